@@ -11,14 +11,16 @@ pub(crate) fn cut(text: &mut String, limit: usize) {
 
 /// A rough token count: one for each CJK character or digit, one for two marks, one for four letters.
 pub(crate) fn estimate_tokens(text: &str) -> usize {
-    let quarters = |byte: u8| match byte {
-        // The first byte of a character of three or four.
-        b'0'..=b'9' | 0xe0.. => 4,
-        0x80..0xc0 => 0,
-        b'a'..=b'z' | b'A'..=b'Z' | b' ' => 1,
-        _ => 2,
-    };
-    text.bytes().map(quarters).sum::<usize>().div_ceil(4)
+    text.bytes().map(quarter_tokens).sum::<usize>().div_ceil(4)
+}
+
+/// It has no branch, because it sees each byte of each prompt, and text is hard to predict.
+fn quarter_tokens(byte: u8) -> usize {
+    let is_letter = byte.is_ascii_alphabetic() | (byte == b' ');
+    // From 0xe0 on, it is the first byte of a character of three or four.
+    let is_token = byte.is_ascii_digit() | (byte >= 0xe0);
+    let is_continuation = (0x80..0xc0).contains(&byte);
+    2 + 2 * usize::from(is_token) - usize::from(is_letter) - 2 * usize::from(is_continuation)
 }
 
 /// Whether `text` holds one of `words`, in any letter case. "vic" is not in "service", but "小薇"

@@ -33,9 +33,9 @@ pub(super) trait Assembler: Send {
     /// Hands text that has become visible to `show`.
     fn add(&mut self, chunk: &Value, is_stream: bool, show: Show<'_>) -> Result<(), Failure>;
 
-    /// Takes a chunk that holds only text, as most do, with no tree built for it. Says whether it did.
-    fn add_plain(&mut self, _chunk: &str, _show: Show<'_>) -> bool {
-        false
+    /// Takes a chunk of the usual shape, with no tree built for it. Says whether it did.
+    fn add_plain(&mut self, _chunk: &str, _show: Show<'_>) -> Result<bool, Failure> {
+        Ok(false)
     }
 
     /// Whether the model has said why it stopped. After that, only the usage can be missing.

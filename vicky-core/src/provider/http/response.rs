@@ -119,7 +119,7 @@ async fn read_stream(
             let error = parse(&data).unwrap_or(Value::String(data));
             return Err(Failure::of_error_value(error.get("error").unwrap_or(&error)));
         }
-        if !answer.add_plain(&data, show) {
+        if !answer.add_plain(&data, show)? {
             answer.add(&parse(&data)?, true, show)?;
         }
     };

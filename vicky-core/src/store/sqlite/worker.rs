@@ -14,6 +14,9 @@ use crate::StoreError;
 
 const QUEUE_LENGTH: usize = 1024;
 const MAX_BATCH: usize = 256;
+/// A commit costs far more than a write. So after several requests have come at once, the next ones
+/// get this long to gather. A lone caller never waits.
+const GATHERING: Duration = Duration::from_millis(1);
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,6 +109,7 @@ fn enter_wal_mode(db: &Connection) -> rusqlite::Result<()> {
 fn serve(db: Connection, mut inbox: mpsc::Receiver<Job>) {
     let mut jobs = Vec::new();
     while inbox.blocking_recv_many(&mut jobs, MAX_BATCH) > 0 {
+        let is_shared = (2..MAX_BATCH).contains(&jobs.len());
         let mut writes = Vec::new();
         for job in jobs.drain(..) {
             match job {
@@ -123,7 +127,11 @@ fn serve(db: Connection, mut inbox: mpsc::Receiver<Job>) {
                 }
             }
         }
+        let has_written = !writes.is_empty();
         commit(&db, writes);
+        if is_shared && has_written {
+            thread::sleep(GATHERING);
+        }
     }
 }
 

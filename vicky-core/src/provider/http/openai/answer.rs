@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{calls::CallAssembler, plain};
+use super::{calls::CallAssembler, plain::Chunk};
 use crate::{
     Answer, Replay, Usage,
     provider::http::{
@@ -36,11 +36,19 @@ impl Assembler for AnswerBuilder {
         self.has_choice
     }
 
-    fn add_plain(&mut self, chunk: &str, show: Show<'_>) -> bool {
-        let Some(text) = plain::text(chunk) else { return false };
-        self.has_choice = true;
-        self.add_text(&text, show);
-        true
+    fn add_plain(&mut self, chunk: &str, show: Show<'_>) -> Result<bool, Failure> {
+        let Ok(Chunk { choices, usage, .. }) = serde_json::from_str(chunk) else {
+            return Ok(false);
+        };
+        self.usage = read_usage(&usage).or(self.usage);
+        if let Some(choice) = choices.first() {
+            self.has_choice = true;
+            self.note_finish(choice.finish_reason());
+            self.add_text(choice.delta.content(), show);
+            self.add_reasoning(choice.delta.reasoning());
+            self.add_calls(choice.delta.tool_calls.iter().flatten(), true)?;
+        }
+        Ok(true)
     }
 
     fn add(&mut self, chunk: &Value, is_stream: bool, show: Show<'_>) -> Result<(), Failure> {
@@ -51,9 +59,7 @@ impl Assembler for AnswerBuilder {
         }
         self.usage = read_usage(&chunk["usage"]).or(read_usage(&choice["usage"])).or(self.usage);
         self.has_choice |= choice.is_object();
-        if let Some(reason) = choice["finish_reason"].as_str().filter(|it| !it.is_empty()) {
-            self.finish_reason = reason.to_lowercase();
-        }
+        self.note_finish(text_of(&choice["finish_reason"]));
         // Some servers send both shapes, one of them empty.
         let streamed = choice["delta"].is_object() && (is_stream || !choice["message"].is_object());
         let message = &choice[if streamed { "delta" } else { "message" }];
@@ -62,25 +68,10 @@ impl Assembler for AnswerBuilder {
         for text in parts.chain([&message["content"], &message["refusal"]]) {
             self.add_text(text_of(text), show);
         }
-        // Some servers fill two of the fields with the same text.
-        if let Some(field) =
-            REASONING_FIELDS.into_iter().find(|it| !text_of(&message[it]).is_empty())
-        {
-            self.reasoning.push_str(text_of(&message[field]));
-            self.reasoning_field.get_or_insert(field);
-        }
+        self.add_reasoning(REASONING_FIELDS.map(|field| text_of(&message[field])));
         items_of(&message[REASONING_DETAILS]).iter().for_each(|detail| self.add_detail(detail));
         let old_style = Some(&message["function_call"]).filter(|call| call.is_object());
-        for call in items_of(&message["tool_calls"]).iter().chain(old_style) {
-            match streamed {
-                true => self.calls.add_piece(call),
-                false => self.calls.add_whole(call),
-            }
-            if self.calls.len() > MAX_CALLS {
-                return Err(Failure::too_many_calls());
-            }
-        }
-        Ok(())
+        self.add_calls(items_of(&message["tool_calls"]).iter().chain(old_style), streamed)
     }
 
     fn finish(self: Box<Self>, origin: &str) -> Result<Answer, Failure> {
@@ -110,6 +101,38 @@ impl AnswerBuilder {
             "" => {}
             visible => show(visible),
         }
+    }
+
+    fn note_finish(&mut self, reason: &str) {
+        if !reason.is_empty() {
+            self.finish_reason = reason.to_lowercase();
+        }
+    }
+
+    /// Takes what each of the [`REASONING_FIELDS`] holds. Some servers fill two with the same text.
+    fn add_reasoning(&mut self, texts: [&str; REASONING_FIELDS.len()]) {
+        let mut fields = REASONING_FIELDS.into_iter().zip(texts);
+        if let Some((field, text)) = fields.find(|(_, text)| !text.is_empty()) {
+            self.reasoning.push_str(text);
+            self.reasoning_field.get_or_insert(field);
+        }
+    }
+
+    fn add_calls<'a>(
+        &mut self,
+        calls: impl Iterator<Item = &'a Value>,
+        are_pieces: bool,
+    ) -> Result<(), Failure> {
+        for call in calls {
+            match are_pieces {
+                true => self.calls.add_piece(call),
+                false => self.calls.add_whole(call),
+            }
+            if self.calls.len() > MAX_CALLS {
+                return Err(Failure::too_many_calls());
+            }
+        }
+        Ok(())
     }
 
     /// OpenRouter streams one block in pieces, and signs the whole.

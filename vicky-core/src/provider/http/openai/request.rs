@@ -168,8 +168,11 @@ impl Dialect for OpenAi {
         }
         let tools =
             (!request.tools.is_empty()).then(|| self.write_tools(&request.tools)).transpose()?;
+        let known_size = request.system.len() + tools.as_ref().map_or(0, |it| it.get().len());
+        let mut written = Vec::with_capacity(2 * known_size);
         let body = Body { options: self.options(request, lessons), messages, tools };
-        Ok((serde_json::to_vec(&body)?, Box::<AnswerBuilder>::default()))
+        serde_json::to_writer(&mut written, &body)?;
+        Ok((written, Box::<AnswerBuilder>::default()))
     }
 }
 
