@@ -1,6 +1,7 @@
 //! The thread that owns the connection. Writes that arrive together share one transaction.
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     thread,
     time::Duration,
@@ -14,9 +15,11 @@ use crate::StoreError;
 
 const QUEUE_LENGTH: usize = 1024;
 const MAX_BATCH: usize = 256;
-/// A commit costs far more than a write. So after several requests have come at once, the next ones
-/// get this long to gather. A lone caller never waits.
+/// A commit costs far more than a write. So after a crowd of requests has come at once, the next
+/// ones get this long to gather.
 const GATHERING: Duration = Duration::from_millis(1);
+/// Fewer are not worth a pause, and a full batch means that more are waiting.
+const CROWD: Range<usize> = 3..MAX_BATCH;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,7 +112,7 @@ fn enter_wal_mode(db: &Connection) -> rusqlite::Result<()> {
 fn serve(db: Connection, mut inbox: mpsc::Receiver<Job>) {
     let mut jobs = Vec::new();
     while inbox.blocking_recv_many(&mut jobs, MAX_BATCH) > 0 {
-        let is_shared = (2..MAX_BATCH).contains(&jobs.len());
+        let is_crowd = CROWD.contains(&jobs.len());
         let mut writes = Vec::new();
         for job in jobs.drain(..) {
             match job {
@@ -129,7 +132,7 @@ fn serve(db: Connection, mut inbox: mpsc::Receiver<Job>) {
         }
         let has_written = !writes.is_empty();
         commit(&db, writes);
-        if is_shared && has_written {
+        if is_crowd && has_written {
             thread::sleep(GATHERING);
         }
     }
