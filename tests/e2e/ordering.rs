@@ -74,6 +74,21 @@ async fn a_message_whose_job_cannot_be_stored_is_refused() {
 }
 
 #[tokio::test]
+async fn a_run_that_is_stored_in_spite_of_an_error_does_not_stay_running() {
+    let (world, api) = World::serving(json!({}), &[]).await;
+    let session = api.session(json!({})).await;
+    let database = rusqlite::Connection::open(world.home.path("data/vicky.db")).unwrap();
+    // FAIL keeps the row.
+    let fault = "CREATE TRIGGER fault AFTER INSERT ON state BEGIN SELECT RAISE(FAIL, 'lost'); END";
+    database.execute_batch(fault).unwrap();
+    let prompt = format!("POST /api/sessions/{session}/prompt");
+    api.refused(&prompt, json!({ "message": "one" }), 503).await;
+    let ended =
+        async { while column(&api.get("/api/runs").await["runs"], "status") != ["failed"] {} };
+    tokio::time::timeout(crate::support::PATIENCE, ended).await.expect("the run has not failed");
+}
+
+#[tokio::test]
 #[ignore = "needs PostgreSQL with pgvector"]
 async fn a_message_that_another_node_may_have_got_keeps_its_run_and_its_new_session() {
     let cluster = Cluster::start(1, json!({}), &[]).await;

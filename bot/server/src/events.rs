@@ -15,7 +15,8 @@ pub(crate) enum Event {
         message: String,
         name: String,
     },
-    /// The run was cut off, and goes on. Drop a message of its that has had no end.
+    /// The run goes on after it was cut off, or had to wait for the database. Drop a message of
+    /// its that has had no end.
     Resumed,
     /// The first thing has come of it.
     TurnStart,

@@ -148,7 +148,7 @@ impl Hub {
         if chat.is_passing() {
             started.passing = Some(chat.conversation.clone()).filter(|_| !chat.is_borrowed);
         } else {
-            self.add_run(caller, chat, order.run.clone()).await?;
+            self.store_start(chat, &order).await?;
             let details = serde_json::to_string(&order).map_err(StoreError::backend)?;
             inbound = inbound.resumable(ROUTE.to_owned(), details, None);
         }
@@ -234,24 +234,38 @@ impl Hub {
         if let Err(error) = self.archive(&caller.namespace).save(&TraceRecord::of(&inbound)).await {
             tracing::warn!("a turn's trace was not stored: {error}");
         }
-        while run.session_id.is_some() {
-            match self.end_run(&caller, &run).await {
-                Ok(first) => {
-                    run = first;
-                    break;
-                }
-                // A full disk may last, and the caller is waiting.
-                Err(error) if self.agent.cluster().is_none() => {
-                    tracing::error!("the end of the run {} was not stored: {error}", run.run_id);
-                    break;
-                }
-                Err(_) => sleep(RETRY).await,
-            }
+        if run.session_id.is_some() {
+            run = self.store_end(&caller, run).await;
         }
         // So that whoever hears of the end finds the session idle.
         if let Some(duty) = duty {
             timeout(RETRY, self.tasks.spawn(async move { duty.conclude().await })).await.ok();
         }
         narrator.end(run);
+    }
+
+    /// A write that fails may stand all the same, and its run must not read `running` for good.
+    async fn store_start(self: &Arc<Self>, chat: &Chat, order: &Order) -> Reply<()> {
+        let stored = self.add_run(&order.caller, chat, order.run.clone()).await;
+        stored.map_err(ApiError::from).inspect_err(|error| {
+            let (hub, caller) = (Arc::clone(self), order.caller.clone());
+            let failed = order.run.clone().over(Status::Failed, Some(error.clone()));
+            self.tasks.spawn(async move { hub.store_end(&caller, failed).await });
+        })
+    }
+
+    /// Gives the end that stands.
+    async fn store_end(&self, caller: &Caller, run: Run) -> Run {
+        loop {
+            match self.end_run(caller, &run).await {
+                Ok(first) => return first,
+                // A full disk may last, and the caller is waiting.
+                Err(error) if self.agent.cluster().is_none() => {
+                    tracing::error!("the end of the run {} was not stored: {error}", run.run_id);
+                    return run;
+                }
+                Err(_) => sleep(RETRY).await,
+            }
+        }
     }
 }
