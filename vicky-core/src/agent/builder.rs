@@ -126,7 +126,7 @@ impl AgentBuilder {
             intake: Queues::new(MAX_MESSAGES_AT_HOOKS),
             queues: Queues::new(MAX_WAITING_TURNS),
             histories: Default::default(),
-
+            tool_tokens: Default::default(),
             tasks: Default::default(),
             stopped: Default::default(),
         })))

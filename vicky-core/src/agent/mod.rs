@@ -66,6 +66,7 @@ use crate::{
     StateStore, Store, StoreError, ToolContext, ToolKind, ToolSpec, UserId,
     history::History,
     limits::{Ledger, Rates},
+    tool::ToolsMemo,
 };
 
 const FINISHING_GRACE: Duration = Duration::from_secs(1);
@@ -97,6 +98,7 @@ struct Shared {
     queues: Queues,
     docket: Option<Arc<docket::Docket>>,
     histories: HistoryCache,
+    tool_tokens: ToolsMemo<usize>,
     approvals: Approvals,
     tasks: TaskTracker,
     stopped: CancellationToken,

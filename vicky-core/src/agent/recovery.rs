@@ -5,6 +5,7 @@ use crate::{
     Answer, EntryId, Event, OnDelta, ProviderError, ProviderErrorKind as Kind, StoreError,
     TurnError,
     history::{History, Record, Room},
+    text::estimate_tokens,
 };
 
 fn refusal<T>(outcome: &Result<T, TurnError>) -> Option<&ProviderError> {
@@ -97,7 +98,9 @@ impl Running<'_> {
         request.tools.retain(|_| with_tools);
         let show = |text: &str| output.emit(Event::Delta { text: text.to_owned() });
         let on_delta = if output.wants_deltas() { OnDelta::new(&show) } else { OnDelta::default() };
-        let size = request.estimate_prefix() + history.tokens();
+        let (memo, tools) = (&agent.0.tool_tokens, &request.tools);
+        let offer = memo.get(tools).unwrap_or_else(|| memo.keep(tools, request.estimate_tools()));
+        let size = estimate_tokens(&request.system) + offer + history.tokens();
         self.exchange.complete(Errand::Turn, &self.exchange.payers(), request, size, on_delta).await
     }
 

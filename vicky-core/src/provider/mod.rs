@@ -107,12 +107,8 @@ impl Request {
     }
 
     pub(crate) fn estimate_tokens(&self) -> usize {
-        self.estimate_prefix() + self.messages.iter().map(|it| it.estimate_tokens()).sum::<usize>()
-    }
-
-    /// The tokens of all but the messages.
-    pub(crate) fn estimate_prefix(&self) -> usize {
-        estimate_tokens(&self.system) + self.estimate_tools()
+        let messages: usize = self.messages.iter().map(|it| it.estimate_tokens()).sum();
+        estimate_tokens(&self.system) + self.estimate_tools() + messages
     }
 
     pub(crate) fn estimate_tools(&self) -> usize {

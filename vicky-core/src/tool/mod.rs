@@ -3,6 +3,7 @@
 mod arguments;
 mod context;
 pub mod macro_support;
+mod memo;
 mod registry;
 mod result;
 mod spec;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub(crate) use self::memo::ToolsMemo;
 pub use context::{FromContext, ToolContext};
 pub(crate) use registry::Registered;
 pub use registry::{Owner, Registry, RegistryError};

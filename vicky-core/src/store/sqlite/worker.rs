@@ -17,7 +17,7 @@ const QUEUE_LENGTH: usize = 1024;
 const MAX_BATCH: usize = 256;
 /// A commit costs far more than a write. So after a crowd of requests has come at once, the next
 /// ones get this long to gather.
-const GATHERING: Duration = Duration::from_millis(1);
+const GATHERING: Duration = Duration::from_millis(2);
 /// Fewer are not worth a pause, and a full batch means that more are waiting.
 const CROWD: Range<usize> = 3..MAX_BATCH;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -113,25 +113,26 @@ fn serve(db: Connection, mut inbox: mpsc::Receiver<Job>) {
     let mut jobs = Vec::new();
     while inbox.blocking_recv_many(&mut jobs, MAX_BATCH) > 0 {
         let is_crowd = CROWD.contains(&jobs.len());
-        let mut writes = Vec::new();
+        let (mut writes, mut reads, mut stop) = (Vec::new(), Vec::new(), None);
         for job in jobs.drain(..) {
             match job {
                 Job::Run(Access::Write, work) => writes.push(work),
-                // A read must see the writes that were queued before it.
-                Job::Run(Access::Read, work) => {
-                    commit(&db, std::mem::take(&mut writes));
-                    work(Ok(&db))(Ok(()));
-                }
+                Job::Run(Access::Read, work) => reads.push(work),
                 Job::Stop(stopped) => {
-                    commit(&db, writes);
-                    drop(db);
-                    stopped.send(()).ok();
-                    return;
+                    stop = Some(stopped);
+                    break;
                 }
             }
         }
         let has_written = !writes.is_empty();
         commit(&db, writes);
+        // A read must see the writes that were queued before it.
+        reads.into_iter().for_each(|work| work(Ok(&db))(Ok(())));
+        if let Some(stopped) = stop {
+            drop(db);
+            stopped.send(()).ok();
+            return;
+        }
         if is_crowd && has_written {
             thread::sleep(GATHERING);
         }

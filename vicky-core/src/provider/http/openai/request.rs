@@ -2,7 +2,6 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{
     Map, Value, json,
@@ -18,6 +17,7 @@ use crate::{
             Dialect, Lessons, Server, Written, derived_id, fields, legal_name, overlay, result_text,
         },
     },
+    tool::ToolsMemo,
 };
 
 const MAX_TOOLS: usize = 128;
@@ -28,11 +28,9 @@ pub(in crate::provider::http) struct OpenAi {
     server: Server,
     is_openai: bool,
     is_gemini: bool,
-    /// They are most of a request, and seldom differ from those of the last.
-    last_tools: Mutex<Option<WrittenTools>>,
+    /// They are most of a request.
+    last_tools: ToolsMemo<Arc<RawValue>>,
 }
-
-type WrittenTools = (Vec<Arc<ToolSpec>>, Arc<RawValue>);
 
 /// What grows comes last, so that a body begins as the one before did.
 #[derive(Serialize)]
@@ -180,15 +178,12 @@ impl OpenAi {
     pub(in crate::provider::http) fn new(server: Server, host: &str) -> Self {
         let is_openai = host == "api.openai.com" || host.ends_with(".openai.azure.com");
         let is_gemini = host == "generativelanguage.googleapis.com";
-        Self { server, is_openai, is_gemini, last_tools: Mutex::default() }
+        Self { server, is_openai, is_gemini, last_tools: ToolsMemo::default() }
     }
 
     fn write_tools(&self, specs: &[Arc<ToolSpec>]) -> serde_json::Result<Arc<RawValue>> {
-        let mut last = self.last_tools.lock();
-        if let Some((known, written)) = &*last
-            && known.iter().map(Arc::as_ptr).eq(specs.iter().map(Arc::as_ptr))
-        {
-            return Ok(Arc::clone(written));
+        if let Some(written) = self.last_tools.get(specs) {
+            return Ok(written);
         }
         let tools = specs.iter().take(MAX_TOOLS).map(|spec| Function {
             function: WireTool {
@@ -197,10 +192,7 @@ impl OpenAi {
                 parameters: &spec.parameters,
             },
         });
-
-        let written = Arc::from(to_raw_value(&Vec::from_iter(tools))?);
-        *last = Some((specs.to_vec(), Arc::clone(&written)));
-        Ok(written)
+        Ok(self.last_tools.keep(specs, to_raw_value(&Vec::from_iter(tools))?.into()))
     }
 
     fn options(&self, request: &Request, lessons: Lessons) -> Map<String, Value> {
