@@ -1,4 +1,4 @@
-"""Rewrites bot/layout.ld from the functions that a release build with symbols runs as it starts."""
+"""Rewrites bot/layout.ld from what a release build with symbols runs at start and in a turn."""
 
 import argparse
 import asyncio
@@ -11,20 +11,23 @@ import tempfile
 import time
 from pathlib import Path
 
+from model import serving_model
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 
 BOT, MEMBER, GROUP = 10000, 20002, 300
 PATIENCE_SECONDS = 300
 LAYOUT = Path(__file__).parents[2] / "bot/layout.ld"
-SCRIPT = 'vicky.command({ name: "echo", execute: (ctx, text) => text });'
+COMMAND = 'vicky.command({ name: "echo", execute: (ctx, text) => text });'
+TOOL = 'vicky.tool({ name: "greet", description: "Greets.", execute: () => "hello" });'
 # What differs between builds: Rust's hashes in both manglings, and the compilers' numbered copies.
 UNSTABLE = re.compile(r"(?<=17h)[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{9,11}_|\.(?:[a-z]+\.)?\d+$")
 # A C++ constructor or destructor has two names, and its section may bear either.
 TWIN = re.compile(r"^(_ZN(?!.*17h).*?[CD])[12](?=[EI])")
 
 
-def said(number: int, text: str) -> str:
+def said(number: int, text: str, is_for_bot: bool = False) -> str:
+    mention = [{"type": "at", "data": {"qq": str(BOT)}}] if is_for_bot else []
     return json.dumps(
         {
             "post_type": "message",
@@ -36,20 +39,20 @@ def said(number: int, text: str) -> str:
             "group_id": GROUP,
             "user_id": MEMBER,
             "sender": {"nickname": "member", "role": "member"},
-            "message": [{"type": "text", "data": {"text": text}}],
+            "message": [*mention, {"type": "text", "data": {"text": text}}],
         }
     )
 
 
-async def functions_run(program: Path, home: Path) -> set[str]:
-    """Runs the bot in `home` until it has heard some chatter and answered a command."""
+async def functions_run(program: Path, home: Path, script: str, request: str) -> set[str]:
+    """Runs the bot in `home` until it has heard some chatter and answered `request` with hello."""
     answered = asyncio.Event()
 
     async def play_qq(link: ServerConnection) -> None:
         data = {"user_id": BOT, "nickname": "Vicky", "message_id": 1, "online": True}
         hello = {"post_type": "meta_event", "meta_event_type": "lifecycle", "self_id": BOT}
         try:
-            for event in json.dumps(hello), said(1, "早上好"), said(2, "/echo hello"):
+            for event in json.dumps(hello), said(1, "早上好"), request:
                 await link.send(event)
             async for frame in link:
                 call = json.loads(frame)
@@ -61,16 +64,19 @@ async def functions_run(program: Path, home: Path) -> set[str]:
             pass
 
     trace = home / "trace"
-    async with serve(play_qq, "127.0.0.1", 0, ping_interval=None) as server:
+    async with serve(play_qq, "127.0.0.1", 0, ping_interval=None) as server, serving_model() as url:
         address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
         settings = {
-            "baseUrl": f"http://{address}",
+            "baseUrl": url,
             "apiKey": "unused",
             "model": "unused",
+            "mode": "VERBOSE",
+            # Valgrind is slow.
+            "scripts": {"limits": {"*": {"runMs": 60_000, "loadMs": 120_000}}},
             "oneBot": {"url": f"ws://{address}", "groupWhitelist": [GROUP]},
         }
         (home / "config/config.local.json").write_text(json.dumps(settings))
-        (home / "config/scripts/echo.js").write_text(SCRIPT)
+        (home / "config/scripts/own.js").write_text(script)
         tracer = ["--tool=callgrind", "--demangle=no", "--compress-strings=no", "--quiet"]
         command = ["valgrind", *tracer, f"--callgrind-out-file={trace}", str(program), "run"]
         # VICKY_CONFIG and its like would start the developer's own bot.
@@ -90,7 +96,8 @@ async def functions_run(program: Path, home: Path) -> set[str]:
     names, is_ours = set(), False
     for line in trace.read_text().splitlines():
         if line.startswith("ob="):
-            is_ours = line == f"ob={program}"
+            # Callgrind knows no file for what lies outside `.text`, as all of the last layout does.
+            is_ours = line in (f"ob={program}", "ob=???")
         elif is_ours and (name := re.fullmatch(r"fn=([A-Za-z_][\w$.]*)(?:'\d+)?", line)):
             names.add(UNSTABLE.sub("*", TWIN.sub(r"\1?", name[1])))
     return names
@@ -106,17 +113,19 @@ async def main(program: Path) -> None:
         (bare / "config/scripts").mkdir(parents=True)
         (bare / "config/config.json").write_text("{}")
         shutil.copytree(LAYOUT.with_name("starter"), starter / "config")
-        always = await functions_run(program, bare)
+        always = await functions_run(program, bare, COMMAND, said(2, "/echo hello"))
         if len(always) < 1000:
             sys.exit(f"{program} has no symbols: build it with CARGO_PROFILE_RELEASE_STRIP=none")
-        with_starter = await functions_run(program, starter) - always
+        with_starter = await functions_run(program, starter, COMMAND, said(2, "/echo hello"))
+        in_turn = await functions_run(program, bare, TOOL, said(3, "Greet me.", is_for_bot=True))
     LAYOUT.write_text(
         "/* Written by tests/layout/record.py; see docs/performance.md. */\n"
         "SECTIONS {\n  .text.start : {\n"
         "    /* Initialisers, and what the compilers take for rare, such as growing a table */\n"
         "    *(.text.startup .text.startup.* .text.unlikely.*)\n"
         f"    /* Every start */\n{rules(always)}"
-        f"    /* The starter's TypeScript, Lua, skills and memory */\n{rules(with_starter)}"
+        f"    /* The starter's TypeScript, Lua, skills and memory */\n{rules(with_starter - always)}"
+        f"    /* A turn with a tool call */\n{rules(in_turn - with_starter - always)}"
         "  }\n} INSERT BEFORE .text;\n"
     )
 
