@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::prelude::*;
+use tokio::time::{sleep, timeout};
+
+use crate::{prelude::*, support::PATIENCE};
 
 const JOBS: &str = "SELECT count(*) FROM vicky.jobs";
 
@@ -13,6 +15,15 @@ async fn before_each(cluster: &Cluster, change: &str, statement: &str) {
          CREATE TRIGGER interfere BEFORE {change} ON vicky.jobs FOR EACH ROW EXECUTE FUNCTION interfere()"
     );
     cluster.database.sql(&sql).await;
+}
+
+async fn only_run_comes_to(api: &Api, status: &str) {
+    let reached = async {
+        while column(&api.get("/api/runs").await["runs"], "status") != [status] {
+            sleep(Duration::from_millis(20)).await;
+        }
+    };
+    timeout(PATIENCE, reached).await.unwrap_or_else(|_| panic!("the run is not {status}"));
 }
 
 #[tokio::test]
@@ -83,9 +94,25 @@ async fn a_run_that_is_stored_in_spite_of_an_error_does_not_stay_running() {
     database.execute_batch(fault).unwrap();
     let prompt = format!("POST /api/sessions/{session}/prompt");
     api.refused(&prompt, json!({ "message": "one" }), 503).await;
-    let ended =
-        async { while column(&api.get("/api/runs").await["runs"], "status") != ["failed"] {} };
-    tokio::time::timeout(crate::support::PATIENCE, ended).await.expect("the run has not failed");
+    only_run_comes_to(&api, "failed").await;
+}
+
+#[tokio::test]
+async fn a_caller_who_hangs_up_while_the_database_is_locked_is_still_answered() {
+    let (world, api) = World::serving(json!({}), &[]).await;
+    let session = api.session(json!({})).await;
+    world.model.will([says("1")]);
+    let database = rusqlite::Connection::open(world.home.path("data/vicky.db")).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let request = api.request(&format!("POST /api/sessions/{session}/prompt"));
+    let request =
+        request.timeout(Duration::from_secs(1)).body(json!({ "message": "one" }).to_string());
+    assert!(request.send().await.unwrap_err().is_timeout());
+    // Lets the server notice that the caller is gone.
+    sleep(Duration::from_millis(200)).await;
+    database.execute_batch("ROLLBACK").unwrap();
+    only_run_comes_to(&api, "completed").await;
+    assert_eq!(api.said(&session).await, ["one", "1"]);
 }
 
 #[tokio::test]

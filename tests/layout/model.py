@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any
 
 
@@ -18,14 +18,13 @@ def events(last: dict[str, Any]) -> list[str]:
 
 
 async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with suppress(asyncio.IncompleteReadError, ConnectionError):
+    with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
         while head := await reader.readuntil(b"\r\n\r\n"):
             length = int(head.lower().partition(b"content-length:")[2].split()[0])
             request = json.loads(await reader.readexactly(length))
             writer.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")
             for event in [*events(request["messages"][-1]), ""]:
                 writer.write(f"{len(event):x}\r\n{event}\r\n".encode())
-    writer.close()
 
 
 @asynccontextmanager

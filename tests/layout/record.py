@@ -109,15 +109,16 @@ def rules(names: set[str]) -> str:
 
 async def main(program: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        bare, starter = Path(folder, "bare"), Path(folder, "starter")
+        bare, starter, turn = (Path(folder, it) for it in ("bare", "starter", "turn"))
         (bare / "config/scripts").mkdir(parents=True)
         (bare / "config/config.json").write_text("{}")
+        shutil.copytree(bare, turn)
         shutil.copytree(LAYOUT.with_name("starter"), starter / "config")
         always = await functions_run(program, bare, COMMAND, said(2, "/echo hello"))
         if len(always) < 1000:
             sys.exit(f"{program} has no symbols: build it with CARGO_PROFILE_RELEASE_STRIP=none")
         with_starter = await functions_run(program, starter, COMMAND, said(2, "/echo hello"))
-        in_turn = await functions_run(program, bare, TOOL, said(3, "Greet me.", is_for_bot=True))
+        in_turn = await functions_run(program, turn, TOOL, said(3, "Greet me.", is_for_bot=True))
     LAYOUT.write_text(
         "/* Written by tests/layout/record.py; see docs/performance.md. */\n"
         "SECTIONS {\n  .text.start : {\n"

@@ -130,9 +130,17 @@ impl Hub {
         let record = Record { run, conversation, is_admins: caller.is_admin(), node };
         state.swap(&shelf, &record.run.run_id, None, Some(&record.json()?)).await?;
         if fastrand::u32(..TIDYING) == 0
-            && let Some(oldest_kept) = state.keys(&shelf).await?.into_iter().nth_back(KEPT - 1)
+            && let Err(error) = self.discard_old_runs(&shelf).await
         {
-            state.discard_before(&shelf, &oldest_kept).await?;
+            tracing::warn!("old runs were not removed: {error}");
+        }
+        Ok(())
+    }
+
+    async fn discard_old_runs(&self, shelf: &str) -> Result<(), StoreError> {
+        let state = self.agent.state();
+        if let Some(oldest_kept) = state.keys(shelf).await?.into_iter().nth_back(KEPT - 1) {
+            state.discard_before(shelf, &oldest_kept).await?;
         }
         Ok(())
     }

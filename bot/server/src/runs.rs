@@ -131,6 +131,23 @@ impl Hub {
         options: Options,
     ) -> Reply<Started> {
         options.check(chat, text)?;
+        let (hub, caller, chat, text) =
+            (Arc::clone(self), caller.clone(), chat.clone(), text.to_owned());
+        // A caller who hangs up must not leave a stored run without its turn.
+        let accepting = async move { hub.accept(&caller, &chat, &text, options).await };
+        self.tasks
+            .spawn(accepting)
+            .await
+            .map_err(|it| ApiError::unavailable("the message was not taken", it))?
+    }
+
+    async fn accept(
+        self: &Arc<Self>,
+        caller: &Caller,
+        chat: &Chat,
+        text: &str,
+        options: Options,
+    ) -> Reply<Started> {
         if self.agent.is_closing() {
             return Err(ApiError::stopping());
         }

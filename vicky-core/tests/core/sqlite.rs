@@ -72,6 +72,19 @@ async fn a_conflict_spoils_no_other_write_of_its_batch() {
 }
 
 #[tokio::test]
+async fn a_read_sees_the_write_that_was_queued_before_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).await;
+    for round in 0..100 {
+        let value = round.to_string();
+        let (written, read) =
+            tokio::join!(biased; store.put("a", "x", Some(&value)), store.get("a", "x"));
+        written.unwrap();
+        assert_eq!(read.unwrap(), Some(value));
+    }
+}
+
+#[tokio::test]
 async fn clearing_rescues_a_conversation_with_an_unreadable_entry() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(folder.path()).await;

@@ -126,7 +126,7 @@ fn serve(db: Connection, mut inbox: mpsc::Receiver<Job>) {
         }
         let has_written = !writes.is_empty();
         commit(&db, writes);
-        // A read must see the writes that were queued before it.
+        // A read must see the writes that were queued before it, and may see later ones.
         reads.into_iter().for_each(|work| work(Ok(&db))(Ok(())));
         if let Some(stopped) = stop {
             drop(db);
