@@ -76,11 +76,11 @@ async fn a_read_sees_the_write_that_was_queued_before_it() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(folder.path()).await;
     for round in 0..100 {
-        let value = round.to_string();
+        let key = round.to_string();
         let (written, read) =
-            tokio::join!(biased; store.put("a", "x", Some(&value)), store.get("a", "x"));
-        written.unwrap();
-        assert_eq!(read.unwrap(), Some(value));
+            tokio::join!(biased; store.swap("a", &key, None, Some("new")), store.get("a", &key));
+        assert!(written.unwrap());
+        assert_eq!(read.unwrap().as_deref(), Some("new"));
     }
 }
 
