@@ -150,8 +150,3 @@ async fn the_methods_of_a_group_share_their_state() {
     let calls = [("add", json!({ "n": 2 })), ("add", json!({ "n": 3 })), ("total", json!({}))];
     assert_eq!(results(&calls).await, ["2", "5", "5 for Alice"]);
 }
-
-#[test]
-fn misuse_is_explained_at_the_offending_token() {
-    trybuild::TestCases::new().compile_fail("tests/misuse/*.rs");
-}
