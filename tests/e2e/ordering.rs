@@ -106,7 +106,7 @@ async fn a_caller_who_hangs_up_while_the_database_is_locked_is_still_answered() 
     database.execute_batch("BEGIN IMMEDIATE").unwrap();
     let request = api.request(&format!("POST /api/sessions/{session}/prompt"));
     let request =
-        request.timeout(Duration::from_secs(1)).body(json!({ "message": "one" }).to_string());
+        request.timeout(Duration::from_secs(3)).body(json!({ "message": "one" }).to_string());
     assert!(request.send().await.unwrap_err().is_timeout());
     // Lets the server notice that the caller is gone.
     sleep(Duration::from_millis(200)).await;

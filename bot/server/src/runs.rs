@@ -131,6 +131,9 @@ impl Hub {
         options: Options,
     ) -> Reply<Started> {
         options.check(chat, text)?;
+        if chat.is_passing() {
+            return self.accept(caller, chat, text, options).await;
+        }
         let (hub, caller, chat, text) =
             (Arc::clone(self), caller.clone(), chat.clone(), text.to_owned());
         // A caller who hangs up must not leave a stored run without its turn.
