@@ -56,6 +56,21 @@ async fn a_prompt_is_told_in_events_which_resume_after_a_break() {
 }
 
 #[tokio::test]
+async fn a_new_listener_gets_a_resumed_run_from_its_start() {
+    let (mut world, api) = World::serving(json!({}), &[]).await;
+    let (session, release) = (api.session(json!({})).await, Arc::default());
+    world.model.will([says("cut").held_until(&Arc::default()), says("whole").held_until(&release)]);
+    api.post(&format!("/api/sessions/{session}/prompt"), json!({ "message": "hi" })).await;
+    world.model.has_had(1).await;
+    world.restart(Signal::KILL).await;
+    world.model.has_had(2).await;
+    let mut events = Api::of(world.log()).await.events(&session).await;
+    release.notify_one();
+    let all = events.until("done").await;
+    assert_eq!((&all[0]["type"], deltas(&all).as_str()), (&json!("resumed"), "whole"));
+}
+
+#[tokio::test]
 async fn a_listener_that_never_reads_holds_up_no_turn() {
     let (world, api) = World::serving(
         json!({ "streaming": false, "limits": { "enabled": false }, "maxMemoryRounds": 0 }),

@@ -1,7 +1,11 @@
 //! The recent events of each conversation. A turn only adds to them, and listeners read at their own
 //! pace, so no listener can hold a turn up.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -142,16 +146,13 @@ impl Items {
         self.kept.back().map_or(self.whole_after, |(it, _)| it.id)
     }
 
+    /// After a restart, a run has no event for its start.
     fn before_open_runs(&self) -> u64 {
-        let mut open = Vec::new();
-        for (item, _) in &self.kept {
-            match item.event {
-                Event::AgentStart { .. } => open.push(item),
-                Event::Done { .. } => open.retain(|it| it.run != item.run),
-                _ => {}
-            }
-        }
-        open.first().map_or(self.newest(), |it| it.id - 1)
+        let items = || self.kept.iter().map(|(it, _)| it);
+        let ended: HashSet<_> =
+            items().filter(|it| matches!(it.event, Event::Done { .. })).map(|it| &it.run).collect();
+        let first = items().find(|it| it.run.is_some() && !ended.contains(&it.run));
+        first.map_or(self.newest(), |it| it.id - 1)
     }
 }
 
