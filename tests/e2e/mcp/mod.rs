@@ -9,7 +9,7 @@ use std::process::Stdio;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::{models::every_model, prelude::*, support::meter::family};
+use crate::{models::apis::every_model, prelude::*, support::meter::family};
 
 fn giving(text: &str) -> Value {
     json!({ "result": { "content": [{ "type": "text", "text": text }] } })

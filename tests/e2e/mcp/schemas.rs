@@ -1,7 +1,7 @@
 //! Tools whose schemas break the rules of JSON Schema.
 
 use super::{giving, with_server};
-use crate::{models::every_model, prelude::*};
+use crate::{models::apis::every_model, prelude::*};
 
 fn tool(name: &str, schema: Value) -> Value {
     json!({ "name": name, "inputSchema": schema })

@@ -127,7 +127,7 @@ async fn an_export_can_be_imported_and_the_indexes_can_be_rebuilt() {
 
 #[tokio::test]
 async fn the_operator_erases_from_a_running_bot() {
-    let world = crate::memory::remembering(json!({})).await;
+    let world = super::recall::remembering(json!({})).await;
     world
         .home
         .import(

@@ -111,7 +111,7 @@ async fn prometheus_scrapes_the_metrics_with_an_admin_key() {
     let scrape = format!(
         "authorization: {{credentials: {ACME_ADMIN}}}, static_configs: [{{targets: ['{target}']}}]"
     );
-    let (_server, url) = crate::operations::prometheus(&world.home, &scrape).await;
+    let (_server, url) = crate::work::operations::prometheus(&world.home, &scrape).await;
     let query = reqwest::Client::builder()
         .no_proxy()
         .build()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use crate::{
-    models::{ADD, every_model},
+    models::apis::{ADD, every_model},
     prelude::*,
 };
 

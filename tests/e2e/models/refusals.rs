@@ -1,6 +1,7 @@
 //! What the chat, the admins and `vicky check` see when a model's server refuses something.
 
-use crate::{models::ADD, prelude::*};
+use super::apis::ADD;
+use crate::prelude::*;
 
 /// A bot whose admins are told of errors, as they are by default.
 async fn world_with(mut settings: Value) -> World {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 use crate::{
-    memory::{PRIVATE, remembering},
+    memory::recall::{PRIVATE, remembering},
     prelude::*,
 };
 

@@ -1,6 +1,6 @@
 //! Embedding and rerank models.
 
-use crate::{memory::remembering, prelude::*};
+use crate::{memory::recall::remembering, prelude::*};
 
 const SEARCH: &str = "memory search --conversation group:300";
 

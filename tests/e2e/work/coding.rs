@@ -4,7 +4,7 @@ use std::{process::Command, sync::Arc};
 
 use crate::{
     prelude::*,
-    sandbox::{is_running, long_time},
+    work::sandbox::{is_running, long_time},
 };
 
 const PROMPT: &str = "> ";

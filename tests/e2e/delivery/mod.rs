@@ -1,0 +1,6 @@
+//! Every message is answered once and in order, whatever fails.
+
+mod crashes;
+mod nodes;
+mod ordering;
+mod outages;

@@ -1,0 +1,7 @@
+//! Scripts inside the running program.
+
+mod authoring;
+mod containment;
+mod managing;
+mod plugins;
+mod reload;
