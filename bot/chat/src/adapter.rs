@@ -1,0 +1,156 @@
+//! What the chat layer asks of a platform.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use vicky_core::{Content, async_trait};
+
+use crate::{
+    events::EventSender,
+    message::{Address, FileRef, Message, Part},
+};
+
+/// Translates between one platform's protocol and the chat layer, and does nothing else.
+///
+/// An adapter does not decide who is heard, keeps no queue and retries no send.
+#[async_trait]
+pub trait Adapter: Send + Sync + 'static {
+    /// The platform's name in ids, such as `telegram`.
+    fn platform(&self) -> &str;
+
+    /// What the platform can do. It is asked often, and may follow the settings.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Stays connected and reports what happens, until the future is dropped.
+    async fn run(&self, events: EventSender);
+
+    /// Posts one message with one attempt, and gives the id that the platform has given it.
+    async fn send(&self, to: &Address, message: &Outgoing) -> Result<Option<String>, SendError>;
+
+    /// Gets the bytes of a picture or a file that was posted at `from`.
+    async fn download(
+        &self,
+        from: &Address,
+        file: &FileRef,
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, DownloadError>;
+
+    /// Finds out whether a send has arrived, after a crash or a [`SendError::Unknown`].
+    async fn was_sent(&self, _to: &Address, _send: &UnconfirmedSend<'_>) -> Delivery {
+        Delivery::Unknown
+    }
+
+    /// Fetches one message. It must give none for a message of any other chat.
+    async fn message(&self, _from: &Address, _id: &str) -> Option<Message> {
+        None
+    }
+
+    /// Fetches the messages of a [`Part::Forward`].
+    async fn forwarded(&self, _from: &Address, _id: &str) -> Option<Vec<Message>> {
+        None
+    }
+
+    /// Whether the bot is forbidden to speak in a group, if the platform can say.
+    async fn is_muted(&self, _place: &Address) -> Option<bool> {
+        None
+    }
+
+    /// Shows that the bot is writing. While a turn runs, it is called again after each
+    /// [`Capabilities::typing_lasts`].
+    async fn show_typing(&self, _to: &Address) {}
+
+    /// Reads parts in the platform's own form, which is how version 0.1.0 stored a waiting message.
+    fn read_stored_parts(&self, _parts: Value) -> Vec<Part> {
+        Vec::new()
+    }
+}
+
+/// What a platform can do, and how fast it takes messages.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Capabilities {
+    /// The outbox cuts a longer text into pieces.
+    pub max_chars: usize,
+    /// Whether the adapter formats Markdown. If not, the chat layer removes its marks.
+    pub formats_markdown: bool,
+    /// Whether the pieces of a long text can go as one message. See [`Outgoing::pieces`].
+    pub merges_pieces: bool,
+    /// The least time between two messages to one group.
+    pub group_interval: Duration,
+    /// The least time between two messages to one person.
+    pub private_interval: Duration,
+    /// How long the platform shows that the bot is writing, if it can.
+    pub typing_lasts: Option<Duration>,
+    /// Whether the platform delivers a message again until the adapter confirms it. Then nobody has
+    /// to ask again after the database was down.
+    pub redelivers: bool,
+    /// Whether only one process may be connected. Among several nodes, one then runs the adapter.
+    pub allows_one_connection: bool,
+}
+
+/// One message to post. It is within [`Capabilities::max_chars`], and a file comes alone.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Outgoing {
+    /// What it says. Mentions have the platform's own ids.
+    pub content: Content,
+    /// Whether its text is Markdown that the model wrote. Any other text must be shown as it is.
+    pub is_markdown: bool,
+    /// If this is not empty, `content` is too long, and these pieces go as one merged message.
+    pub pieces: Vec<Content>,
+    /// The code of the call that this message asks to approve. A platform with buttons adds one,
+    /// and reports a press as the message `/approve CODE` from whoever pressed it.
+    pub approval_code: Option<String>,
+    /// What one of the platform's own tools has added for its adapter.
+    pub details: Value,
+}
+
+/// Why a send gave no message id. The outbox decides what follows.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum SendError {
+    /// Nothing was posted, because the platform is out of reach. The message waits.
+    #[error("the platform is out of reach")]
+    Offline,
+    /// Nothing was posted, and the platform asks for a pause.
+    #[error("the platform asks for a pause of {0:?}")]
+    RetryAfter(Duration),
+    /// Nothing was posted, for this reason. The outbox tries a few times more.
+    #[error("{0}")]
+    Rejected(String),
+    /// The message may have been posted. The outbox asks [`Adapter::was_sent`].
+    #[error("{0}")]
+    Unknown(String),
+}
+
+/// A send whose outcome is not known.
+#[derive(Debug)]
+pub struct UnconfirmedSend<'a> {
+    /// What was sent.
+    pub message: &'a Outgoing,
+    /// How long ago the attempt began.
+    pub age: Duration,
+    /// The ids of the bot's latest messages in that chat, which may have the same text.
+    pub earlier_ids: &'a [String],
+}
+
+/// What a platform says about an [`UnconfirmedSend`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Delivery {
+    /// It has arrived, with this id.
+    Arrived(Option<String>),
+    /// It has not arrived, and will not. The outbox sends it again.
+    Missing,
+    /// The platform is out of reach, or may still be posting it. The outbox asks again.
+    AskLater,
+    /// The platform cannot say. The message is not sent again.
+    Unknown,
+}
+
+/// Why a picture or a file could not be had.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum DownloadError {
+    /// It has more bytes than were asked for.
+    #[error("it is larger than {0} bytes")]
+    TooLarge(usize),
+    /// Anything else. The text goes to the log, so it must not hold a secret.
+    #[error("{0}")]
+    Failed(String),
+}
