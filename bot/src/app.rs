@@ -7,25 +7,26 @@ use std::{
 };
 
 use anyhow::Context;
+use vicky_chat::RunningChats;
 use vicky_core::{Agent, Reminders, mcp};
-use vicky_onebot::{Occurrence, OneBot};
 use vicky_script::{Folder, Scripts};
 use vicky_server::Server;
 use vicky_tools::Workbench;
 
 use crate::{
     authorizer::Switched,
-    channels::Channels,
+    channels::{ByRoute, Channels, ChatPlatforms},
+    chat_observer::ChatObserver,
     commands,
     config::{self, Loaded, Overrides},
     library::Librarian,
+    live_config::LiveConfig,
     logging::Log,
     models::Models,
     privacy,
     recall::{Recall, document_worker},
-    script_host::{self, OffQq},
+    script_host::{self, NoPlatform},
     storage::Storage,
-    switchboard::Switchboard,
     terminal::Screen,
     tools, wiring,
     work::{self, Project},
@@ -50,7 +51,7 @@ pub(crate) struct App {
     pub(crate) agent: Agent,
     pub(crate) scripts: Scripts,
     pub(crate) reminders: Reminders,
-    pub(crate) board: Arc<Switchboard>,
+    pub(crate) live: Arc<LiveConfig>,
     pub(crate) mcp: mcp::Clients,
     pub(crate) started: tokio::time::Instant,
     pub(crate) librarian: Arc<Librarian>,
@@ -58,6 +59,8 @@ pub(crate) struct App {
     pub(crate) workbench: Workbench,
     project: Arc<OnceLock<Project>>,
     pub(crate) channels: Channels,
+    /// Only a process that serves connects to the chat platforms.
+    running_chats: Option<RunningChats>,
     storage: Storage,
     _scratch: Option<tempfile::TempDir>,
     log: Log,
@@ -72,40 +75,38 @@ impl App {
     ) -> anyhow::Result<(Self, Folder)> {
         let (storage, overrides) = open_for(purpose, &loaded).await?;
         let state = Arc::clone(&storage.state);
-        let (onebot, reminders) = (
-            OneBot::new(Default::default(), Arc::clone(&state)),
-            Reminders::new(Arc::clone(&state)),
-        );
+        let (platforms, reminders) =
+            (ChatPlatforms::new(&storage), Reminders::new(Arc::clone(&state)));
         let recall = Recall::new(Arc::clone(&storage.notes), Arc::clone(&state));
         recall.knowledge.refresh().await?;
-        let board = Switchboard::new(
+        let live = LiveConfig::new(
             loaded,
             recall,
             Arc::clone(&state),
             overrides,
-            onebot.clone(),
+            platforms.clone(),
             purpose,
         );
-        let loaded = Arc::clone(&board.now().files);
+        let loaded = Arc::clone(&live.now().files);
         let mut agent = Agent::builder(
-            Models::new(&loaded, &board.providers).named(&loaded.config.model).provider,
+            Models::new(&loaded, &live.providers).named(&loaded.config.model).provider,
         )
-        .tools(reminders.tools().into_iter().chain(onebot.tools()))
+        .tools(reminders.tools().into_iter().chain(platforms.tools()))
         .store(Arc::clone(&storage.history))
         .state(Arc::clone(&state))
-        .authorizer(Switched(Arc::clone(&board)));
+        .authorizer(Switched(Arc::clone(&live)));
         if purpose == Purpose::Serve {
-            agent = agent.jobs(storage.jobs().await?);
+            agent = agent.inbox(storage.inbox().await?);
         }
-        let (agent, for_scope) = (agent.build()?, Arc::clone(&board));
-        let librarian = Arc::new(Librarian::new(Arc::clone(&board), agent.registry().clone()));
-        agent.registry().register_all(tools::all(&board, &librarian))?;
-        let channels = Channels { onebot: onebot.clone(), server: Server::new(&agent) };
+        let (agent, for_scope) = (agent.build()?, Arc::clone(&live));
+        let librarian = Arc::new(Librarian::new(Arc::clone(&live), agent.registry().clone()));
+        agent.registry().register_all(tools::all(&live, &librarian))?;
+        let channels = Channels { chats: platforms.layer.clone(), server: Server::new(&agent) };
         // Unless it is serving, the channel refuses what it is given.
         let workbench = Workbench::new(
             work::settings(&loaded, None),
             Arc::clone(&state),
-            Arc::new(onebot.clone()),
+            Arc::new(platforms.layer.clone()),
             document_worker(),
         );
         agent.registry().register_all(workbench.tools())?;
@@ -116,13 +117,13 @@ impl App {
         // A look at the scripts must leave no trace, and an `onLoad` may well write.
         let scratch = (purpose == Purpose::Inspect).then(tempfile::tempdir).transpose()?;
         let scripts = match (purpose, &scratch) {
-            (Purpose::Serve, _) => script_host::with_qq(scripts, &onebot, Arc::clone(&board))
+            (Purpose::Serve, _) => script_host::with_chats(scripts, &platforms, Arc::clone(&live))
                 .messenger(channels.clone()),
-            (_, Some(scratch)) => scripts.messenger(OffQq(None)).files(scratch.path()),
-            (Purpose::Mcp, _) => scripts.messenger(OffQq(None)),
-            (_, None) => scripts.messenger(OffQq(Some(screen.clone()))),
+            (_, Some(scratch)) => scripts.messenger(NoPlatform(None)).files(scratch.path()),
+            (Purpose::Mcp, _) => scripts.messenger(NoPlatform(None)),
+            (_, None) => scripts.messenger(NoPlatform(Some(screen.clone()))),
         };
-        let app = Self {
+        let mut app = Self {
             mcp: mcp::Clients::new(agent.registry().clone()),
             started: tokio::time::Instant::now(),
             librarian,
@@ -132,17 +133,18 @@ impl App {
             agent,
             scripts: scripts.build(),
             reminders,
-            board,
+            live,
             channels,
+            running_chats: None,
             storage,
             _scratch: scratch,
             log,
         };
-        let (board, scripts) = (Arc::clone(&app.board), app.scripts.clone());
-        app.agent.registry().register_all(commands::all(&board, &scripts))?;
+        let (live, scripts) = (Arc::clone(&app.live), app.scripts.clone());
+        app.agent.registry().register_all(commands::all(&live, &scripts))?;
         let project = Arc::clone(&app.project);
         app.agent.configure_each(move |chat| {
-            let now = board.now();
+            let now = live.now();
             let mut settings = now.chats.settings(chat, &scripts);
             if let Some(project) = project.get().filter(|it| it.conversation == *chat) {
                 project.adjust(Arc::make_mut(&mut settings), &now.config, &now.library);
@@ -150,6 +152,10 @@ impl App {
             settings
         });
         app.apply(&loaded);
+        // The links come up while the scripts load, because an `onLoad` may need them.
+        if purpose == Purpose::Serve {
+            app.running_chats = Some(platforms.layer.start(&app.agent).await);
+        }
 
         let mut folder = Folder::new(&app.scripts, loaded.scripts_directory());
         app.agent.registry().register_all(folder.management_tools())?;
@@ -177,18 +183,14 @@ impl App {
         unknown.map_or(Ok(()), |(_, fault)| Err(fault.clone()))
     }
 
-    /// Serves QQ for as long as it is polled.
-    pub(crate) async fn serve(&self) {
-        let tell_scripts = |occurrence: Occurrence| match occurrence.is_request {
-            true => self.scripts.request(occurrence.about, occurrence.event),
-            false => self.scripts.notice(occurrence.about, occurrence.event),
-        };
-        self.channels.onebot.serve(&self.agent, &tell_scripts).await;
-    }
-
-    /// Starts the turns that a crash, or another node, has left, for as long as it is polled.
-    pub(crate) async fn resume_turns(&self) -> Infallible {
-        self.agent.resume_turns(&self.channels).await
+    /// Hands the messages of all channels to the agent for as long as it is polled. Those that a
+    /// crash or another node has left are among them.
+    pub(crate) async fn serve(&self) -> Infallible {
+        let Some(chats) = &self.running_chats else { return std::future::pending().await };
+        let (scripts, state) = (self.scripts.clone(), Arc::clone(self.agent.state()));
+        chats.begin_receiving(ChatObserver { scripts, state });
+        let channel = ByRoute { chats: chats.channel(), server: self.channels.server.channel() };
+        self.agent.serve(Arc::new(channel)).await
     }
 
     /// Fires the reminders of all channels for as long as it is polled.
@@ -198,7 +200,7 @@ impl App {
 
     /// Distils, embeds and indexes for as long as it is polled.
     pub(crate) async fn keep_up(&self) -> Infallible {
-        self.board.recall.run(&self.agent).await
+        self.live.recall.run(&self.agent).await
     }
 
     pub(crate) fn work_on(&self, project: Project) {
@@ -207,12 +209,12 @@ impl App {
     }
 
     pub(crate) fn loaded(&self) -> Arc<Loaded> {
-        Arc::clone(&self.board.now().files)
+        Arc::clone(&self.live.now().files)
     }
 
     fn apply(&self, loaded: &Loaded) {
         self.log.set_debug(loaded.config.debug);
-        self.board.recall.configure(loaded);
+        self.live.recall.configure(loaded);
         self.workbench.configure(work::settings(loaded, self.project.get()));
         self.reminders.set_zone(loaded.config.timezone.0.clone());
         self.channels.server.configure(loaded.config.server_settings());
@@ -242,7 +244,7 @@ impl App {
                         tracing::warn!("the new `database` holds only after a restart");
                     }
                     self.apply(&new);
-                    self.board.use_files(new);
+                    self.live.use_files(new);
                     self.librarian.look_again();
                     tracing::info!("the new settings are in force");
                 }
@@ -252,12 +254,15 @@ impl App {
     }
 
     pub(crate) async fn shut_down(&self) {
+        self.storage.begin_shutdown();
         self.agent.shutdown(TURN_GRACE).await;
         tokio::join!(self.scripts.shutdown(), self.mcp.shutdown());
-        tokio::join!(
-            self.channels.onebot.flush(OUTBOX_GRACE),
-            self.channels.server.flush(OUTBOX_GRACE)
-        );
+        let stop_chats = async {
+            if let Some(chats) = &self.running_chats {
+                chats.shut_down(OUTBOX_GRACE).await;
+            }
+        };
+        tokio::join!(stop_chats, self.channels.server.flush(OUTBOX_GRACE));
         self.storage.close().await;
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use vicky_core::{Authorizer, Inbound, ToolKind, ToolSpec};
 use vicky_memory::{Knowledge, Memories};
 
-use crate::switchboard::Switchboard;
+use crate::live_config::LiveConfig;
 
 /// They would leave things behind for a conversation that nobody can name again.
 const GROUPS_FOR_SESSIONS: [&str; 3] = ["reminders", "tasks", Memories::TOOL_GROUP];
@@ -18,7 +18,7 @@ fn needs_session(tool: &ToolSpec) -> bool {
         || (tool.kind == ToolKind::Command && COMMANDS_FOR_SESSIONS.contains(&tool.name.as_str()))
 }
 
-pub(crate) struct Switched(pub(crate) Arc<Switchboard>);
+pub(crate) struct Switched(pub(crate) Arc<LiveConfig>);
 
 impl Authorizer for Switched {
     fn allows(&self, inbound: &Inbound, tool: &ToolSpec) -> bool {
@@ -29,7 +29,11 @@ impl Authorizer for Switched {
             collections.iter().any(|it| now.config.grants(it, inbound))
         };
         let is_tenant = inbound.conversation.namespace().is_some() && !inbound.speaker.is_admin();
-        !(is_tenant && tool.group.as_deref() == Some(vicky_onebot::TOOL_GROUP))
+        let reaches_chats = matches!(
+            tool.group.as_deref(),
+            Some(vicky_chat::TOOL_GROUP | vicky_onebot::TOOL_GROUP)
+        );
+        !(is_tenant && reaches_chats)
             && self.0.is_on(tool, &inbound.conversation)
             && (tool.group.as_deref() != Some(Knowledge::TOOL_GROUP) || has_documents())
             && !(inbound.has_own_context() && needs_session(tool))

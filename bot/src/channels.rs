@@ -1,26 +1,69 @@
-//! Sends what no message has asked for to the channel that serves its conversation.
+//! Joins the chat platforms and the HTTP server into one channel for the agent.
 
+use std::sync::Arc;
+
+use vicky_chat::{Adapter, ChatLayer, ChatStores};
 use vicky_core::{
-    Admission, Content, ConversationId, Inbound, Messenger, SendError, Sink, UserId, Venue,
-    async_trait,
-    coordination::{Channel, Revival},
+    Admission, Content, ConversationId, Inbound, Messenger, SendError, Sink, StoreError, Tool,
+    UserId, Venue, async_trait,
+    coordination::{Channel, Opened, Queued},
 };
 use vicky_onebot::OneBot;
 use vicky_server::Server;
+use vicky_telegram::Telegram;
 
+use crate::{config::Config, storage::Storage, wiring};
+
+/// The chat layer with its adapters. A further platform is added here and in [`wiring::chats`].
+#[derive(Clone)]
+pub(crate) struct ChatPlatforms {
+    pub(crate) layer: ChatLayer,
+    pub(crate) onebot: OneBot,
+    telegram: Arc<Telegram>,
+}
+
+impl ChatPlatforms {
+    /// All platforms are off until they are [configured](Self::configure).
+    pub(crate) fn new(storage: &Storage) -> Self {
+        let onebot = OneBot::new(Arc::clone(&storage.state));
+        let stores = ChatStores {
+            state: Arc::clone(&storage.state),
+            outbox: storage.outbox(),
+            chat_log: storage.chat_log(),
+        };
+        let telegram = Arc::new(Telegram::default());
+        let adapters: Vec<Arc<dyn Adapter>> =
+            vec![Arc::new(onebot.clone()), Arc::clone(&telegram) as _];
+        Self { layer: ChatLayer::new(stores, adapters), onebot, telegram }
+    }
+
+    pub(crate) fn configure(&self, config: &Config) {
+        self.onebot.configure(wiring::onebot(config));
+        if let Err(error) = self.telegram.configure(config.telegram_adapter()) {
+            tracing::error!("the old settings for Telegram stay: {error}");
+        }
+        self.layer.configure(wiring::chats(config));
+    }
+
+    pub(crate) fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        [self.layer.tools(), self.onebot.tools(self.layer.tool_services())].concat()
+    }
+}
+
+/// Takes what no message has asked for to the channel that serves its conversation.
 #[derive(Clone)]
 pub(crate) struct Channels {
-    pub(crate) onebot: OneBot,
+    pub(crate) chats: ChatLayer,
     pub(crate) server: Server,
 }
 
 impl Channels {
     fn messenger(&self, chat: &ConversationId) -> &dyn Messenger {
-        if Server::serves(chat) { &self.server } else { &self.onebot }
+        if Server::serves(chat) { &self.server } else { &self.chats }
     }
 
     fn venue(&self, chat: &ConversationId) -> &dyn Venue {
-        if Server::serves(chat) { &self.server } else { &self.onebot }
+        if Server::serves(chat) { &self.server } else { &self.chats }
     }
 }
 
@@ -47,18 +90,26 @@ impl Venue for Channels {
     fn sink(&self, inbound: &mut Inbound) -> Box<dyn Sink> {
         self.venue(&inbound.conversation).sink(inbound)
     }
+
+    fn route(&self, due: &Inbound) -> Option<String> {
+        self.venue(&due.conversation).route(due)
+    }
+}
+
+/// Takes each message of the inbox back to the channel that its route names.
+pub(crate) struct ByRoute {
+    pub(crate) chats: Arc<dyn Channel>,
+    pub(crate) server: Arc<dyn Channel>,
 }
 
 #[async_trait]
-impl Channel for Channels {
+impl Channel for ByRoute {
     fn routes(&self) -> Vec<String> {
-        [self.server.routes(), self.onebot.routes()].concat()
+        [self.server.routes(), self.chats.routes()].concat()
     }
 
-    async fn revive(&self, revival: Revival) {
-        match Server::serves(&revival.inbound.conversation) {
-            true => self.server.revive(revival).await,
-            false => self.onebot.revive(revival).await,
-        }
+    async fn open(&self, message: &Queued) -> Result<Option<Opened>, StoreError> {
+        let channel = if message.route.starts_with("api") { &self.server } else { &self.chats };
+        channel.open(message).await
     }
 }

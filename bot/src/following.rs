@@ -15,7 +15,7 @@ impl App {
         let Some(cluster) = self.agent.cluster() else {
             loop {
                 tokio::time::sleep(REFRESH).await;
-                self.board.refresh().await.ok();
+                self.live.refresh().await.ok();
             }
         };
         let folder = Folder::new(&self.scripts, self.loaded().scripts_directory());
@@ -30,7 +30,7 @@ impl App {
                 self.reminders.look_again();
             }
             if concerns("settings") || concerns("knowledge") {
-                outcome = self.board.refresh().await.map_err(anyhow::Error::from);
+                outcome = self.live.refresh().await.map_err(anyhow::Error::from);
             }
             if concerns(Folder::SHARED) {
                 outcome = outcome

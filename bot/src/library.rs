@@ -11,7 +11,7 @@ use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{sync::Notify, task::spawn_blocking};
 use vicky_core::{Library, LibraryFolders, Owner, Registry};
 
-use crate::{config::Loaded, starter, switchboard::Switchboard};
+use crate::{config::Loaded, live_config::LiveConfig, starter};
 
 /// One save is several events.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -31,7 +31,7 @@ pub(crate) fn folders(loaded: &Loaded) -> LibraryFolders {
 }
 
 pub(crate) struct Librarian {
-    board: Arc<Switchboard>,
+    live: Arc<LiveConfig>,
     registry: Registry,
     changed: Arc<Notify>,
     /// Held from reading the folders to applying what they hold.
@@ -39,8 +39,8 @@ pub(crate) struct Librarian {
 }
 
 impl Librarian {
-    pub(crate) fn new(board: Arc<Switchboard>, registry: Registry) -> Self {
-        Self { board, registry, changed: Arc::default(), reading: Default::default() }
+    pub(crate) fn new(live: Arc<LiveConfig>, registry: Registry) -> Self {
+        Self { live, registry, changed: Arc::default(), reading: Default::default() }
     }
 
     /// The settings may name other folders now.
@@ -49,7 +49,7 @@ impl Librarian {
     }
 
     async fn read(&self) -> Library {
-        let folders = folders(&self.board.now().files);
+        let folders = folders(&self.live.now().files);
         let mut library = spawn_blocking(move || Library::read(&folders)).await.unwrap_or_default();
         starter::agents().for_each(|(name, text)| library.add_default_agent(name, text));
         library
@@ -58,7 +58,7 @@ impl Librarian {
     /// Gives the faults that are new.
     pub(crate) async fn reload(&self) -> Vec<String> {
         let _reading = self.reading.lock().await;
-        let (old, mut new) = (Arc::clone(&self.board.now().library), self.read().await);
+        let (old, mut new) = (Arc::clone(&self.live.now().library), self.read().await);
         let count = |it: &Library| it.shelf.skills.len() + it.templates.len() + it.agents.len();
         if count(&new) < count(&old) {
             tokio::time::sleep(SAVE_GRACE).await;
@@ -68,7 +68,7 @@ impl Librarian {
         self.register_agents(&old, &mut new);
         let news = new.faults.iter().filter(|it| !old.faults.contains(it)).cloned().collect();
         if new != *old {
-            self.board.use_library(new);
+            self.live.use_library(new);
         }
         news
     }
@@ -118,7 +118,7 @@ impl Librarian {
     pub(crate) async fn follow(&self) -> Infallible {
         let (mut watched, mut _watcher) = (None, None);
         loop {
-            let (folders, changed) = (folders(&self.board.now().files), Arc::clone(&self.changed));
+            let (folders, changed) = (folders(&self.live.now().files), Arc::clone(&self.changed));
             let known = watched.take();
             if let Ok((places, new)) = spawn_blocking(move || renew(&folders, known, changed)).await
             {
@@ -131,9 +131,9 @@ impl Librarian {
                     None => {}
                 }
             }
-            let before = Arc::clone(&self.board.now().library);
+            let before = Arc::clone(&self.live.now().library);
             self.reload().await.iter().for_each(|fault| tracing::warn!("{fault}"));
-            let now = Arc::clone(&self.board.now().library);
+            let now = Arc::clone(&self.live.now().library);
             if now != before {
                 let (skills, prompts) = (now.shelf.skills.len(), now.templates.len());
                 tracing::info!(

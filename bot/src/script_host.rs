@@ -5,10 +5,11 @@ use std::sync::Arc;
 use vicky_core::{
     Agent, Content, ConversationId, ConversationKind, Language, Messenger, SendError,
 };
-use vicky_onebot::OneBot;
 use vicky_script::{ChildCommand, Scripts, ScriptsBuilder, Trouble};
 
-use crate::{config::Loaded, switchboard::Switchboard, terminal::Screen, wiring};
+use crate::{
+    channels::ChatPlatforms, config::Loaded, live_config::LiveConfig, terminal::Screen, wiring,
+};
 
 pub(crate) const CHILD_ARGUMENT: &str = "--script-child";
 
@@ -18,27 +19,28 @@ pub(crate) fn builder(agent: &Agent, loaded: &Loaded) -> ScriptsBuilder {
     Scripts::builder(agent).child_command(child).settings(wiring::script_settings(&loaded.config))
 }
 
-pub(crate) fn with_qq(
+pub(crate) fn with_chats(
     builder: ScriptsBuilder,
-    onebot: &OneBot,
-    board: Arc<Switchboard>,
+    platforms: &ChatPlatforms,
+    live: Arc<LiveConfig>,
 ) -> ScriptsBuilder {
-    let (for_actions, for_admins) = (onebot.clone(), onebot.clone());
-    let tell_admins = move |trouble: &Trouble| {
-        let loaded = board.now();
-        for admin in loaded.config.one_bot.iter().flat_map(|it| &it.admin_list) {
-            for_admins
-                .send(
-                    &ConversationId::private(admin),
-                    wording(trouble, loaded.config.language.into()).into(),
-                )
-                .ok();
-        }
-    };
-    builder.on_trouble(tell_admins).onebot(move |action, params| {
-        let onebot = for_actions.clone();
-        async move { onebot.call(&action, params).await.map_err(|error| format!("{action}: {error}")) }
-    })
+    let (for_admins, for_flush) = (platforms.layer.clone(), platforms.layer.clone());
+    let (onebot, services) = (platforms.onebot.clone(), platforms.layer.tool_services());
+    builder
+        .on_trouble(move |trouble| {
+            for_admins.tell_admins(&wording(trouble, live.now().config.language.into()));
+        })
+        .flush_with(move || {
+            let chats = for_flush.clone();
+            async move { chats.flush().await }
+        })
+        .onebot(move |action, params| {
+            let (onebot, services) = (onebot.clone(), services.clone());
+            async move {
+                let data = onebot.call(&services, &action, params).await;
+                data.map_err(|error| format!("{action}: {error}"))
+            }
+        })
 }
 
 fn wording(trouble: &Trouble, language: Language) -> String {
@@ -60,10 +62,10 @@ fn wording(trouble: &Trouble, language: Language) -> String {
     format!("{}\n{error}", language.pick(english, chinese).replace("NAME", name))
 }
 
-/// Off QQ nothing is sent, and an author at a terminal still sees what would be.
-pub(crate) struct OffQq(pub(crate) Option<Screen>);
+/// Without a platform nothing is sent, and an author at a terminal still sees what would be.
+pub(crate) struct NoPlatform(pub(crate) Option<Screen>);
 
-impl Messenger for OffQq {
+impl Messenger for NoPlatform {
     fn send(&self, to: &ConversationId, content: Content) -> Result<(), SendError> {
         self.0.iter().for_each(|screen| {
             screen.line(match to.kind() {

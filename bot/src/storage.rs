@@ -7,7 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use vicky_core::{NoteStore, SqliteStore, StateStore, Store, coordination::JobStore};
+use vicky_core::{
+    NoteStore, SqliteStore, StateStore, Store,
+    coordination::{ChatLogStore, InboxStore, OutboxStore},
+};
 #[cfg(feature = "postgres")]
 use vicky_postgres::Postgres;
 
@@ -21,6 +24,8 @@ pub(crate) struct Storage {
     pub(crate) history: Arc<dyn Store>,
     pub(crate) state: Arc<dyn StateStore>,
     pub(crate) notes: Arc<dyn NoteStore>,
+    outbox: Arc<dyn OutboxStore>,
+    chat_log: Arc<dyn ChatLogStore>,
     backend: Backend,
 }
 
@@ -32,12 +37,17 @@ enum Backend {
 }
 
 impl Storage {
-    fn new<T: Store + StateStore + NoteStore + Clone>(store: T, backend: fn(T) -> Backend) -> Self {
+    fn new<T>(store: T, backend: fn(T) -> Backend) -> Self
+    where
+        T: Store + StateStore + NoteStore + OutboxStore + ChatLogStore + Clone,
+    {
         let shared = Arc::new(store.clone());
         Self {
             history: shared.clone(),
             state: shared.clone(),
-            notes: shared,
+            notes: shared.clone(),
+            outbox: shared.clone(),
+            chat_log: shared,
             backend: backend(store),
         }
     }
@@ -77,12 +87,29 @@ impl Storage {
     }
 
     /// For a process that serves. On PostgreSQL it becomes a node.
-    pub(crate) async fn jobs(&self) -> anyhow::Result<Arc<dyn JobStore>> {
+    pub(crate) async fn inbox(&self) -> anyhow::Result<Arc<dyn InboxStore>> {
         Ok(match &self.backend {
-            Backend::Sqlite(store) => store.jobs().await?,
+            Backend::Sqlite(store) => Arc::new(store.clone()),
             #[cfg(feature = "postgres")]
             Backend::Postgres(store) => store.join().await.map(|()| Arc::new(store.clone()))?,
         })
+    }
+
+    pub(crate) fn outbox(&self) -> Arc<dyn OutboxStore> {
+        Arc::clone(&self.outbox)
+    }
+
+    pub(crate) fn chat_log(&self) -> Arc<dyn ChatLogStore> {
+        Arc::clone(&self.chat_log)
+    }
+
+    /// Keeps a locked SQLite file from holding up the shutdown once for each write.
+    pub(crate) fn begin_shutdown(&self) {
+        match &self.backend {
+            Backend::Sqlite(store) => store.begin_shutdown(),
+            #[cfg(feature = "postgres")]
+            Backend::Postgres(_) => {}
+        }
     }
 
     pub(crate) async fn close(&self) {

@@ -2,13 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use vicky_chat::{Access, ChatSettings, QQ, WakeRules};
 use vicky_core::{ConversationId, Library, Mode, Settings};
 use vicky_memory::Memories;
-use vicky_onebot::{OneBotConfig, Server, WakeRules};
+use vicky_onebot::{OneBotConfig, Server};
 use vicky_script::{ScriptSettings, Scripts};
 
 use crate::{
-    config::{Config, Group, Id, Loaded, ScriptLimits, Wake},
+    commands::OPEN_COMMANDS,
+    config::{Config, Group, Loaded, ScriptLimits, Wake},
     models::{Models, Providers},
 };
 
@@ -123,19 +125,54 @@ fn wake_rules(given: &Wake, mut rules: WakeRules) -> WakeRules {
     rules
 }
 
+fn ids<T: FromIterator<String>>(ids: &[impl AsRef<str>]) -> T {
+    ids.iter().map(|id| id.as_ref().to_owned()).collect()
+}
+
+/// The settings that all chat platforms share, and who is heard on each.
+pub(crate) fn chats(config: &Config) -> ChatSettings {
+    let mut settings = ChatSettings {
+        open_commands: OPEN_COMMANDS,
+        wake: wake_rules(&config.wake, WakeRules::default()),
+        timezone: config.timezone.0.clone(),
+        language: config.language.into(),
+        limits_enabled: config.limits.enabled,
+        chat_log_days: config.retention.chat_log_days,
+        ..ChatSettings::default()
+    };
+    for (id, group) in &config.groups {
+        let id = id.as_ref();
+        settings.group_wake.insert(id.to_owned(), wake_rules(&group.wake, settings.wake.clone()));
+        settings.group_switches.extend(group.enabled.map(|is_on| (id.to_owned(), is_on)));
+    }
+    if let Some(given) = config.one_bot.as_ref().filter(|_| config.has_qq()) {
+        let access = Access {
+            settings_key: "oneBot",
+            admins: ids(&given.admin_list),
+            groups: ids(&given.group_whitelist),
+            users: ids(&given.user_whitelist),
+            max_message_age: millis(given.max_message_age_ms),
+            errors_to_admins: given.errors_to_admins,
+        };
+        settings.platforms.push((QQ.to_owned(), access));
+    }
+    if let Some(given) = &config.telegram {
+        let access = Access {
+            settings_key: "telegram",
+            admins: ids(&given.admin_list),
+            groups: ids(&given.group_whitelist),
+            users: ids(&given.user_whitelist),
+            max_message_age: millis(given.max_message_age_ms),
+            errors_to_admins: given.errors_to_admins,
+        };
+        settings.platforms.push((vicky_telegram::PLATFORM.to_owned(), access));
+    }
+    settings
+}
+
 pub(crate) fn onebot(config: &Config) -> OneBotConfig {
     let mut channel = OneBotConfig::default();
-    channel.timezone = config.timezone.0.clone();
-    (channel.language, channel.limits_enabled) = (config.language.into(), config.limits.enabled);
-    channel.wake = wake_rules(&config.wake, WakeRules::default());
-    for (id, group) in &config.groups {
-        channel
-            .group_wake
-            .insert(id.as_ref().to_owned(), wake_rules(&group.wake, channel.wake.clone()));
-        channel.group_switches.extend(group.enabled.map(|is_on| (id.as_ref().to_owned(), is_on)));
-    }
     let Some(given) = &config.one_bot else { return channel };
-    let ids = |ids: &[Id]| ids.iter().map(|id| id.as_ref().to_owned()).collect::<Vec<_>>();
     let further =
         given.accounts.iter().map(|it| (&it.url, it.token.as_ref().unwrap_or(&given.token)));
     let servers = given.url.iter().map(|url| (url, &given.token)).chain(further);
@@ -143,13 +180,8 @@ pub(crate) fn onebot(config: &Config) -> OneBotConfig {
     channel.listen = given.listen.map(|address| address.0);
     channel.max_message_chars = given.max_message_chars.get() as usize;
     channel.merge_long_messages = given.merge_long_messages;
-    channel.max_message_age = millis(given.max_message_age_ms);
-    channel.errors_to_admins = given.errors_to_admins;
     channel.media_hosts = given.media_hosts.iter().map(|host| host.0.clone()).collect();
     channel.token = given.token.trim().to_owned();
-    channel.admins = ids(&given.admin_list);
-    channel.groups = ids(&given.group_whitelist).into_iter().collect();
-    channel.users = ids(&given.user_whitelist).into_iter().collect();
     channel.send_interval = millis(given.send_interval_ms);
     channel.action_timeout = millis(given.action_timeout_ms.get());
     channel.probe_interval = millis(given.probe_interval_ms.get());

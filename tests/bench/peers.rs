@@ -29,8 +29,8 @@ const MEASURES: [(&str, &str, Factors); 8] = [
     ("Private memory idle", "MB", Some((3.0, 4.0))),
     ("RSS idle", "MB", None),
     ("CPU per chatter message", "ms", Some((20.0, 40.0))),
-    ("CPU per command", "ms", Some((15.0, 30.0))),
-    ("CPU per turn", "ms", Some((5.0, 10.0))),
+    ("CPU per command", "ms", Some((10.0, 30.0))),
+    ("CPU per turn", "ms", Some((4.0, 10.0))),
     ("Private memory after the run", "MB", Some((3.0, 4.0))),
     ("RSS after the run", "MB", None),
 ];

@@ -3,6 +3,7 @@
 
 mod api;
 mod chat;
+mod conformance;
 mod delivery;
 mod mcp;
 mod memory;
@@ -14,6 +15,7 @@ mod safety;
 mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
+mod telegram;
 mod work;
 
 mod prelude {
@@ -21,7 +23,21 @@ mod prelude {
     pub(crate) use serde_json::{Value, json};
 
     pub(crate) use crate::support::{
-        api::*, cluster::*, desk::*, dialect::Dialect, embeddings::*, eventually, mcp::*, model::*,
-        peer::*, postgres::Database, program::*, tty::Tty, web::*, world::*,
+        api::*,
+        cluster::*,
+        desk::*,
+        dialect::Dialect,
+        embeddings::*,
+        eventually,
+        mcp::*,
+        model::*,
+        peer::*,
+        postgres::Database,
+        program::*,
+        scene::*,
+        telegram::{people::*, *},
+        tty::Tty,
+        web::*,
+        world::*,
     };
 }

@@ -13,9 +13,12 @@ pub(crate) mod peer;
 pub(crate) mod postgres;
 pub(crate) mod program;
 mod qq;
+pub(crate) mod scene;
 mod sending;
+pub(crate) mod telegram;
 pub(crate) mod tty;
 pub(crate) mod web;
+pub(crate) mod workload;
 pub(crate) mod world;
 
 use std::time::Duration;

@@ -24,8 +24,9 @@ use super::{
     dialect::{Dialect, Failure},
     eventually,
     qq::Qq,
-    sending::Uploads,
+    sending::{Interruption, Uploads, as_in_history},
 };
+pub(crate) use super::{qq::Muted, sending::Moment};
 
 pub(crate) const TOKEN: &str = "onebot-token-0123";
 pub(crate) const BOT: i64 = 3_000_000_001;
@@ -51,6 +52,11 @@ pub(crate) struct State {
     pub(crate) qq: Qq,
     /// Delivers a message, and answers with this failure all the same.
     pub(crate) sending_fails: Option<&'static str>,
+    /// This many of the next sends are refused, and not delivered.
+    pub(crate) sends_to_refuse: usize,
+    /// The sends that were refused and not delivered, for any reason.
+    pub(crate) refused: Vec<Sent>,
+    pub(super) interruption: Option<Interruption>,
     /// Answers a merged message with this failure.
     pub(crate) merging_fails: Option<&'static str>,
     /// Answers a chunk of an upload with this failure.
@@ -106,6 +112,9 @@ impl Peer {
         let state = State {
             qq: Qq::new(dialect, account),
             sending_fails: None,
+            sends_to_refuse: 0,
+            refused: Vec::new(),
+            interruption: None,
             merging_fails: None,
             streaming_fails: None,
             uploads: Uploads::default(),
@@ -187,11 +196,12 @@ impl Peer {
         let hello = json!({ "time": 0, "self_id": self.account, "post_type": "meta_event", "meta_event_type": "lifecycle", "sub_type": "connect" });
         socket.send(Message::text(hello.to_string())).await.ok()?;
         let responses = client.downgrade();
-        {
+        let connection = {
             let mut state = self.state.lock();
             state.clients.push(client);
             state.connections += 1;
-        }
+            state.connections
+        };
         let (mut writer, mut reader) = socket.split();
         let write = async {
             while writer.send(frames.recv().await?).await.is_ok() {}
@@ -200,7 +210,7 @@ impl Peer {
         let read = async {
             loop {
                 let Message::Text(frame) = reader.next().await?.ok()? else { continue };
-                for response in self.respond(&frame) {
+                for response in self.respond(&frame, connection)? {
                     responses.upgrade()?.send(Message::text(response.to_string())).ok()?;
                 }
             }
@@ -208,14 +218,23 @@ impl Peer {
         tokio::select! { ended = write => ended, ended = read => ended }
     }
 
-    /// Gives the packets of a download stream, if there is one, and then the response.
-    fn respond(&self, frame: &str) -> Vec<Value> {
+    /// Gives the packets of a download stream, if there is one, and then the response. With none, the
+    /// connection ends.
+    fn respond(&self, frame: &str, connection: usize) -> Option<Vec<Value>> {
         let request: Value = serde_json::from_str(frame).unwrap_or_default();
         let (action, params) = (request["action"].as_str().unwrap_or_default(), &request["params"]);
         let outcome = match action {
             _ if !params.is_object() => Err(Failure::BadParameter("params")),
             "upload_file_stream" => self.state.lock().take_chunk(params),
             _ if action.starts_with("send_") || action.starts_with("upload_") => {
+                let interruption = self.state.lock().due_interruption();
+                if let Some(Interruption { moment, callback, .. }) = interruption {
+                    if moment == Moment::AfterDelivery {
+                        self.take_message(action, params).ok();
+                    }
+                    callback(connection);
+                    return None;
+                }
                 self.take_message(action, params)
             }
             _ => {
@@ -234,13 +253,13 @@ impl Peer {
         }
         let outcomes = std::mem::take(&mut state.qq.packets).into_iter().map(Ok).chain([outcome]);
         let responses = outcomes.map(|it| state.qq.dialect.response(it, &request["echo"]));
-        responses.filter(|_| !state.is_mute).collect()
+        Some(responses.filter(|_| !state.is_mute).collect())
     }
 
     fn take_message(&self, action: &str, params: &Value) -> Result<Value, Failure> {
         let mut sent = self.state.lock().read_send(action, params)?;
-        let id =
-            self.message_event(sent.chat, self.account, sent.segments.clone())["message_id"].take();
+        self.state.lock().admit_send(&sent)?;
+        let id = self.message_event(sent.chat, self.account, as_in_history(action, params))["message_id"].take();
         sent.id = id.as_i64().unwrap();
         let failure = self.state.lock().sending_fails;
         self.sent.send(sent).ok();
@@ -266,7 +285,16 @@ impl Peer {
         if dialect != Dialect::Lagrange {
             event["message_seq"] = if dialect == Dialect::NapCat { id } else { sequence }.into();
         }
-        state.qq.remember(sequence, event.clone());
+        let mut kept = event.clone();
+        if user == self.account {
+            let (Chat::Group(target) | Chat::Private(target)) = chat;
+            kept["target_id"] = target.into();
+            if dialect == Dialect::NapCat {
+                (kept["post_type"], kept["message_sent_type"]) =
+                    ("message_sent".into(), "self".into());
+            }
+        }
+        state.qq.remember(sequence, kept);
         event
     }
 
@@ -287,6 +315,49 @@ impl Peer {
         assert!(!clients.is_empty(), "no client is connected");
     }
 
+    /// Lets `sends_before` sends pass. At `moment` of the next one, calls `callback` with the number
+    /// of the connection that has brought it, and then ends that connection with no response.
+    pub(crate) fn interrupt_send(
+        &self,
+        sends_before: usize,
+        moment: Moment,
+        callback: impl FnOnce(usize) + Send + 'static,
+    ) {
+        let callback = Box::new(callback);
+        self.state.lock().interruption = Some(Interruption { sends_before, moment, callback });
+    }
+
+    /// The bot hears nothing of this, as is the case until the next heartbeat.
+    pub(crate) fn log_out(&self) {
+        self.state.lock().qq.is_logged_in = false;
+    }
+
+    /// Logs the account in again, and sends the heartbeat that says so.
+    pub(crate) fn log_in(&self) {
+        self.state.lock().qq.is_logged_in = true;
+        self.emit(json!({
+            "post_type": "meta_event", "meta_event_type": "heartbeat", "self_id": self.account,
+            "status": { "online": true, "good": true }, "interval": 30_000,
+        }));
+    }
+
+    /// Sets a mute, or lifts it if `seconds` is 0. Gives the notice, which the caller may emit.
+    /// A mute of everyone has no end.
+    pub(crate) fn mute_event(&self, group: i64, target: Muted, seconds: i64) -> Value {
+        let now = chrono::Utc::now().timestamp();
+        let (user, duration, end) = match target {
+            Muted::Bot => (self.account, seconds, now + seconds),
+            Muted::Everyone if seconds > 0 => (0, -1, i64::MAX),
+            Muted::Everyone => (0, 0, now),
+        };
+        self.state.lock().qq.mutes.insert((group, target), end);
+        json!({
+            "time": now, "self_id": self.account, "post_type": "notice", "notice_type": "group_ban",
+            "sub_type": if seconds > 0 { "ban" } else { "lift_ban" },
+            "group_id": group, "operator_id": 10001, "user_id": user, "duration": duration,
+        })
+    }
+
     pub(crate) fn hang_up_on_the_first(&self) {
         self.state.lock().clients.remove(0);
     }
@@ -298,6 +369,21 @@ impl Peer {
     pub(crate) async fn connection(&self, number: usize) {
         eventually(|| format!("connection {number}"), || self.state.lock().connections >= number)
             .await;
+    }
+
+    /// Ends `refuses_all`, and waits for the bot, whose pauses between dials grow during an outage.
+    pub(crate) async fn accept_connections_again(&self) {
+        let connections = {
+            let mut state = self.state.lock();
+            state.refuses_all = false;
+            state.connections
+        };
+        let has_dialled = async {
+            while self.state.lock().connections == connections {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            }
+        };
+        timeout(3 * PATIENCE, has_dialled).await.expect("the bot has not dialled again");
     }
 
     /// What has been sent and not read yet.

@@ -167,6 +167,12 @@ impl Process {
         kill_process(Pid::from_raw(self.id() as i32).unwrap(), signal).unwrap();
     }
 
+    /// Gives a function that kills the process from another task. It must be called before `end`.
+    pub(crate) fn killer(&self) -> impl FnOnce() + Send + use<> {
+        let id = Pid::from_raw(self.id() as i32).unwrap();
+        move || kill_process(id, Signal::KILL).unwrap()
+    }
+
     pub(crate) async fn end(&mut self) -> ExitStatus {
         let status = timeout(PATIENCE, self.child.wait()).await;
         status.unwrap_or_else(|_| panic!("it did not end:\n{}", self.log.text())).unwrap()

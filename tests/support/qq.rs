@@ -1,4 +1,4 @@
-//! A small QQ, and the actions on it as each implementation has them. All its groups are alike.
+//! A small QQ, and the actions on it as each implementation has them. Its groups differ only in mutes.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -17,6 +17,10 @@ pub(crate) struct Qq {
     pub(crate) account: i64,
     /// QQ refuses each change in a group, which not every implementation reports as a failure.
     pub(crate) ignores_changes: bool,
+    /// While the account is logged out, the link stays up, and nothing can be sent or looked up.
+    pub(crate) is_logged_in: bool,
+    /// When each mute ends, in seconds since 1970, by its group and its target.
+    pub(super) mutes: HashMap<(i64, Muted), i64>,
     pub(crate) group: Value,
     pub(crate) groups: Vec<i64>,
     pub(crate) members: BTreeMap<i64, Value>,
@@ -38,6 +42,13 @@ pub(crate) struct Qq {
     /// What a download stream sends before its response.
     pub(super) packets: Vec<Value>,
     listings: usize,
+}
+
+/// Whom a group's admin has muted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Muted {
+    Bot,
+    Everyone,
 }
 
 struct Picture {
@@ -86,6 +97,8 @@ impl Qq {
             dialect,
             account,
             ignores_changes: false,
+            is_logged_in: true,
+            mutes: HashMap::new(),
             group,
             groups: vec![300, 301],
             members: [(account, "owner"), (10001, "admin"), (20002, "member"), (20003, "member")]
@@ -118,6 +131,18 @@ impl Qq {
         self.messages.push_back((sequence, event));
     }
 
+    fn muted_until(&self, group: i64, target: Muted) -> Option<i64> {
+        let now = chrono::Utc::now().timestamp();
+        self.mutes.get(&(group, target)).copied().filter(|end| *end > now)
+    }
+
+    /// A mute of everyone does not apply to the group's owner and admins.
+    pub(super) fn is_bot_muted(&self, group: i64) -> bool {
+        let is_member = self.members.get(&self.account).is_some_and(|it| it["role"] == "member");
+        self.muted_until(group, Muted::Bot).is_some()
+            || (is_member && self.muted_until(group, Muted::Everyone).is_some())
+    }
+
     pub(super) fn act(&mut self, action: &str, params: &Value) -> Result<Value, Failure> {
         let dialect = self.dialect;
         let (missing_from, needs_group): (&[Dialect], _) = match action {
@@ -134,6 +159,11 @@ impl Qq {
         };
         if missing_from.contains(&dialect) {
             return Err(UnknownAction);
+        }
+        if !self.is_logged_in
+            && !["get_status", "get_login_info", "get_version_info"].contains(&action)
+        {
+            return Err(Refused("网络连接异常"));
         }
         if needs_group && !self.groups.contains(&integer(params, "group_id")?) {
             return Err(Refused("no such group"));
@@ -209,20 +239,34 @@ impl Qq {
     fn group_info(&self, id: i64) -> Value {
         let mut info = self.group.clone();
         info["group_id"] = id.into();
+        if self.dialect == NapCat && self.muted_until(id, Muted::Everyone).is_some() {
+            info["group_all_shut"] = (-1).into();
+        }
         info
+    }
+
+    fn member_info(&mut self, params: &Value) -> Result<Value, Failure> {
+        let mut info = self.member(params)?.clone();
+        if self.dialect == NapCat
+            && info["user_id"] == self.account
+            && let Some(end) = self.muted_until(integer(params, "group_id")?, Muted::Bot)
+        {
+            info["shut_up_timestamp"] = end.into();
+        }
+        Ok(info)
     }
 
     fn tell(&mut self, action: &str, params: &Value) -> Result<Value, Failure> {
         Ok(match action {
             "get_login_info" => json!({ "user_id": self.account, "nickname": "Vicky" }),
-            "get_status" => json!({ "online": true, "good": true }),
+            "get_status" => json!({ "online": self.is_logged_in, "good": true }),
             "get_version_info" => json!({ "app_name": self.dialect.app_name(), "protocol_version": "v11" }),
             "get_friend_list" => self.friends.iter().map(|(user, remark)| json!({ "user_id": user, "nickname": format!("user{user}"), "remark": remark, "phone_num": "555-0100" })).collect(),
             "get_unidirectional_friend_list" => json!([{ "user_id": 40004, "nickname": "user40004" }]),
             "get_group_list" => self.groups.iter().map(|id| self.group_info(*id)).collect(),
             "get_group_info" => self.group_info(integer(params, "group_id")?),
             "get_group_member_list" => self.members.values().cloned().collect(),
-            "get_group_member_info" => self.member(params)?.clone(),
+            "get_group_member_info" => self.member_info(params)?,
             "get_stranger_info" => {
                 let mut profile = json!({ "user_id": integer(params, "user_id")?, "nickname": "Someone", "phoneNum": "555-0100" });
                 let keys = [["long_nick", "qqLevel", "qid"], ["long_nick", "level", "qid"], ["sign", "level", "q_id"], ["sign", "level", "qid"]];
@@ -400,7 +444,8 @@ impl Qq {
     fn history(&self, params: &Value) -> Result<Value, Failure> {
         let is_of_chat = |(_, event): &&(i64, Value)| match &params["group_id"] {
             Value::Null => {
-                event["message_type"] == "private" && event["user_id"] == params["user_id"]
+                let other = event.get("target_id").unwrap_or(&event["user_id"]);
+                event["message_type"] == "private" && *other == params["user_id"]
             }
             group => event["group_id"] == *group,
         };

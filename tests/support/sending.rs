@@ -14,6 +14,21 @@ use super::{
 /// Where NapCat keeps the files that it has been streamed.
 const TEMPORARY: &str = "/app/.config/QQ/NapCat/temp/";
 
+/// The two moments at which the bot cannot know what has become of a send.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Moment {
+    /// The send has left the bot, and QQ never takes it.
+    BeforeDelivery,
+    /// The chat has the message, and the bot gets no response.
+    AfterDelivery,
+}
+
+pub(super) struct Interruption {
+    pub(super) sends_before: usize,
+    pub(super) moment: Moment,
+    pub(super) callback: Box<dyn FnOnce(usize) + Send>,
+}
+
 /// What `upload_file_stream` has brought.
 #[derive(Default)]
 pub(crate) struct Uploads {
@@ -73,6 +88,35 @@ impl State {
         Ok(json!({ "type": "stream", "status": "chunk_received", "received_chunks": chunks.len() }))
     }
 
+    /// Fails a send that QQ does not take, and keeps it in `refused`.
+    pub(super) fn admit_send(&mut self, sent: &Sent) -> Result<(), Failure> {
+        let reason = match sent.chat {
+            _ if !self.qq.is_logged_in => {
+                "EventChecker Failed: sendMsg, result 1006514: 网络连接异常"
+            }
+            Chat::Group(group) if self.qq.is_bot_muted(group) => {
+                "EventChecker Failed: sendMsg, result 120"
+            }
+            _ if self.sends_to_refuse > 0 => {
+                self.sends_to_refuse -= 1;
+                "EventChecker Failed: sendMsg, result -1"
+            }
+            _ => return Ok(()),
+        };
+        self.refused.push(sent.clone());
+        Err(Failure::Refused(reason))
+    }
+
+    /// Takes the planned interruption if this send is the one that it waits for.
+    pub(super) fn due_interruption(&mut self) -> Option<Interruption> {
+        let planned = self.interruption.as_mut()?;
+        if planned.sends_before == 0 {
+            return self.interruption.take();
+        }
+        planned.sends_before -= 1;
+        None
+    }
+
     pub(super) fn read_send(&self, action: &str, params: &Value) -> Result<Sent, Failure> {
         let is_group = action.contains("_group_")
             || (action == "send_msg" && params["message_type"] == "group");
@@ -127,6 +171,24 @@ impl State {
         }
         Ok(Sent { chat, segments, text: words, via_group: group.filter(|_| !is_group), id: 0 })
     }
+}
+
+/// The segments with which a history shows a send. QQ keeps no upload's bytes in them, and shows a
+/// merged message as one segment.
+pub(super) fn as_in_history(action: &str, params: &Value) -> Value {
+    if action.starts_with("upload_") {
+        return json!([{ "type": "file", "data": { "file": params["name"], "file_id": "/own" } }]);
+    }
+    if action.ends_with("_forward_msg") {
+        return json!([{ "type": "forward", "data": { "id": "own" } }]);
+    }
+    let mut segments = params["message"].clone();
+    for segment in segments.as_array_mut().unwrap() {
+        if let Some(file) = segment["data"].get_mut("file") {
+            *file = "C3D4".into();
+        }
+    }
+    segments
 }
 
 /// A merged message reads as its nodes, each in brackets.

@@ -1,10 +1,8 @@
 //! The only output of a turn.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
-use crate::{Content, LimitError, Usage, agent::Duty};
+use crate::{Content, LimitError, Usage};
 
 /// Something that happened on behalf of one inbound message.
 ///
@@ -120,6 +118,10 @@ pub enum Event {
 }
 
 impl Event {
+    pub(crate) fn tool_reply(tool: &str, content: Content) -> Self {
+        Self::ToolReply { tool: tool.to_owned(), text: content.to_string(), content }
+    }
+
     /// The message that the people in the conversation should get, if any.
     pub fn chat_text(&self) -> Option<&str> {
         match self {
@@ -152,10 +154,6 @@ pub trait Sink: Send + Sync + 'static {
     fn wants_deltas(&self) -> bool {
         true
     }
-
-    /// Learns that this node has taken on the message's job, if that is one which can start again.
-    #[doc(hidden)]
-    fn entrusted(&self, _duty: &Arc<Duty>) {}
 }
 
 impl<F: Fn(Event) + Send + Sync + 'static> Sink for F {
@@ -171,9 +169,5 @@ impl Sink for Box<dyn Sink> {
 
     fn wants_deltas(&self) -> bool {
         (**self).wants_deltas()
-    }
-
-    fn entrusted(&self, duty: &Arc<Duty>) {
-        (**self).entrusted(duty);
     }
 }

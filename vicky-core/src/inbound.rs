@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Attachments, ConversationId, Speaker, Trace, TraceStep, attachments::Pending,
-    tailoring::Tailoring,
+    overrides::MessageOverrides,
 };
 
 /// Why a message starts a turn.
@@ -57,7 +57,7 @@ pub struct Inbound {
     pub follows_up: bool,
     pub(crate) attachments: Option<Pending>,
     pub(crate) trace: Option<Trace>,
-    pub(crate) tailoring: Option<Arc<Tailoring>>,
+    pub(crate) overrides: Option<Arc<MessageOverrides>>,
 }
 
 impl Inbound {
@@ -77,7 +77,7 @@ impl Inbound {
             follows_up: false,
             attachments: None,
             trace: None,
-            tailoring: None,
+            overrides: None,
         }
     }
 

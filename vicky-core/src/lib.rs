@@ -38,11 +38,13 @@
 mod agent;
 mod attachments;
 mod content;
+mod conversation;
 #[doc(hidden)]
 pub mod coordination;
 #[cfg(feature = "calendar")]
 mod crontab;
 mod event;
+mod gate;
 mod history;
 #[cfg(any(feature = "http", feature = "mcp"))]
 #[doc(hidden)]
@@ -50,14 +52,16 @@ pub mod http_client;
 mod identity;
 mod inbound;
 mod language;
-mod limits;
+
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod memory;
 mod messenger;
+mod meter;
 mod mode;
 #[cfg(feature = "net")]
 pub mod net;
+mod overrides;
 mod provider;
 #[cfg(feature = "calendar")]
 mod reminders;
@@ -65,36 +69,48 @@ mod session;
 mod settings;
 mod shelf;
 mod store;
-mod tailoring;
 pub mod testing;
 mod text;
 mod tool;
 mod trace;
+mod turn;
 #[cfg(feature = "calendar")]
 mod zone;
 
 pub use agent::{
-    Agent, AgentBuilder, Approval, ApprovalPolicy, Authorizer, Choice, ContextUsage, Counts,
-    Decision, Ending, HookPoint, Hooks, NextMessage, PendingApproval, Rewrite, RiskyCall, Turn,
-    TurnError, Verdict,
+    Agent,
+    builder::AgentBuilder,
+    choice::Choice,
+    ending::{Ending, Turn, TurnError},
 };
 pub use async_trait::async_trait;
 pub use attachments::{Attachments, Excerpt, Image, Relation};
 pub use content::{Content, Segment};
+pub use conversation::NextMessage;
 #[cfg(feature = "calendar")]
 pub use crontab::{Crontab, CrontabError};
 pub use event::{Event, Sink};
+pub use gate::{
+    approval::{Approval, ApprovalPolicy, RiskyCall, Verdict},
+    call::Authorizer,
+    held::PendingApproval,
+    hooks::{Decision, HookPoint, Hooks, Rewrite},
+};
 #[doc(hidden)]
 pub use history::importing::{Imported, import_history};
 pub use history::{AnsweredCall, Message, Outcome, Step, Summary, UserMessage};
 pub use identity::{ConversationId, ConversationKind, ParseIdError, Role, Speaker, UserId};
 pub use inbound::{Inbound, Occasion};
 pub use language::Language;
-pub use limits::{Account, Allowance, LimitError, Limits, Price, Spending};
 #[doc(hidden)]
 pub use memory::{Forgetting, Forgotten, Memory, Recalled, Recollection};
 pub use messenger::{Messenger, SendError};
+pub use meter::{
+    counts::Counts,
+    limits::{Account, Allowance, LimitError, Limits, Price, Spending},
+};
 pub use mode::Mode;
+pub use overrides::Earlier;
 #[cfg(feature = "http")]
 pub use provider::http::{Api, HttpConfig, HttpProvider};
 pub use provider::{
@@ -115,7 +131,6 @@ pub use store::{Entry, EntryId, InMemoryStore, StateStore, Store, StoreError};
 pub use store::{
     Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings, Scope, Terms,
 };
-pub use tailoring::Earlier;
 #[doc(hidden)]
 pub use text::{causes, fingerprint, has_keyword, read_number};
 #[doc(hidden)]
@@ -128,6 +143,7 @@ pub use tool::{
 #[doc(hidden)]
 pub use trace::TraceStep;
 pub use trace::{Trace, TraceArchive, TraceRecord};
+pub use turn::prompt::ContextUsage;
 #[cfg(feature = "calendar")]
 pub use zone::{Zone, ZoneError};
 pub use {chrono, schemars, serde, serde_json};

@@ -69,6 +69,13 @@ impl Source<'_> {
         self.check_signature()?;
         let core = self.options.core();
         let spec = self.spec()?;
+        let assess = match &self.options.assess {
+            Some(function) => {
+                let boxed = quote_spanned!(function.span()=> ::std::boxed::Box::new(#function));
+                quote!(::core::option::Option::Some(#boxed))
+            }
+            None => quote!(::core::option::Option::None),
+        };
         let parameters: Vec<Parameter> = self
             .parameters
             .iter()
@@ -105,6 +112,7 @@ impl Source<'_> {
             #(#defaults)*
             #core::__private::typed_tool(
                 #spec,
+                #assess,
                 #state,
                 |#state_variable, #context: #core::ToolContext, #arguments: __Arguments| #body,
             )
@@ -139,7 +147,8 @@ impl Source<'_> {
     }
 
     fn spec(&self) -> syn::Result<TokenStream> {
-        let Options { description, group, admin, risky, alone, timeout_ms, .. } = self.options;
+        let Options { description, group, fold, admin, risky, alone, timeout_ms, .. } =
+            self.options;
         let core = self.options.core();
         let (name, _) = self.name()?;
         let description =
@@ -149,7 +158,8 @@ impl Source<'_> {
             return Err(syn::Error::new_spanned(&self.signature.ident, fix));
         }
         let mut spec = quote!(#core::ToolSpec::new(#name, #description));
-        group.iter().for_each(|group| quote!(.in_group(#group)).to_tokens(&mut spec));
+        group.as_ref().map(|group| quote!(.in_group(#group))).to_tokens(&mut spec);
+        fold.as_ref().map(|fold| quote!(.folded_into(#fold))).to_tokens(&mut spec);
         admin.then(|| quote!(.with_role(#core::Role::Admin))).to_tokens(&mut spec);
         risky.then(|| quote!(.risky())).to_tokens(&mut spec);
         alone.then(|| quote!(.alone())).to_tokens(&mut spec);

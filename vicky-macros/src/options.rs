@@ -1,13 +1,19 @@
 //! What goes between the parentheses of `#[tool(...)]` and `#[tool_group(...)]`.
 
 use proc_macro2::TokenStream;
-use syn::{Attribute, Expr, ExprLit, Lit, LitInt, LitStr, Path, parse::Parser, parse_quote};
+use syn::{
+    Attribute, Expr, ExprLit, Lit, LitInt, LitStr, Path,
+    parse::{ParseStream, Parser},
+    parse_quote,
+};
 
 #[derive(Clone, Default)]
 pub(crate) struct Options {
     pub(crate) name: Option<LitStr>,
     pub(crate) description: Option<LitStr>,
     pub(crate) group: Option<LitStr>,
+    pub(crate) fold: Option<LitStr>,
+    pub(crate) assess: Option<Path>,
     pub(crate) admin: bool,
     pub(crate) risky: bool,
     pub(crate) alone: bool,
@@ -24,6 +30,8 @@ impl Options {
                 "name" => self.name = Some(meta.value()?.parse()?),
                 "description" => self.description = Some(meta.value()?.parse()?),
                 "group" => self.group = Some(meta.value()?.parse()?),
+                "fold" => self.fold = Some(meta.value()?.parse()?),
+                "assess" => self.assess = Some(function_path(meta.value()?)?),
                 "role" => self.admin = is_admin(&meta.value()?.parse()?)?,
                 "risky" => self.risky = true,
                 "alone" => self.alone = true,
@@ -33,8 +41,8 @@ impl Options {
                 "crate" => self.core = Some(meta.value()?.parse()?),
                 _ => {
                     return Err(meta.error(
-                        "unknown option; use `name`, `description`, `group`, `role`, `risky`, \
-                         `alone`, `timeout_ms` or `crate`",
+                        "unknown option; use `name`, `description`, `group`, `fold`, `role`, \
+                         `risky`, `assess`, `alone`, `timeout_ms` or `crate`",
                     ));
                 }
             }
@@ -48,6 +56,11 @@ impl Options {
     pub(crate) fn core(&self) -> Path {
         self.core.clone().unwrap_or_else(|| parse_quote!(::vicky_core))
     }
+}
+
+fn function_path(input: ParseStream<'_>) -> syn::Result<Path> {
+    let fix = "name a function without quotes, as in `assess = risk_of_call`";
+    input.parse().map_err(|error| syn::Error::new(error.span(), fix))
 }
 
 fn is_admin(role: &LitStr) -> syn::Result<bool> {

@@ -81,6 +81,15 @@ impl ScriptsBuilder {
         self
     }
 
+    /// Has a script's sends wait for `flush`, which returns once the messenger has stored them.
+    pub fn flush_with<Fut>(mut self, flush: impl Fn() -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = ()> + Send + 'static,
+    {
+        self.services.flush = Some(Arc::new(move || flush().boxed()));
+        self
+    }
+
     /// Serves `vicky.onebot(action, params)`.
     pub fn onebot<Fut>(
         mut self,

@@ -12,7 +12,7 @@ use crate::{
 
 /// Translates between one platform's protocol and the chat layer, and does nothing else.
 ///
-/// An adapter does not decide who is heard, keeps no queue and retries no send.
+/// An adapter does not decide who is heard, and keeps no queue. The outbox retries a send.
 #[async_trait]
 pub trait Adapter: Send + Sync + 'static {
     /// The platform's name in ids, such as `telegram`.
@@ -24,7 +24,8 @@ pub trait Adapter: Send + Sync + 'static {
     /// Stays connected and reports what happens, until the future is dropped.
     async fn run(&self, events: EventSender);
 
-    /// Posts one message with one attempt, and gives the id that the platform has given it.
+    /// Posts one message, and gives the id that the platform has given it. It may fall back to a
+    /// plainer form, but must never repeat a request that may have taken effect.
     async fn send(&self, to: &Address, message: &Outgoing) -> Result<Option<String>, SendError>;
 
     /// Gets the bytes of a picture or a file that was posted at `from`.
@@ -127,7 +128,7 @@ pub struct UnconfirmedSend<'a> {
     pub message: &'a Outgoing,
     /// How long ago the attempt began.
     pub age: Duration,
-    /// The ids of the bot's latest messages in that chat, which may have the same text.
+    /// The ids of messages that the bot has sent to that chat before it, which may have the same text.
     pub earlier_ids: &'a [String],
 }
 

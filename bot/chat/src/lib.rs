@@ -1,14 +1,52 @@
 //! What all chat platforms share. An [`Adapter`] adds the protocol of one platform.
 //!
+//! A message takes this way:
+//!
+//! 1. The adapter reports it, and `incoming::receiver` decides whether it is heard and whether it
+//!    wakes the bot. The agent stores what is meant for it in the inbox.
+//! 2. When its handling begins, perhaps after a restart or on another node, `incoming::opener` gives
+//!    it its attachments and a `responder`.
+//! 3. The responder turns what the agent says into rows of the `outbox`.
+//! 4. A `sending::worker` hands the rows of one chat to the adapter.
+//!
 //! Its items serve the `vicky` program alone, which pins this version.
 #![doc(hidden)]
 
 mod adapter;
+mod alerts;
+mod attachments;
+mod breaker;
+mod components;
 mod events;
+mod ids;
+mod incoming;
+mod layer;
+mod log;
+mod markdown;
 mod message;
+mod mutes;
+mod nodes;
+mod outbox;
+mod pictures;
+mod platform;
+mod responder;
+mod running;
+mod sending;
+mod settings;
+mod tools;
+mod wake;
 
 pub use adapter::{
     Adapter, Capabilities, Delivery, DownloadError, Outgoing, SendError, UnconfirmedSend,
 };
 pub use events::{Event, EventHandler, EventSender, Incoming, NotStored, Receipt};
-pub use message::{Address, Chat, ChatKind, FileRef, Message, Part};
+pub use ids::{QQ, platform_of};
+pub use incoming::{Notice, Observer};
+pub use layer::{ChatLayer, ChatStores};
+pub use markdown::to_chat_text;
+pub use message::{Address, Chat, ChatKind, FileRef, Message, OWN_NAME, Part, words};
+pub use pictures::{MAX_IMAGE_BYTES, is_picture};
+pub use running::RunningChats;
+pub use settings::{Access, Allowed, ChatSettings};
+pub use tools::{GROUP as TOOL_GROUP, Post, ToolServices, listing, message_line};
+pub use wake::WakeRules;

@@ -7,6 +7,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// What the bot is called where a name is needed.
+pub const OWN_NAME: &str = "Vicky";
+
 /// Whether a chat is shared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ChatKind {
@@ -86,7 +89,14 @@ pub enum Part {
     File(FileRef),
     /// Messages from elsewhere, which [`Adapter::forwarded`](crate::Adapter::forwarded) fetches by this id.
     Forward(String),
-    /// A preview of a link or of an app, or other text that the sender has not written.
+    /// Words that the sender has passed on, and has not written. They are never a command.
+    Foreign {
+        /// Where they come from, such as `Forwarded from Ann`.
+        source: String,
+        /// The words.
+        text: String,
+    },
+    /// A preview of a link or of an app.
     Card {
         /// Its headline.
         title: String,
@@ -100,6 +110,63 @@ pub enum Part {
         /// Where its content is, if it has any.
         file: Option<FileRef>,
     },
+}
+
+impl Part {
+    /// The id of the person whom it mentions.
+    pub fn mentioned(&self) -> Option<&str> {
+        if let Self::Mention(user) = self { Some(user) } else { None }
+    }
+
+    /// The id of the message that it quotes.
+    pub fn quoted(&self) -> Option<&str> {
+        if let Self::Quote(id) = self { Some(id) } else { None }
+    }
+
+    /// The picture, if it is one or a sticker.
+    pub fn picture(&self) -> Option<&FileRef> {
+        if let Self::Image(file) | Self::Sticker(file) = self { Some(file) } else { None }
+    }
+
+    pub(crate) fn is_foreign(&self) -> bool {
+        matches!(self, Self::Foreign { .. })
+    }
+
+    /// Whether [`words`] keeps all that matters of it.
+    pub(crate) fn is_words(&self) -> bool {
+        matches!(
+            self,
+            Self::Text(_)
+                | Self::Mention(_)
+                | Self::Foreign { .. }
+                | Self::Other { file: None, .. }
+        )
+    }
+}
+
+/// A message as the agent reads it. Each id gets `id_prefix` in front.
+pub fn words(parts: &[Part], id_prefix: &str) -> String {
+    let mut text = String::new();
+    for part in parts {
+        match part {
+            Part::Text(words) if text.is_empty() => text.push_str(words.trim_start()),
+            Part::Text(words) => text.push_str(words),
+            Part::Mention(user) => {
+                // People pick an @ straight after a command's name.
+                let has_gap = text.is_empty() || text.ends_with(char::is_whitespace);
+                text.extend([if has_gap { "@" } else { " @" }, id_prefix, user]);
+            }
+            Part::Quote(_) => {}
+            Part::Image(_) | Part::Sticker(_) => text.push_str("[image]"),
+            Part::File(file) => text.extend(["[file: ", &file.name, "]"]),
+            Part::Forward(_) => text.push_str("[forward]"),
+            Part::Foreign { source, text: words } => text.extend(["[", source, "] ", words]),
+            Part::Card { .. } => text.push_str("[card]"),
+            Part::Other { kind, .. } => text.extend(["[", kind, "]"]),
+        }
+    }
+    text.truncate(text.trim_end().len());
+    text
 }
 
 /// What an adapter needs to download a picture or a file.

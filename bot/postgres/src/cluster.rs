@@ -1,30 +1,23 @@
-//! [`Cluster`]: claims, stops, budgets and events.
+//! [`Cluster`]: members, things to do once, budgets and events.
 
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Map, Value, json};
 use vicky_core::{
-    ConversationId, Spending, StoreError, UserId, async_trait,
-    coordination::{Claim, Cluster, EventBatch, Member, NodeId, Reserved, Signals},
+    Spending, StoreError, async_trait,
+    coordination::{Cluster, EventBatch, Member, NodeId, Reserved, Signals},
 };
 
 use crate::{
     Postgres,
     database::{column, text},
-    history::name_of,
     membership::EVENT_LIFE,
     text::escape,
 };
 
 const IS_FIRST: &str = "
-    INSERT INTO claims AS old (key, node, tag, settled) VALUES ($1, $2, $3, true)
-    ON CONFLICT (key) DO UPDATE SET tag = old.tag RETURNING tag = $3";
-const STOP: &str = "
-    WITH marked AS (
-        UPDATE jobs SET stopped = true
-        WHERE conversation = $2 AND key <> ALL($1) AND speaker = coalesce($3, speaker) AND NOT stopped RETURNING node
-    )
-    SELECT count(pg_notify('vicky', 'j' || node)::text) FROM marked";
+    INSERT INTO once AS old (key, tag) VALUES ($1, $2)
+    ON CONFLICT (key) DO UPDATE SET tag = old.tag RETURNING tag = $2";
 const EVENTS: &str = "SELECT first_id, body FROM events WHERE topic = $1 AND first_id > $2 ORDER BY first_id LIMIT $3";
 
 fn signed(count: u64) -> i64 {
@@ -49,42 +42,8 @@ impl Cluster for Postgres {
         self.value("SELECT is_alive($1)", &[&node]).await
     }
 
-    async fn claim(&self, key: &str, settles: bool) -> Result<Claim, StoreError> {
-        let verdict: String = self
-            .value("SELECT claim_message($1, $2, $3)", &[&self.own_node(), &key, &settles])
-            .await?;
-        Ok(match verdict.as_str() {
-            "won" => Claim::Won,
-            "settled" => Claim::Settled,
-            _ => Claim::Pending,
-        })
-    }
-
-    async fn settle_claim(&self, key: &str) -> Result<(), StoreError> {
-        self.execute(
-            "UPDATE claims SET settled = true WHERE key = $1 AND node = $2 AND NOT settled",
-            &[&key, &self.own_node()],
-        )
-        .await
-    }
-
     async fn is_first(&self, key: &str, tag: &str) -> Result<bool, StoreError> {
-        self.value(IS_FIRST, &[&escape(key), &self.own_node(), &escape(tag)]).await
-    }
-
-    async fn release(&self, node: NodeId, conversation: &ConversationId) -> Result<(), StoreError> {
-        let sql = "UPDATE jobs SET node = 0 WHERE node = $1 AND conversation = $2 AND payload IS NOT NULL";
-        self.execute(sql, &[&node, &name_of(conversation)]).await
-    }
-
-    async fn stop(
-        &self,
-        conversation: &ConversationId,
-        user: Option<&UserId>,
-        running: Vec<String>,
-    ) -> Result<usize, StoreError> {
-        let user = user.map(|it| escape(it.as_str()));
-        Ok(self.value::<i64>(STOP, &[&running, &name_of(conversation), &user]).await? as usize)
+        self.value(IS_FIRST, &[&escape(key), &escape(tag)]).await
     }
 
     async fn reserve(

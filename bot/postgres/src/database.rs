@@ -14,7 +14,7 @@ use tokio_postgres::{
     Row,
     types::{FromSql, ToSql},
 };
-use vicky_core::{StoreError, causes, coordination::NodeId};
+use vicky_core::{ConversationId, StoreError, causes, coordination::NodeId};
 
 use crate::{address::Address, membership::Membership, migrations, text::unescape};
 
@@ -55,6 +55,20 @@ pub(crate) fn text(row: &Row, index: usize) -> Result<String, StoreError> {
 
 pub(crate) fn optional_text(row: &Row, index: usize) -> Result<Option<String>, StoreError> {
     column::<Option<String>>(row, index).map(|it| it.map(unescape))
+}
+
+/// Reads the name of a conversation. A kind that only a later release knows gives none.
+pub(crate) fn conversation(row: &Row, index: usize) -> Result<Option<ConversationId>, StoreError> {
+    Ok(text(row, index)?.parse().ok())
+}
+
+/// Reads a number of milliseconds, which is negative if the server's clock has been set back.
+pub(crate) fn age(row: &Row, index: usize) -> Result<Duration, StoreError> {
+    Ok(Duration::from_millis(column::<i64>(row, index)?.max(0).unsigned_abs()))
+}
+
+pub(crate) fn milliseconds(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }
 
 impl Postgres {

@@ -9,10 +9,12 @@ use crate::{
     text::escape,
 };
 
+/// A missing parent is a conflict: another node has erased the history that this one has cached.
 const APPEND: &str = "
     WITH fence AS (SELECT $7::bigint = 0 OR has_lease($7, $1) AS is_open),
     added AS (
         INSERT INTO entries SELECT $1, $2, $3, $4, $5, $6 FROM fence WHERE is_open
+        AND ($3::bigint IS NULL OR EXISTS (SELECT FROM entries WHERE conversation = $1 AND id = $3))
         ON CONFLICT DO NOTHING RETURNING 1
     )
     SELECT CASE WHEN is_open THEN EXISTS (SELECT FROM added) END FROM fence";
@@ -29,6 +31,11 @@ const ANCESTORS: &str = "
 const LANDMARKS: &str = "
     SELECT id, parent, created_ms, body FROM entries
     WHERE conversation = $1 AND landmark AND id < $2 ORDER BY id DESC LIMIT $3";
+const ERASE: &str = "
+    WITH history AS (DELETE FROM entries WHERE conversation = $1),
+    heard AS (DELETE FROM chat_log WHERE conversation = $1),
+    summaries AS (UPDATE inbox SET summary = NULL WHERE conversation = $1 AND summary IS NOT NULL)
+    UPDATE outbox SET state = 'failed', payload = NULL WHERE conversation = $1 AND priority > 0";
 
 pub(crate) fn name_of(conversation: &ConversationId) -> String {
     escape(&conversation.to_string()).into_owned()
@@ -78,5 +85,9 @@ impl Store for Postgres {
 
     async fn remove(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         self.execute("DELETE FROM entries WHERE conversation = $1", &[&name_of(conversation)]).await
+    }
+
+    async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
+        self.execute(ERASE, &[&name_of(conversation)]).await
     }
 }

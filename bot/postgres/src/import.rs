@@ -10,10 +10,15 @@ use crate::{
     text::escape_all,
 };
 
-const TABLES: [&str; 6] = ["entries", "state", "jobs", "scopes", "notes", "postings"];
+const TABLES: [&str; 8] =
+    ["entries", "state", "inbox", "outbox", "chat_log", "scopes", "notes", "postings"];
 const SEQUENCES: &str = "
     SELECT setval(pg_get_serial_sequence('scopes', 'id'), greatest(1, (SELECT max(id) FROM scopes)));
     SELECT setval(pg_get_serial_sequence('notes', 'id'), greatest(1, (SELECT max(id) FROM notes)) + 1000000)";
+/// No node has the number 0, so the first node that can takes these over.
+const LEASES: &str = "
+    INSERT INTO leases SELECT DISTINCT conversation, 0 FROM inbox WHERE finished_ms IS NULL
+    ON CONFLICT DO NOTHING";
 
 /// Dropping it before [`Import::commit`] leaves the database as it was.
 pub struct Import(deadpool_postgres::ClientWrapper);
@@ -71,7 +76,7 @@ impl Import {
     /// New notes get ids well past the old, because forgettings name those of notes that are gone.
     pub async fn commit(self) -> Result<(), StoreError> {
         self.0
-            .batch_execute(&format!("{SEQUENCES}; ANALYZE {}; COMMIT", TABLES.join(", ")))
+            .batch_execute(&format!("{SEQUENCES}; {LEASES}; ANALYZE {}; COMMIT", TABLES.join(", ")))
             .await
             .map_err(failed)
     }

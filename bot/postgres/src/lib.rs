@@ -4,14 +4,16 @@
 #![doc(hidden)]
 
 mod address;
+mod chat_log;
 mod cluster;
 mod database;
 mod history;
 mod import;
-mod jobs;
+mod inbox;
 mod membership;
 mod migrations;
 mod notes;
+mod outbox;
 mod state;
 mod text;
 

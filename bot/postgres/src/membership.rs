@@ -1,4 +1,4 @@
-//! A node's own connection: its heartbeat, its hearing, and the removal of the dead.
+//! A node's own connection: its heartbeat, the signals that it gets, and the removal of dead nodes.
 
 use std::{
     convert::Infallible,
@@ -28,8 +28,8 @@ use crate::{
 pub(crate) const EVENT_LIFE: Duration = Duration::from_secs(600);
 const BEAT_EVERY: Duration = Duration::from_secs(1);
 /// A node that is silent this long, by the database's clock, is taken for dead.
-const LEASE: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(3);
+const SILENCE_LIMIT: Duration = Duration::from_secs(5);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 const RECONNECT: Duration = Duration::from_millis(250);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 const MAX_SIGNALS: usize = 4096;
@@ -42,10 +42,10 @@ const BEAT: &str = "
             SELECT id FROM nodes WHERE $3 AND id <> $1 AND seen < now() - make_interval(secs => $4) FOR UPDATE SKIP LOCKED
         ) AND EXISTS (SELECT FROM beat) RETURNING id
     )
-    SELECT id, CASE WHEN id = $1 THEN $2 ELSE routes END, (SELECT count(pg_notify('vicky', 'j')::text) FROM dead)
+    SELECT id, CASE WHEN id = $1 THEN $2 ELSE routes END, (SELECT count(pg_notify('vicky', 'i')::text) FROM dead)
     FROM nodes WHERE id NOT IN (SELECT id FROM dead) AND EXISTS (SELECT FROM beat) ORDER BY id";
 const TIDY: &str = "
-    WITH old_claims AS (DELETE FROM claims WHERE created < now() - interval '1 hour'),
+    WITH expired AS (DELETE FROM once WHERE created < now() - interval '1 hour'),
     leaked AS (DELETE FROM reservations WHERE created < now() - interval '1 day')
     DELETE FROM events WHERE first_id < ((extract(epoch FROM now()) - $1::float8) * 1000000)::bigint";
 
@@ -74,7 +74,7 @@ impl Membership {
 
     pub(crate) fn members(&self) -> (Arc<[Member]>, bool) {
         let (members, confirmed) = self.members.lock().clone();
-        (members, confirmed.is_some_and(|it| it.elapsed() < LEASE - BEAT_EVERY))
+        (members, confirmed.is_some_and(|it| it.elapsed() < SILENCE_LIMIT - BEAT_EVERY))
     }
 }
 
@@ -90,7 +90,7 @@ impl Postgres {
     }
 
     pub(crate) async fn leave(&self) {
-        const LEAVE: &str = "WITH gone AS (DELETE FROM nodes WHERE id = $1 RETURNING id) SELECT pg_notify('vicky', 'j') FROM gone";
+        const LEAVE: &str = "WITH gone AS (DELETE FROM nodes WHERE id = $1 RETURNING id) SELECT pg_notify('vicky', 'i') FROM gone";
         self.0.membership.left.cancel();
         timeout(BEAT_EVERY, self.execute(LEAVE, &[&self.own_node()])).await.ok();
     }
@@ -120,7 +120,7 @@ impl Postgres {
     async fn attend(&self, is_down: &mut bool) -> Result<Infallible, StoreError> {
         let connect = self.0.address.config.connect(self.0.address.tls.clone());
         let (client, mut connection) =
-            timeout(PATIENCE, connect).await.map_err(silent)?.map_err(failed)?;
+            timeout(ANSWER_TIMEOUT, connect).await.map_err(silent)?.map_err(failed)?;
         let listen = async {
             let mut messages = stream::poll_fn(|context| connection.poll_message(context));
             while let Some(message) = messages.next().await {
@@ -131,7 +131,7 @@ impl Postgres {
             Err(StoreError::backend("PostgreSQL has closed the connection"))
         };
         let beat = async {
-            timeout(PATIENCE, client.batch_execute("LISTEN vicky"))
+            timeout(ANSWER_TIMEOUT, client.batch_execute("LISTEN vicky"))
                 .await
                 .map_err(silent)?
                 .map_err(failed)?;
@@ -142,10 +142,10 @@ impl Postgres {
             let (mut well_since, mut last) = (Instant::now(), Instant::now());
             loop {
                 // After an outage everyone looks dead, so the others get their time to come back.
-                if std::mem::replace(&mut last, Instant::now()).elapsed() > PATIENCE {
+                if std::mem::replace(&mut last, Instant::now()).elapsed() > ANSWER_TIMEOUT {
                     well_since = last;
                 }
-                timeout(PATIENCE, self.beat(&client, well_since.elapsed() > LEASE))
+                timeout(ANSWER_TIMEOUT, self.beat(&client, well_since.elapsed() > SILENCE_LIMIT))
                     .await
                     .map_err(silent)??;
                 timeout(BEAT_EVERY, self.0.membership.routes_changed.notified()).await.ok();
@@ -159,7 +159,10 @@ impl Postgres {
         loop {
             let (asked, routes) = (Instant::now(), membership.routes.lock().clone());
             let rows = client
-                .query(BEAT, &[&self.own_node(), &routes, &removes_the_dead, &LEASE.as_secs_f64()])
+                .query(
+                    BEAT,
+                    &[&self.own_node(), &routes, &removes_the_dead, &SILENCE_LIMIT.as_secs_f64()],
+                )
                 .await
                 .map_err(failed)?;
             if !rows.is_empty() {
@@ -171,7 +174,7 @@ impl Postgres {
                 return Ok(());
             }
             tracing::warn!(
-                "this node was silent for over {LEASE:?}, so others have taken over its turns; it joins again"
+                "this node was silent for over {SILENCE_LIMIT:?}, so others have taken over its turns; it joins again"
             );
             self.0.node.store(
                 column(&client.query_one(JOIN, &[]).await.map_err(failed)?, 0)?,
@@ -187,9 +190,13 @@ impl Postgres {
 
     fn signal_in(&self, payload: &str) -> Option<Signal> {
         match payload.split_at_checked(1)? {
-            ("j", node) if node.is_empty() || node.parse() == Ok(self.own_node()) => {
-                Some(Signal::Jobs)
+            ("i", "") => Some(Signal::Inbox(None)),
+            ("i", rest) => {
+                let (node, conversation) = rest.split_once(' ')?;
+                let is_for_this_node = node.parse() == Ok(self.own_node());
+                is_for_this_node.then(|| Signal::Inbox(Some(unescape(conversation.to_owned()))))
             }
+            ("o", conversation) => Some(Signal::Outbox(unescape(conversation.to_owned()))),
             ("e", topic) => Some(Signal::Events(unescape(topic.to_owned()))),
             ("s", namespace) => Some(Signal::State(namespace.to_owned())),
             _ => None,

@@ -10,6 +10,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/1-storage.sql"),
     include_str!("../migrations/2-notes.sql"),
     include_str!("../migrations/3-cluster.sql"),
+    include_str!("../migrations/4-delivery.sql"),
 ];
 
 /// Nodes that start together take turns at the lock.

@@ -11,6 +11,11 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// One field of each item, as an array for a statement.
+pub(crate) fn escape_each<T>(items: &[T], field: impl Fn(&T) -> &str) -> Vec<Cow<'_, str>> {
+    items.iter().map(|item| escape(field(item))).collect()
+}
+
 pub(crate) fn unescape(text: String) -> String {
     match text.contains('\u{1}') {
         true => text.replace("\u{1}\u{1}", "\0").replace("\u{1}\u{2}", "\u{1}"),

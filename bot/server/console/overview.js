@@ -8,7 +8,7 @@ import { chatName, language, t } from "./words.js";
 /**
  * @typedef {{account: string, messages: number, input: number, cached: number, output: number, cost: number}} Spent
  * @typedef {{date: string, accounts: Spent[]}} Day
- * @typedef {{qq: boolean, accounts: {id: string, online: boolean}[], scriptsLive: number, scriptsFailed: number, currency: string, uptimeSeconds: number}} Status
+ * @typedef {{qq: boolean, accounts: {id: string, online: boolean}[], telegram: boolean | null, scriptsLive: number, scriptsFailed: number, currency: string, uptimeSeconds: number}} Status
  */
 
 /** @param {Spent[]} rows @param {(row: Spent) => number} pick */
@@ -31,7 +31,7 @@ const measures = (currency) => [
 ];
 
 /** @param {Status} status */
-function connections({ qq, accounts, scriptsLive, scriptsFailed, uptimeSeconds }) {
+function connections({ qq, accounts, telegram, scriptsLive, scriptsFailed, uptimeSeconds }) {
   const logins = accounts.map(({ id, online }) =>
     badge(`${id} · ${online ? t("online") : t("logged out")}`, online ? "good" : "bad"),
   );
@@ -41,6 +41,8 @@ function connections({ qq, accounts, scriptsLive, scriptsFailed, uptimeSeconds }
   const item = (label, ...parts) => h("div", {}, h("span", "label", label), parts);
   return [
     item("QQ", ...(logins.length > 0 ? logins : [none])),
+    telegram !== null &&
+      item("Telegram", telegram ? badge(t("online"), "good") : badge(t("not connected"), "bad")),
     item(
       t("Scripts"),
       badge(`${scriptsLive} ${t("live")}`, "good"),

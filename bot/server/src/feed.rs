@@ -61,7 +61,7 @@ pub(crate) struct Feed {
     /// With one, events go to the database, and come in here from there alone.
     topic: Option<Topic>,
     /// Held from the end of a turn to the telling of it, so that runs are told to end in order.
-    pub(crate) ending: tokio::sync::Mutex<()>,
+    pub(crate) ending: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Feed {

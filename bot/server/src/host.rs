@@ -29,7 +29,7 @@ pub trait Program: Send + Sync {
 
     fn groups(&self) -> Vec<Group>;
 
-    /// Those of QQ that are in no archive.
+    /// Those of the chat platforms that are in no archive.
     fn recent_traces(&self) -> Vec<TraceRecord>;
 
     /// Removes what is kept for a conversation besides its history.
@@ -121,6 +121,8 @@ pub struct Status {
     /// Whether QQ is configured.
     pub qq: bool,
     pub accounts: Vec<Account>,
+    /// Whether Telegram is connected, or `null` if it is not configured.
+    pub telegram: Option<bool>,
     pub scripts_live: usize,
     pub scripts_failed: usize,
     /// What stands before a cost.

@@ -11,10 +11,10 @@ mod feed;
 pub mod host;
 mod listen;
 mod metrics;
-mod narrator;
 mod openapi;
 mod orders;
 mod relay;
+mod responding;
 mod route;
 mod routes;
 mod run_records;
@@ -23,10 +23,11 @@ mod server;
 mod sessions;
 mod settings;
 mod sign_in;
+mod sink;
 
 pub use self::{
     error::ApiError,
     server::Server,
     settings::{Bridge, CONSOLE_NAMESPACE, Key, ServerSettings},
-    sign_in::sign_in_link,
+    sign_in::{pairing_code, redeem_pairing_code, sign_in_link},
 };

@@ -54,6 +54,11 @@ impl Metrics {
                 "QQ accounts that are logged in",
                 status.accounts.iter().filter(|it| it.online).count(),
             ),
+            (
+                "telegram_connected",
+                "1 while Telegram is connected",
+                (status.telegram == Some(true)).into(),
+            ),
             ("scripts_live", "Scripts that run", status.scripts_live),
             ("scripts_failed", "Scripts whose newest version does not run", status.scripts_failed),
         ] {

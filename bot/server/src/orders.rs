@@ -13,7 +13,7 @@ use crate::{
 
 const MAX_MESSAGE_CHARS: usize = 100_000;
 
-/// What differs for one message. Jobs store it: add, never rename or remove.
+/// What differs for one message. The inbox stores it: add, never rename or remove.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Options {
@@ -36,13 +36,13 @@ impl Options {
             return inbound;
         }
         let (session, system_prompt) = (session.clone(), self.system_prompt.clone());
-        let (temperature, max_tokens, is_passing) =
+        let (temperature, max_tokens, is_sessionless) =
             (self.temperature, self.max_tokens, inbound.has_own_context());
         inbound.adjusting(move |settings| {
             session.adjust(settings);
             system_prompt.iter().for_each(|prompt| settings.persona.clone_from(prompt));
             (settings.temperature, settings.max_tokens) = (temperature, max_tokens);
-            settings.memory.take_if(|_| is_passing);
+            settings.memory.take_if(|_| is_sessionless);
         })
     }
 
@@ -52,9 +52,9 @@ impl Options {
             Err(ApiError::invalid("message: it is empty"))
         } else if text.chars().nth(MAX_MESSAGE_CHARS).is_some() {
             Err(ApiError::too_large(format!("message: it may have {MAX_MESSAGE_CHARS} characters")))
-        } else if chat.is_on_qq() && !is_test_group {
+        } else if chat.is_group_or_private() && !is_test_group {
             Err(ApiError::forbidden(
-                "nobody speaks in a QQ chat through the API; try the test group, `group:0`",
+                "nobody speaks in a platform's chat through the API; try the test group, `group:0`",
             ))
         } else if self.plays.is_some() && !is_test_group {
             Err(ApiError::invalid("as: only the test group, `group:0`, has members to play"))
@@ -83,10 +83,10 @@ impl Hub {
             let id = format!("test{}", vicky_core::fingerprint(&[name]) % 1_000_000);
             (inbound.speaker, inbound.addressed) = (Speaker::member(id).named(name), *is_addressed);
         }
-        inbound.follows_up = !options.steers && !chat.is_on_qq();
+        inbound.follows_up = !options.steers && !chat.is_group_or_private();
         inbound.foreign =
             chat.session.system_prompt.is_some() && chat.session.created_by != caller.name;
-        if chat.is_passing() {
+        if chat.is_sessionless() {
             let context = options.context.clone().unwrap_or_default();
             // An earlier answer may pass on what a web page said.
             inbound.foreign = context.iter().any(|(is_answer, _)| *is_answer);

@@ -17,7 +17,7 @@ use vicky_core::{
 
 use crate::{
     feed::{Feed, Feeds, Item, moment},
-    sessions::is_passing,
+    sessions::is_sessionless,
 };
 
 /// A model's stream would otherwise cost a write for each word.
@@ -47,7 +47,7 @@ impl Relay {
 
     /// None if no other node could ask for its events.
     pub(crate) fn topic(self: &Arc<Self>, chat: &ConversationId) -> Option<Topic> {
-        self.agent.cluster().filter(|_| !is_passing(chat))?;
+        self.agent.cluster().filter(|_| !is_sessionless(chat))?;
         Some(Topic { relay: Arc::clone(self), name: chat.to_string(), read: Default::default() })
     }
 

@@ -1,9 +1,11 @@
-//! What is stored of runs.
+//! What is stored of a run. It is the summary of its message's row in the inbox.
+
+use std::sync::Arc;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use vicky_core::{StoreError, TurnError, Usage, coordination::NodeId};
+use vicky_core::{StoreError, TurnError, Usage, coordination::RowSummary};
 
 use crate::{
     ApiError,
@@ -15,8 +17,8 @@ use crate::{
 
 const KEPT_MESSAGE_CHARS: usize = 2000;
 const KEPT: usize = 1000;
-/// One run in this many tidies.
-const TIDYING: u32 = 50;
+/// Old runs are removed after about this many new ones.
+const RUNS_PER_CLEAN_UP: u32 = 50;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +75,7 @@ impl Run {
     pub(crate) fn new(chat: &Chat, text: &str) -> Self {
         Self {
             run_id: new_id(),
-            session_id: (!chat.is_passing()).then(|| chat.session.session_id.clone()),
+            session_id: (!chat.is_sessionless()).then(|| chat.session.session_id.clone()),
             status: Status::Running,
             message: text.chars().take(KEPT_MESSAGE_CHARS).collect(),
             answer: String::new(),
@@ -96,16 +98,23 @@ impl Run {
 struct Record {
     #[serde(flatten)]
     run: Run,
-    conversation: String,
     /// Its answer may hold what only admins can find out.
     is_admins: bool,
-    /// The node that accepted it.
-    node: NodeId,
+    /// While it runs: the names of the events that its answer has so far.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    event_names: Vec<String>,
 }
 
 impl Record {
-    fn json(&self) -> Result<String, StoreError> {
-        serde_json::to_string(self).map_err(StoreError::backend)
+    fn read(row: &RowSummary) -> Option<Self> {
+        let mut record = serde_json::from_str::<Self>(&row.summary).ok()?;
+        // A row is finished without a new summary if its message could not be handled at all.
+        if row.is_finished && record.run.status == Status::Running {
+            let run = &mut record.run;
+            (run.status, run.finished_at) = (Status::Failed, Some(run.created_at));
+            run.error = Some(TurnError::Interrupted.into());
+        }
+        Some(record)
     }
 
     fn is_for(&self, caller: &Caller) -> bool {
@@ -113,81 +122,57 @@ impl Record {
     }
 }
 
-/// Keys are ids, and values are records as JSON.
-fn shelf(caller: &Caller) -> String {
-    format!("api-runs/{}", caller.namespace)
+/// The key of a run's row. Ids rise with time, so the highest key is the newest run's.
+pub(crate) fn key_of(caller: &Caller, id: &str) -> String {
+    format!("run:{}/{id}", caller.namespace)
+}
+
+pub(crate) fn summary_of(caller: &Caller, run: &Run) -> String {
+    summary_with_names(caller, run.clone(), Vec::new())
+}
+
+pub(crate) fn summary_with_names(caller: &Caller, run: Run, event_names: Vec<String>) -> String {
+    let record = Record { run, is_admins: caller.is_admin(), event_names };
+    serde_json::to_string(&record).unwrap_or_default()
 }
 
 impl Hub {
-    pub(crate) async fn add_run(
-        &self,
-        caller: &Caller,
-        chat: &Chat,
-        run: Run,
-    ) -> Result<(), StoreError> {
-        let (state, shelf) = (self.agent.state(), shelf(caller));
-        let (conversation, node) = (chat.conversation.to_string(), self.agent.node());
-        let record = Record { run, conversation, is_admins: caller.is_admin(), node };
-        state.swap(&shelf, &record.run.run_id, None, Some(&record.json()?)).await?;
-        if fastrand::u32(..TIDYING) == 0
-            && let Err(error) = self.discard_old_runs(&shelf).await
-        {
-            tracing::warn!("old runs were not removed: {error}");
-        }
-        Ok(())
+    /// The rows of the caller's runs whose ids start with `id`, newest first.
+    async fn rows(&self, caller: &Caller, id: &str) -> Result<Vec<RowSummary>, StoreError> {
+        let Some(inbox) = self.agent.inbox() else { return Ok(Vec::new()) };
+        inbox.summaries(&key_of(caller, id), u32::MAX).await
     }
 
-    async fn discard_old_runs(&self, shelf: &str) -> Result<(), StoreError> {
-        let state = self.agent.state();
-        if let Some(oldest_kept) = state.keys(shelf).await?.into_iter().nth_back(KEPT - 1) {
-            state.discard_before(shelf, &oldest_kept).await?;
-        }
-        Ok(())
-    }
-
-    async fn record(
+    /// What a run had said before a crash, with the names of those events.
+    pub(crate) async fn saved_output(
         &self,
         caller: &Caller,
         id: &str,
-    ) -> Result<Option<(Record, String)>, StoreError> {
-        let json = if is_id(id) { self.agent.state().get(&shelf(caller), id).await? } else { None };
-        Ok(json.and_then(|json| Some((serde_json::from_str(&json).ok()?, json))))
+    ) -> Result<Option<(Run, Vec<String>)>, StoreError> {
+        let record = self.rows(caller, id).await?.first().and_then(Record::read);
+        Ok(record.map(|record| (record.run, record.event_names)))
     }
 
-    /// The first end that is stored stands, and is given back.
-    pub(crate) async fn end_run(&self, caller: &Caller, run: &Run) -> Result<Run, StoreError> {
-        // It is gone if its session has been deleted meanwhile.
-        while let Some((old, json)) = self.record(caller, &run.run_id).await? {
-            if old.run.status != Status::Running {
-                return Ok(old.run);
-            }
-            let new = Record { run: run.clone(), ..old }.json()?;
-            if self.agent.state().swap(&shelf(caller), &run.run_id, Some(&json), Some(&new)).await?
-            {
-                break;
-            }
-        }
-        Ok(run.clone())
+    async fn discard(&self, rows: impl Iterator<Item = RowSummary>) -> Result<(), StoreError> {
+        let Some(inbox) = self.agent.inbox() else { return Ok(()) };
+        inbox.discard_summaries(rows.map(|row| row.key).collect()).await
     }
 
-    /// A command has no job, and so is lost with its node.
-    async fn settled(
-        &self,
-        caller: &Caller,
-        Record { run, conversation, node, .. }: Record,
-    ) -> Result<Run, StoreError> {
-        let is_looked_after = async || {
-            Ok::<_, StoreError>(match (self.agent.cluster(), conversation.parse()) {
-                _ if run.status != Status::Running || node == self.agent.node() => true,
-                (Some(cluster), _) if cluster.is_alive(node).await? => true,
-                (_, Ok(chat)) => self.agent.is_busy(&chat).await?,
-                (_, Err(_)) => false,
-            })
-        };
-        if is_looked_after().await? {
-            return Ok(run);
+    /// Keeps about the newest [`KEPT`] runs of the caller's namespace.
+    pub(crate) fn tidy_runs_now_and_then(self: &Arc<Self>, caller: &Caller) {
+        if fastrand::u32(..RUNS_PER_CLEAN_UP) > 0 {
+            return;
         }
-        self.end_run(caller, &run.over(Status::Failed, Some(TurnError::Interrupted.into()))).await
+        let (hub, caller) = (Arc::clone(self), caller.clone());
+        self.tasks.spawn(async move {
+            let tidy = async {
+                let old = hub.rows(&caller, "").await?.into_iter().skip(KEPT);
+                hub.discard(old.filter(|row| row.is_finished)).await
+            };
+            if let Err(error) = tidy.await {
+                tracing::warn!("old runs were not removed: {error}");
+            }
+        });
     }
 
     pub(crate) async fn find_run(
@@ -195,12 +180,11 @@ impl Hub {
         caller: &Caller,
         id: &str,
     ) -> Result<Option<Run>, StoreError> {
-        match self.record(caller, id).await? {
-            Some((record, _)) if record.is_for(caller) => {
-                self.settled(caller, record).await.map(Some)
-            }
-            _ => Ok(None),
-        }
+        let rows = if is_id(id) { self.rows(caller, id).await? } else { Vec::new() };
+        let mut records = rows.iter().filter_map(Record::read);
+        Ok(records
+            .find(|record| record.run.run_id == id && record.is_for(caller))
+            .map(|record| record.run))
     }
 
     pub(crate) async fn run(&self, caller: &Caller, id: &str) -> Reply<Run> {
@@ -208,42 +192,28 @@ impl Hub {
     }
 
     /// Newest first.
-    async fn records(
-        &self,
-        caller: &Caller,
-        session: Option<&str>,
-    ) -> Result<Vec<Record>, StoreError> {
-        let rows = self.agent.state().list(&shelf(caller), "").await?;
-        let records =
-            rows.iter().rev().filter_map(|(_, it)| serde_json::from_str::<Record>(it).ok());
-        Ok(records
-            .filter(|it| session.is_none() || it.run.session_id.as_deref() == session)
-            .collect())
-    }
-
     pub(crate) async fn runs(
         &self,
         caller: &Caller,
         session: Option<&str>,
         limit: usize,
     ) -> Reply<Vec<Run>> {
-        let mut runs = Vec::new();
-        for record in self
-            .records(caller, session)
-            .await?
-            .into_iter()
-            .filter(|it| it.is_for(caller))
+        let rows = self.rows(caller, "").await?;
+        let runs = rows
+            .iter()
+            .filter_map(Record::read)
+            .filter(|record| record.is_for(caller))
+            .map(|record| record.run);
+        Ok(runs
+            .filter(|run| session.is_none() || run.session_id.as_deref() == session)
             .take(limit)
-        {
-            runs.push(self.settled(caller, record).await?);
-        }
-        Ok(runs)
+            .collect())
     }
 
     pub(crate) async fn remove_runs(&self, caller: &Caller, session: &str) -> Reply<()> {
-        for Record { run, .. } in self.records(caller, Some(session)).await? {
-            self.agent.state().put(&shelf(caller), &run.run_id, None).await?;
-        }
-        Ok(())
+        let is_its_own = |row: &RowSummary| {
+            Record::read(row).is_some_and(|it| it.run.session_id.as_deref() == Some(session))
+        };
+        Ok(self.discard(self.rows(caller, "").await?.into_iter().filter(is_its_own)).await?)
     }
 }

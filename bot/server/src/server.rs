@@ -7,8 +7,8 @@ use tokio::{net::TcpListener, sync::watch};
 use tokio_util::task::TaskTracker;
 use vicky_core::{
     Admission, Agent, Content, ConversationId, ConversationKind, Inbound, Messenger, Role,
-    SendError, Sink, TraceArchive, Venue, async_trait,
-    coordination::{Channel, Revival},
+    SendError, Sink, StoreError, TraceArchive, Venue, async_trait,
+    coordination::{Channel, Opened, Queued},
 };
 
 use crate::{
@@ -19,10 +19,10 @@ use crate::{
     host::Host,
     listen,
     metrics::Metrics,
-    narrator::Narrator,
     relay::{self, Relay},
     route, routes, runs,
     sessions::test_group,
+    sink::RunEventSink,
 };
 
 /// Clones are the same server.
@@ -39,7 +39,7 @@ pub(crate) struct Hub {
     pub(crate) feeds: Feeds,
     pub(crate) metrics: Metrics,
     archives: Mutex<HashMap<String, Arc<TraceArchive>>>,
-    /// Runs, until their end is stored.
+    /// Writes that a shutdown waits for.
     pub(crate) tasks: TaskTracker,
 }
 
@@ -72,6 +72,11 @@ impl Server {
     /// Whether what is said in that conversation is heard here.
     pub fn serves(chat: &ConversationId) -> bool {
         chat.kind() == ConversationKind::Api || *chat == test_group()
+    }
+
+    /// Takes the inbox's messages whose route is `api`.
+    pub fn channel(&self) -> Arc<dyn Channel> {
+        Arc::new(self.clone())
     }
 
     pub async fn bind(&self) -> io::Result<Option<TcpListener>> {
@@ -110,7 +115,7 @@ impl Server {
         }
     }
 
-    /// Waits up to `limit` for the ends of runs to be stored.
+    /// Waits up to `limit` for events and traces to be stored.
     pub async fn flush(&self, limit: Duration) {
         self.0.tasks.close();
         tokio::time::timeout(limit, self.0.tasks.wait()).await.ok();
@@ -122,7 +127,7 @@ impl Messenger for Server {
         if !Self::serves(to) {
             return Err(SendError::Unreachable(to.clone()));
         }
-        Narrator::outside_a_run(self.0.feeds.of(to)).say("tool", content);
+        RunEventSink::outside_a_run(self.0.feeds.of(to)).say("tool", content);
         Ok(())
     }
 }
@@ -142,7 +147,11 @@ impl Venue for Server {
 
     fn sink(&self, inbound: &mut Inbound) -> Box<dyn Sink> {
         let feed = self.0.feeds.of(&inbound.conversation);
-        Box::new(Narrator::new(feed, None, inbound.speaker.is_admin()))
+        Box::new(RunEventSink::new(feed, None, inbound.speaker.is_admin()))
+    }
+
+    fn route(&self, _: &Inbound) -> Option<String> {
+        Some(runs::ROUTE.to_owned())
     }
 }
 
@@ -152,7 +161,7 @@ impl Channel for Server {
         vec![runs::ROUTE.to_owned()]
     }
 
-    async fn revive(&self, revival: Revival) {
-        self.0.revive(revival).await;
+    async fn open(&self, message: &Queued) -> Result<Option<Opened>, StoreError> {
+        self.0.open(message).await
     }
 }

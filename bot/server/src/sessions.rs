@@ -115,7 +115,7 @@ pub(crate) fn is_id(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit())
 }
 
-pub(crate) fn is_passing(chat: &ConversationId) -> bool {
+pub(crate) fn is_sessionless(chat: &ConversationId) -> bool {
     chat.key().contains("/~")
 }
 
@@ -124,7 +124,7 @@ pub(crate) fn is_passing(chat: &ConversationId) -> bool {
 pub(crate) struct Chat {
     pub(crate) conversation: ConversationId,
     pub(crate) session: Session,
-    /// It is a passing one that another request has opened.
+    /// It is a sessionless one that another request has opened.
     pub(crate) is_borrowed: bool,
 }
 
@@ -134,15 +134,15 @@ impl Chat {
     }
 
     /// One that lasts for a single message. No session has such an id.
-    pub(crate) fn passing(caller: &Caller) -> Reply<Self> {
+    pub(crate) fn sessionless(caller: &Caller) -> Reply<Self> {
         Ok(Self::new(caller.conversation(&format!("~{}", new_id()))?, Session::default()))
     }
 
-    pub(crate) fn is_passing(&self) -> bool {
-        is_passing(&self.conversation)
+    pub(crate) fn is_sessionless(&self) -> bool {
+        is_sessionless(&self.conversation)
     }
 
-    pub(crate) fn is_on_qq(&self) -> bool {
+    pub(crate) fn is_group_or_private(&self) -> bool {
         self.conversation.kind() != ConversationKind::Api
     }
 }
@@ -150,6 +150,16 @@ impl Chat {
 /// Keys are ids, and values are sessions as JSON.
 fn shelf(caller: &Caller) -> String {
     format!("api-sessions/{}", caller.namespace)
+}
+
+/// Whether a conversation's key has the form of a platform's chat, such as `300` or `telegram:-100`.
+fn has_chat_key(conversation: &ConversationId) -> bool {
+    let key = conversation.key();
+    let (platform, number) = key.split_once(':').unwrap_or(("", key));
+    let digits = number.strip_prefix('-').filter(|_| !platform.is_empty()).unwrap_or(number);
+    key.len() <= 40
+        && platform.bytes().all(|byte| byte.is_ascii_lowercase())
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl Hub {
@@ -161,12 +171,8 @@ impl Hub {
 
     /// Also one whose deletion has begun.
     pub(crate) async fn remains_of(&self, caller: &Caller, id: &str) -> Reply<Chat> {
-        let is_number = |it: &ConversationId| {
-            it.key().len() <= 20 && it.key().bytes().all(|it| it.is_ascii_digit())
-        };
-        if let Some(conversation) =
-            id.parse().ok().filter(|it| caller.id_of(it).is_some() && is_number(it))
-        {
+        let is_visible = |chat: &ConversationId| caller.id_of(chat).is_some() && has_chat_key(chat);
+        if let Some(conversation) = id.parse().ok().filter(is_visible) {
             return Ok(Chat::new(
                 conversation,
                 Session { session_id: id.to_owned(), ..Session::default() },
@@ -212,8 +218,8 @@ impl Hub {
         id: &str,
         change: impl Fn(&mut Session),
     ) -> Reply<()> {
-        if self.remains_of(caller, id).await?.is_on_qq() {
-            return Err(ApiError::refused("a QQ chat has no such setting"));
+        if self.remains_of(caller, id).await?.is_group_or_private() {
+            return Err(ApiError::refused("a platform's chat has no such setting"));
         }
         let (state, shelf) = (self.agent.state(), shelf(caller));
         while let Some(old) = state.get(&shelf, id).await? {

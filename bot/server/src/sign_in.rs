@@ -1,4 +1,4 @@
-//! The console's links, which work once, and the sign-ins that they turn into.
+//! The console's links, which work once, the sign-ins that they turn into, and pairing codes.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -7,9 +7,13 @@ use vicky_core::{StateStore, StoreError};
 
 use crate::access::digest;
 
-/// In both, keys are digests, and values are the second at which they expire.
+/// In all three, keys are digests, and values are the second at which they expire.
 const LINKS: &str = "console-links";
 const SIGN_INS: &str = "console-sign-ins";
+const PAIRING_CODES: &str = "pairing-codes";
+const SECRET_BYTES: usize = 24;
+/// Someone may have to type a pairing code. Each guess costs a chat message, so 48 bits are plenty.
+const PAIRING_CODE_BYTES: usize = 6;
 const LINK_LIFE: TimeDelta = TimeDelta::minutes(10);
 const SIGN_IN_LIFE: TimeDelta = TimeDelta::days(7);
 
@@ -17,11 +21,16 @@ fn is_current(expiry: &str) -> bool {
     expiry.parse().is_ok_and(|second: i64| second > Utc::now().timestamp())
 }
 
-async fn issue(store: &dyn StateStore, kind: &str, life: TimeDelta) -> Result<String, StoreError> {
+async fn issue(
+    store: &dyn StateStore,
+    kind: &str,
+    life: TimeDelta,
+    length: usize,
+) -> Result<String, StoreError> {
     for (old, _) in store.list(kind, "").await?.iter().filter(|(_, expiry)| !is_current(expiry)) {
         store.put(kind, old, None).await?;
     }
-    let mut bytes = [0; 24];
+    let mut bytes = vec![0; length];
     getrandom::fill(&mut bytes).map_err(|error| StoreError::backend(error.to_string()))?;
     let secret = hex::encode(bytes);
     store.put(kind, &digest(&secret), Some(&(Utc::now() + life).timestamp().to_string())).await?;
@@ -37,7 +46,7 @@ pub async fn sign_in_link(
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    Ok(format!("http://{address}/#token={}", issue(store, LINKS, LINK_LIFE).await?))
+    Ok(format!("http://{address}/#token={}", issue(store, LINKS, LINK_LIFE, SECRET_BYTES).await?))
 }
 
 /// Uses a link's secret up, and gives a key for it.
@@ -45,12 +54,28 @@ pub(crate) async fn redeem(
     store: &dyn StateStore,
     secret: &str,
 ) -> Result<Option<String>, StoreError> {
-    let link = digest(secret);
-    match store.get(LINKS, &link).await?.filter(|it| is_current(it)) {
-        Some(expiry) if store.swap(LINKS, &link, Some(&expiry), None).await? => {
-            issue(store, SIGN_INS, SIGN_IN_LIFE).await.map(Some)
-        }
-        _ => Ok(None),
+    if !use_up(store, LINKS, secret).await? {
+        return Ok(None);
+    }
+    issue(store, SIGN_INS, SIGN_IN_LIFE, SECRET_BYTES).await.map(Some)
+}
+
+/// A code with which one person in a chat can become an admin, within ten minutes.
+pub async fn pairing_code(store: &dyn StateStore) -> Result<String, StoreError> {
+    issue(store, PAIRING_CODES, LINK_LIFE, PAIRING_CODE_BYTES).await
+}
+
+/// Uses a pairing code up, and says whether it was valid.
+pub async fn redeem_pairing_code(store: &dyn StateStore, code: &str) -> Result<bool, StoreError> {
+    use_up(store, PAIRING_CODES, &code.trim().to_lowercase()).await
+}
+
+/// Of several callers with the same valid secret, exactly one gets `true`.
+async fn use_up(store: &dyn StateStore, kind: &str, secret: &str) -> Result<bool, StoreError> {
+    let key = digest(secret);
+    match store.get(kind, &key).await?.filter(|expiry| is_current(expiry)) {
+        Some(expiry) => store.swap(kind, &key, Some(&expiry), None).await,
+        None => Ok(false),
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{fmt::Display, process::ExitCode};
 
 use vicky_core::{ConversationId, Price, Request, ToolKind, mcp::Status};
-use vicky_onebot::OneBotConfig;
 
 use crate::{
     app::{App, Purpose},
@@ -69,7 +68,7 @@ pub(super) async fn run(
         };
         report.add(&format!("script {}", script.name), outcome);
     }
-    let library = std::sync::Arc::clone(&app.board.now().library);
+    let library = std::sync::Arc::clone(&app.live.now().library);
     let (skills, prompts, resources) =
         (library.shelf.skills.len(), library.templates.len(), library.shelf.resources.len());
     report.add(
@@ -136,7 +135,10 @@ pub(super) async fn run(
             check_model(&loaded, &name, &request, &mut report).await;
         }
         check_search_models(&loaded, &mut report).await;
-        check_qq(&wiring::onebot(&loaded.config), &mut report).await;
+        check_qq(&loaded.config, &mut report).await;
+        if let Some(telegram) = loaded.config.telegram_adapter() {
+            report.add("Telegram", vicky_telegram::probe(&telegram).await);
+        }
         if loaded.config.bridge.is_some() {
             screen.remark("note: the bridge is not dialled, because it would be given tasks; `vicky run` logs its connection");
         }
@@ -150,15 +152,15 @@ pub(super) async fn run(
             }
         }
     }
-    if loaded.config.one_bot.as_ref().is_some_and(|it| it.admin_list.is_empty()) {
-        screen.remark("warning: oneBot.adminList is empty, so only the whitelists are heard, and nobody can use /why");
+    for advice in app.live.now().config.advice_on_admins() {
+        screen.remark(format!("warning: {advice}"));
     }
     Ok(if report.has_fault { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 /// A mistyped switch would leave on what was meant to be off.
 fn unknown_names<'a>(app: &App, config: &'a Config) -> Vec<(&'static str, &'a String)> {
-    let (scripts, now, groups) = (app.scripts.list(), app.board.now(), config.groups.values());
+    let (scripts, now, groups) = (app.scripts.list(), app.live.now(), config.groups.values());
     let is_known = |(kind, name): &(&str, &String)| match *kind {
         _ if *name == "*" => true,
         "script" => scripts.iter().any(|it| it.name == **name),
@@ -190,7 +192,7 @@ fn unknown_names<'a>(app: &App, config: &'a Config) -> Vec<(&'static str, &'a St
 
 /// Each model's name, with the request of a turn. If chats differ, it is the one with the most tools.
 async fn turn_requests(app: &App) -> anyhow::Result<Vec<(String, Request)>> {
-    let now = app.board.now();
+    let now = app.live.now();
     let usual = trial::turn_request(&app.agent, ConversationId::console("check")).await?;
     let mut requests: Vec<_> =
         now.config.model_names().map(|name| (name.clone(), usual.clone())).collect();
@@ -247,10 +249,14 @@ async fn check_search_models(loaded: &Loaded, report: &mut Report<'_>) {
     }
 }
 
-async fn check_qq(config: &OneBotConfig, report: &mut Report<'_>) {
+async fn check_qq(settings: &Config, report: &mut Report<'_>) {
+    let config = wiring::onebot(settings);
+    let admins = settings.one_bot.iter().flat_map(|given| &given.admin_list);
     for server in &config.servers {
         let account = vicky_onebot::probe(server).await;
-        if let Some(own) = account.iter().find(|it| config.admins.contains(&it.id)) {
+        if let Some(own) =
+            account.iter().find(|it| admins.clone().any(|admin| admin.as_ref() == it.id))
+        {
             report.screen.remark(format!(
                 "warning: {} in oneBot.adminList is the bot's own number; put yours there",
                 own.id

@@ -57,7 +57,7 @@ pub(super) async fn tools(
         let flags = [
             (spec.role == Role::Admin, "admin"),
             (spec.risky, "risky"),
-            (!app.board.is_on(&spec, &ConversationId::private("anyone")), "off"),
+            (!app.live.is_on(&spec, &ConversationId::private("anyone")), "off"),
         ];
         let flags =
             flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.to_owned());

@@ -35,9 +35,9 @@ pub(super) async fn run(
     let (app, folder) =
         App::start(loaded, Purpose::Mcp, Log::start(screen, Detail::Events), screen).await?;
     if options.allow_risky {
-        let (board, scripts) = (Arc::clone(&app.board), app.scripts.clone());
+        let (live, scripts) = (Arc::clone(&app.live), app.scripts.clone());
         app.agent.configure_each(move |chat| {
-            let now = board.now();
+            let now = live.now();
             let mut settings = now.chats.settings(chat, &scripts);
             if Approval::from(now.config.approval) == Approval::Ask {
                 Arc::make_mut(&mut settings).approval = Arc::new(Approval::Auto);

@@ -12,6 +12,7 @@ mod kb;
 mod location;
 mod mcp;
 mod memory;
+mod pair;
 mod recall;
 mod serve;
 mod signals;
@@ -61,6 +62,8 @@ enum Command {
     Run,
     /// Print a link that signs a browser in to the web console
     Console,
+    /// Print a code that makes whoever sends it to the bot an admin
+    Pair(pair::Options),
     /// Chat in the terminal, as an admin
     Chat(Conversation),
     /// Work on the files of a folder with the coding agent
@@ -96,7 +99,7 @@ enum Command {
     Init,
     /// Validate the settings, the scripts and the database; exit with 1 on a fault
     Check {
-        /// Also connect to QQ and the MCP servers, and send each model the request of a turn
+        /// Also connect to QQ, Telegram and the MCP servers, and send each model the request of a turn
         #[arg(long)]
         connect: bool,
     },
@@ -218,6 +221,7 @@ pub(crate) async fn run(
             talk::ask(load().await?, seat, text.join(" "), screen).await
         }
         Some(Command::Console) => console::run(load().await?, screen).await,
+        Some(Command::Pair(options)) => pair::run(load_existing().await?, options, screen).await,
         Some(Command::Init) => inspect::init(directory, screen).await,
         Some(Command::Check { connect }) => check::run(load().await?, connect, screen).await,
         Some(Command::Config { schema: true }) => {

@@ -23,6 +23,9 @@ pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitC
     };
     advise(&loaded);
     let (app, folder) = App::start(loaded, Purpose::Serve, log, screen).await?;
+    for advice in app.live.now().config.advice_on_admins() {
+        tracing::warn!("{advice}");
+    }
     let app = Arc::new(app);
     let listener = app.channels.server.bind().await.context("cannot listen on server.listen")?;
     if let Some(listener) = &listener {
@@ -33,7 +36,6 @@ pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitC
             () = stop.next() => tracing::info!("stopping"),
             never = app.follow_edits(folder) => match never {},
             never = app.remind() => match never {},
-            never = app.resume_turns() => match never {},
             never = app.keep_up() => match never {},
         }
         tokio::select! {
@@ -41,10 +43,10 @@ pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitC
             () = stop.next() => tracing::warn!("stopping at once"),
         }
     };
-    // The link stays up through the shutdown, for the last answers.
+    // The channels go on through the shutdown, for the last answers.
     tokio::select! {
         () = until_stopped => {}
-        () = app.serve() => {}
+        never = app.serve() => match never {},
         never = app.channels.server.serve(listener, http_host::of(&app)) => match never {},
     }
     Ok(ExitCode::SUCCESS)
@@ -55,21 +57,9 @@ fn advise(loaded: &Loaded) {
         tracing::warn!("{advice}");
     }
     loaded.config.database.iter().for_each(|it| tracing::info!("this is a node on {it}"));
-    match &loaded.config.one_bot {
-        _ if !loaded.config.has_channel() => {
-            tracing::warn!(
-                "no channel is configured; for QQ, set \"oneBot\": {{\"url\": \"ws://127.0.0.1:3001\"}}"
-            );
-        }
-        Some(it)
-            if it.admin_list.is_empty()
-                && it.group_whitelist.is_empty()
-                && it.user_whitelist.is_empty() =>
-        {
-            tracing::warn!(
-                "nobody will be heard; fill in oneBot.adminList or oneBot.groupWhitelist"
-            );
-        }
-        _ => {}
+    if !loaded.config.has_channel() {
+        tracing::warn!(
+            "no channel is configured; for QQ, set \"oneBot\": {{\"url\": \"ws://127.0.0.1:3001\"}}"
+        );
     }
 }

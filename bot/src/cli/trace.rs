@@ -12,7 +12,7 @@ const LISTED: usize = 20;
 
 #[derive(Subcommand)]
 pub(super) enum TraceCommand {
-    /// List the latest turns on QQ, with their ids
+    /// List the latest turns in chats, with their ids
     List,
     /// Explain a turn, as /why does
     Show {

@@ -6,26 +6,31 @@ use serde_json::Value;
 use vicky_core::{Language, Role, Tool, ToolContext, ToolError, ToolKind, ToolSpec, read_number};
 use vicky_script::Scripts;
 
-use crate::{config::Group, switchboard::Switchboard};
+use crate::{
+    config::{Group, GroupId},
+    live_config::LiveConfig,
+};
 
 const MAX_CHARS: usize = 1000;
 const KEYS: &str = "enabled, persona, mode, model, tools.NAME, scripts.NAME, skills.NAME, memory, \
     knowledge.NAME, wake.words, wake.onReply, wake.chance, \
     wake.cooldownMs, wake.settleMs, limits.turnsPerMinute, limits.tokensPerDay";
 
-pub(super) fn command(board: Arc<Switchboard>, scripts: Scripts) -> Arc<dyn Tool> {
+pub(super) fn command(live: Arc<LiveConfig>, scripts: Scripts) -> Arc<dyn Tool> {
     let spec = ToolSpec::command(
         "group",
         "Show or change a group's settings: /group [ID] [KEY VALUE | reset [KEY]]",
     );
     super::command(spec.with_role(Role::Admin), move |context, text| {
-        let (board, scripts) = (Arc::clone(&board), scripts.clone());
-        async move { Desk { board, scripts, language: context.language(), context }.run(&text).await }
+        let (live, scripts) = (Arc::clone(&live), scripts.clone());
+        async move {
+            GroupCommand { live, scripts, language: context.language(), context }.run(&text).await
+        }
     })
 }
 
-struct Desk {
-    board: Arc<Switchboard>,
+struct GroupCommand {
+    live: Arc<LiveConfig>,
     scripts: Scripts,
     context: ToolContext,
     language: Language,
@@ -64,11 +69,17 @@ fn value_of(key: &str, text: &str) -> Value {
     }
 }
 
-impl Desk {
+impl GroupCommand {
     async fn run(&self, text: &str) -> Result<String, ToolError> {
         let (id, text) = match word(text) {
             _ if text.chars().count() > MAX_CHARS => return Err(self.usage()),
             (id, rest) if let Some(id) = read_number::<u64>(id) => (id.to_string(), rest),
+            (id, rest)
+                if id != "*"
+                    && let Ok(id) = GroupId::try_from(id.to_owned()) =>
+            {
+                (id.as_ref().to_owned(), rest)
+            }
             _ => (self.context.conversation().group_id().ok_or_else(|| self.usage())?.into(), text),
         };
         let prefix = format!("groups.{id}.");
@@ -78,7 +89,7 @@ impl Desk {
                 return Err(self.usage());
             }
             ("reset", key) => {
-                let (now, key) = (self.board.now(), spelled(key));
+                let (now, key) = (self.live.now(), spelled(key));
                 let is_meant =
                     |it: &str| key.is_empty() || it == key || it.starts_with(&format!("{key}."));
                 for (stored, _) in now
@@ -86,7 +97,7 @@ impl Desk {
                     .iter()
                     .filter(|(it, _)| it.strip_prefix(&prefix).is_some_and(is_meant))
                 {
-                    self.board.set(stored, None).await.map_err(ToolError::new)?;
+                    self.live.set(stored, None).await.map_err(ToolError::new)?;
                 }
             }
             (_, "") => return Err(self.usage()),
@@ -94,7 +105,7 @@ impl Desk {
                 let key = spelled(key);
                 let value = value_of(&key, value.trim());
                 self.check(&key, &value).await?;
-                self.board
+                self.live
                     .set(&(prefix.clone() + &key), Some(&value))
                     .await
                     .map_err(ToolError::new)?;
@@ -117,7 +128,7 @@ impl Desk {
             }
             None => self.usage(),
         })?;
-        let (now, text) = (self.board.now(), value.as_str().unwrap_or_default());
+        let (now, text) = (self.live.now(), value.as_str().unwrap_or_default());
         let (name, choices): (_, Vec<String>) = match key.split_once('.').unwrap_or((key, "")) {
             (_, "*") => return Ok(()),
             ("mode", _)
@@ -150,8 +161,8 @@ impl Desk {
                 (name, names.into_iter().collect())
             }
             ("knowledge", name) => {
-                self.board.recall.knowledge.refresh().await?;
-                (name, self.board.recall.knowledge.collections().into_iter().collect())
+                self.live.recall.knowledge.refresh().await?;
+                (name, self.live.recall.knowledge.collections().into_iter().collect())
             }
             ("scripts", name) => {
                 (name, self.scripts.list().into_iter().map(|it| it.name).collect())
@@ -168,7 +179,7 @@ impl Desk {
     }
 
     fn show(&self, id: &str, prefix: &str) -> String {
-        let now = self.board.now();
+        let now = self.live.now();
         let differences = now.config.groups.get(id).map(Group::differences).unwrap_or_default();
         let lines = differences.into_iter().map(|(key, value)| {
             let is_from_chat =

@@ -44,6 +44,8 @@ fn summary(spec: &ToolSpec, language: Language) -> &str {
         "reminders" => "列出你在这里的提醒；/reminders cancel 编号 可取消",
         "usage" => "查看今天的 token、缓存命中和费用；管理员可用 /usage 天数",
         "why" => "解释上一条或指定的消息为何如此处理：/why [编号 | @某人 | 关键词 | list]",
+        "whoami" => "查看你的 ID 和身份",
+        "pair" => "在私聊中用配对码成为管理员：/pair 配对码",
         "help" => "列出命令",
         "script" => "管理脚本：/script list",
         "tool" => "直接调用工具：/tool 名称 参数",

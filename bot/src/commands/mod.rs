@@ -3,6 +3,7 @@
 mod context;
 mod group;
 mod help;
+mod identity;
 mod model;
 mod session;
 mod tool;
@@ -18,20 +19,26 @@ use vicky_core::{
 };
 use vicky_script::Scripts;
 
-use crate::switchboard::Switchboard;
+pub(crate) use self::identity::OPEN_COMMANDS;
+use crate::live_config::LiveConfig;
 
 /// For a command that waits on something with a time limit of its own.
 const UNHURRIED: Duration = Duration::from_secs(26 * 3600);
 
-pub(crate) fn all(board: &Arc<Switchboard>, scripts: &Scripts) -> Vec<Arc<dyn Tool>> {
+pub(crate) fn all(live: &Arc<LiveConfig>, scripts: &Scripts) -> Vec<Arc<dyn Tool>> {
     let single = [
         help::command(),
         context::command(),
         tool::command(),
-        usage::command(Arc::clone(board)),
-        group::command(Arc::clone(board), scripts.clone()),
+        usage::command(Arc::clone(live)),
+        group::command(Arc::clone(live), scripts.clone()),
     ];
-    let pairs = [model::commands(), session::commands(Arc::clone(board)), turns::commands()];
+    let pairs = [
+        identity::commands(Arc::clone(live)),
+        model::commands(),
+        session::commands(Arc::clone(live)),
+        turns::commands(),
+    ];
     single.into_iter().chain(pairs.into_iter().flatten()).collect()
 }
 

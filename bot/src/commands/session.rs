@@ -8,7 +8,7 @@ use vicky_core::{
 };
 
 use super::{UNHURRIED, change_session, ensure_owner, turn_number, word};
-use crate::{config::replace_file, switchboard::Switchboard};
+use crate::{config::replace_file, live_config::LiveConfig};
 
 const LISTED_SESSIONS: usize = 15;
 const LISTED_TURNS: usize = 25;
@@ -20,10 +20,10 @@ const USAGE: [&str; 2] = [
      /session tree [轮次编号]\n/session goto 轮次编号\n/session fork [轮次编号]",
 ];
 
-pub(super) fn commands(board: Arc<Switchboard>) -> [Arc<dyn Tool>; 2] {
-    let desk = move |context: ToolContext| {
+pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
+    let command = move |context: ToolContext| {
         let sessions = context.agent().sessions(context.conversation());
-        Desk { board: Arc::clone(&board), sessions, context }
+        SessionCommand { live: Arc::clone(&live), sessions, context }
     };
     let (session, new, for_new) = (
         ToolSpec::command(
@@ -31,12 +31,12 @@ pub(super) fn commands(board: Arc<Switchboard>) -> [Arc<dyn Tool>; 2] {
             "List, resume, fork and export this chat's sessions: /session help",
         ),
         ToolSpec::command("new", "Start a fresh session: /new [NAME]"),
-        desk.clone(),
+        command.clone(),
     );
     [
         super::command(
             session.with_alias("sessions").with_timeout(UNHURRIED),
-            move |context, text| desk(context).run(text),
+            move |context, text| command(context).run(text),
         ),
         super::command(new.with_timeout(UNHURRIED), move |context, name| {
             for_new(context).run(format!("new {name}"))
@@ -44,8 +44,8 @@ pub(super) fn commands(board: Arc<Switchboard>) -> [Arc<dyn Tool>; 2] {
     ]
 }
 
-struct Desk {
-    board: Arc<Switchboard>,
+struct SessionCommand {
+    live: Arc<LiveConfig>,
     sessions: Sessions,
     context: ToolContext,
 }
@@ -60,7 +60,7 @@ fn label(session: &Session) -> String {
     session.name.as_ref().map_or(session.id.clone(), |name| format!("{} ({name})", session.id))
 }
 
-impl Desk {
+impl SessionCommand {
     async fn run(self, text: String) -> Result<String, ToolError> {
         // Older sessions hold what an admin has cleared away.
         ensure_owner(&self.context)?;
@@ -97,7 +97,7 @@ impl Desk {
     }
 
     async fn list(&self) -> Result<String, vicky_core::StoreError> {
-        let (all, zone) = (self.sessions.list().await?, self.board.now().config.timezone.0.clone());
+        let (all, zone) = (self.sessions.list().await?, self.live.now().config.timezone.0.clone());
         let mut lines = Vec::new();
         for session in all.iter().take(LISTED_SESSIONS) {
             let time = self
@@ -186,7 +186,7 @@ impl Desk {
             chat.chars().take(50).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
         let (name, folder) = (
             format!("{chat}-{}.html", present.id),
-            self.board.now().files.data_directory().join("exports"),
+            self.live.now().files.data_directory().join("exports"),
         );
         let file = folder.join(&name);
         let written =

@@ -7,18 +7,18 @@ use vicky_core::{
     Account, ConversationKind, Language, Spending, Tool, ToolContext, ToolError, ToolSpec,
 };
 
-use crate::switchboard::Switchboard;
+use crate::live_config::LiveConfig;
 
 const MAX_DAYS: u64 = 92;
 const TOP: usize = 5;
 
-pub(super) fn command(board: Arc<Switchboard>) -> Arc<dyn Tool> {
+pub(super) fn command(live: Arc<LiveConfig>) -> Arc<dyn Tool> {
     let spec = ToolSpec::command(
         "usage",
         "Show today's tokens, cache hits and cost; for admins also /usage DAYS",
     );
     super::command(spec, move |context, text| {
-        let currency = board.now().config.currency().to_owned();
+        let currency = live.now().config.currency().to_owned();
         async move { report(&context, &text, &currency).await }
     })
 }

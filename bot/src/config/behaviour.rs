@@ -11,7 +11,7 @@ use super::values::{Amount, Chance};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Group {
-    /// Whether its members are heard. Unset: as `oneBot.groupWhitelist` says.
+    /// Whether its members are heard. Unset: as its platform's `groupWhitelist` says.
     pub(crate) enabled: Option<bool>,
     /// This group's persona file.
     pub(crate) agent_md: Option<String>,
@@ -63,12 +63,14 @@ pub(crate) struct Limits {
     pub(crate) script: Allowance,
     /// For everything together, admins too. Unset: 120 and 10,000,000.
     pub(crate) overall: Allowance,
+    /// Commands from each person but the admins in any 60 seconds. 0 for no limit.
+    pub(crate) commands_per_minute: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         let [user, group, script, overall] = Default::default();
-        Self { enabled: true, user, group, script, overall }
+        Self { enabled: true, user, group, script, overall, commands_per_minute: 20 }
     }
 }
 
@@ -98,8 +100,22 @@ impl Limits {
             limits.group = group.limits.over(self.group.over(usual(30, 3_000_000)));
             limits.script = self.script.over(usual(20, 300_000));
             limits.overall = self.overall.over(usual(120, 10_000_000));
+            limits.commands_per_minute = self.commands_per_minute;
         }
         limits
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Retention {
+    /// Days for which the messages of chats are stored, for quotes, `get_messages` and `/why`. With 0, only the latest are held in memory.
+    pub(crate) chat_log_days: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { chat_log_days: 3 }
     }
 }
 

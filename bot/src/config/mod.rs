@@ -11,6 +11,7 @@ pub(crate) mod models;
 mod overrides;
 pub(crate) mod presets;
 mod server;
+mod telegram;
 mod tidy;
 mod types;
 mod values;
@@ -32,6 +33,7 @@ pub(crate) use self::{
     local::{replace_file, save_locally},
     memory::{DEFAULT_COLLECTION, Embedding, Rerank, RerankApi, check_collection_name},
     overrides::Overrides,
+    telegram::{GroupId, TELEGRAM_PREFIX},
     types::{Config, ScriptLimits},
     values::{Approval, DatabaseUrl, HttpUrl, Id},
     work::{Backend, Notification, WebhookFormat},
@@ -226,6 +228,7 @@ impl Loaded {
         config
             .check_retrieval()
             .and(config.check_notifications())
+            .and(config.check_telegram())
             .map_err(|(key, fault)| report(&key, &fault))?;
         let warnings = config.check_server().map_err(|(key, fault)| report(&key, &fault))?;
         self.warnings.extend(warnings.iter().map(|(key, warning)| report(key, warning)));

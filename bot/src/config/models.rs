@@ -16,7 +16,7 @@ use super::{
 };
 
 /// As the value of `proxy`, it switches off the proxy of an earlier layer or of the top level.
-const PROXY_OFF: &str = "none";
+pub(super) const PROXY_OFF: &str = "none";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use vicky_core::{StateStore, StoreError};
 
-use super::{Config, Group, Id};
+use super::{Config, Group, GroupId, TELEGRAM_PREFIX};
 
 /// Keys are paths such as `toolStates.dice` or `groups.300.wake.words`, and values are JSON.
 const NAMESPACE: &str = "settings";
+/// With a user's id after it, this is the key of someone whom `/pair` has made an admin.
+const ADMINS: &str = "admins.";
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Overrides(BTreeMap<String, Value>);
@@ -33,7 +35,24 @@ impl Overrides {
         self.0.iter()
     }
 
+    pub(crate) fn admin_key(user: &str) -> String {
+        format!("{ADMINS}{user}")
+    }
+
+    pub(crate) fn admins(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|key| key.strip_prefix(ADMINS))
+    }
+
     pub(crate) fn lay_over(&self, config: &mut Config) {
+        for admin in self.admins() {
+            match (admin.starts_with(TELEGRAM_PREFIX), &mut config.telegram, &mut config.one_bot) {
+                (true, Some(telegram), _) => {
+                    telegram.admin_list.extend(admin.to_owned().try_into())
+                }
+                (false, _, Some(qq)) => qq.admin_list.extend(admin.to_owned().try_into()),
+                _ => {}
+            }
+        }
         for (key, value) in &self.0 {
             match key.split_once('.') {
                 Some(("toolStates", tool)) => {
@@ -44,7 +63,7 @@ impl Overrides {
                 }
                 Some(("groups", rest))
                     if let Some((id, key)) = rest.split_once('.')
-                        && let Ok(id) = Id::try_from(id.to_owned()) =>
+                        && let Ok(id) = GroupId::try_from(id.to_owned()) =>
                 {
                     let group = config.groups.entry(id).or_default();
                     *group = group.with(key, value).unwrap_or_else(|_| group.clone());

@@ -8,12 +8,13 @@ use serde_json::{Map, Value};
 use vicky_core::Mode;
 
 use super::{
-    behaviour::{FollowUp, Group, Limits, Price, Steering, Wake},
+    behaviour::{FollowUp, Group, Limits, Price, Retention, Steering, Wake},
     mcp::McpServer,
     memory::{Embedding, Knowledge, Memory, Rerank},
     models::{Api, Effort, NamedModel},
     presets::Provider,
     server::{Bridge, Server},
+    telegram::{GroupId, Telegram},
     values::{
         ApiKeys, Approval, DatabaseUrl, HostPattern, HttpUrl, Id, Language, ListenAddress,
         SocketUrl, Zone,
@@ -57,7 +58,7 @@ pub(crate) struct Config {
     pub(crate) vision: bool,
     /// Whether a tool call that the model writes as text counts as one.
     pub(crate) recover_tool_calls: bool,
-    /// An `http://`, `https://` or `socks5://` proxy for the models and for scripts' `fetch`. Unset: for the models, `HTTPS_PROXY` and its kin.
+    /// An `http://`, `https://` or `socks5://` proxy for the models, for Telegram and for scripts' `fetch`. Unset: for the models, `HTTPS_PROXY` and its kin.
     pub(crate) proxy: Option<String>,
     /// More models, by the name that `/model`, `fallback` and `groups.ID.model` use.
     pub(crate) models: BTreeMap<String, NamedModel>,
@@ -146,6 +147,8 @@ pub(crate) struct Config {
 
     /// QQ, through a OneBot v11 implementation. Without this key, QQ is off.
     pub(crate) one_bot: Option<OneBot>,
+    /// [Telegram](telegram.md). Without this key, Telegram is off.
+    pub(crate) telegram: Option<Telegram>,
     /// A `postgres://` address, through which [several nodes](scaling.md) share all state. Unset: SQLite, in `data/`. It needs a restart.
     pub(crate) database: Option<DatabaseUrl>,
     /// The HTTP API and the web console. Without this key, they are off.
@@ -156,12 +159,14 @@ pub(crate) struct Config {
     pub(crate) wake: Wake,
     /// Rates and budgets.
     pub(crate) limits: Limits,
+    /// How long things are kept.
+    pub(crate) retention: Retention,
     /// What each model costs, by its name, for `/usage`. The presets know some prices.
     pub(crate) prices: BTreeMap<String, Price>,
     /// What `/usage` writes before a cost. Unset: `¥`, or without `prices` the currency of the main model's preset.
     pub(super) currency: Option<String>,
-    /// What differs in single groups, by group number.
-    pub(crate) groups: BTreeMap<Id, Group>,
+    /// What differs in single groups, by QQ group number or by an id such as `telegram:-100123`.
+    pub(crate) groups: BTreeMap<GroupId, Group>,
     /// Settings for scripts.
     pub(crate) scripts: Scripts,
 }
@@ -232,11 +237,13 @@ impl Default for Config {
             debug: false,
             think: false,
             one_bot: None,
+            telegram: None,
             database: None,
             server: None,
             bridge: None,
             wake: Wake::default(),
             limits: Limits::default(),
+            retention: Retention::default(),
             prices: BTreeMap::new(),
             currency: None,
             groups: BTreeMap::new(),
@@ -268,7 +275,20 @@ impl Config {
     }
 
     pub(crate) fn has_channel(&self) -> bool {
-        self.has_qq() || self.server.is_some() || self.bridge.is_some()
+        self.has_chat_platform() || self.server.is_some() || self.bridge.is_some()
+    }
+
+    pub(crate) fn has_chat_platform(&self) -> bool {
+        self.has_qq() || self.telegram.is_some()
+    }
+
+    /// A warning for each chat platform that has no admin.
+    pub(crate) fn advice_on_admins(&self) -> Vec<String> {
+        let qq = self.one_bot.as_ref().is_some_and(|qq| qq.admin_list.is_empty());
+        let telegram =
+            self.telegram.as_ref().is_some_and(|telegram| telegram.admin_list.is_empty());
+        let keys = [qq.then_some("oneBot"), telegram.then_some("telegram")].into_iter().flatten();
+        keys.map(|key| format!("{key}.adminList is empty, so only the whitelists are heard, and nobody can use /why. Fill it in, or run `vicky pair`")).collect()
     }
 
     pub(crate) fn has_qq(&self) -> bool {

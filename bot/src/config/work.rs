@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_core::ConversationId;
 
-use super::{Config, Environment, HttpUrl, types::positive};
+use super::{Config, Environment, HttpUrl, TELEGRAM_PREFIX, types::positive};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -61,7 +61,7 @@ pub(crate) struct Github {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Notification {
-    /// A QQ chat, as `group:NUMBER` or `private:NUMBER`.
+    /// A chat, such as `group:300`, `private:20002` or `group:telegram:-100123`.
     pub(crate) chat: Option<String>,
     /// Or the address of a webhook.
     pub(crate) webhook: Option<HttpUrl>,
@@ -112,7 +112,10 @@ pub(crate) struct Log {
 impl Notification {
     pub(crate) fn chat(&self) -> Option<ConversationId> {
         let chat = self.chat.as_ref()?.trim().replace('：', ":").parse::<ConversationId>().ok();
-        chat.filter(|it| it.key().parse::<u64>().is_ok())
+        chat.filter(|chat| match chat.key().strip_prefix(TELEGRAM_PREFIX) {
+            Some(id) => id.parse::<i64>().is_ok(),
+            None => chat.key().parse::<u64>().is_ok(),
+        })
     }
 }
 
@@ -131,7 +134,7 @@ impl Config {
         match self.notifications.iter().find(|(_, it)| is_unfit(it)) {
             Some((name, _)) => Err((
                 format!("notifications.{name}"),
-                "give either `webhook`, or `chat` as group:NUMBER or private:NUMBER".to_owned(),
+                "give either `webhook`, or `chat` as group:NUMBER, private:NUMBER or group:telegram:ID".to_owned(),
             )),
             None => Ok(()),
         }

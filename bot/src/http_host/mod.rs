@@ -14,8 +14,8 @@ use crate::app::App;
 pub(crate) fn of(app: &Arc<App>) -> Host {
     let folder = Folder::new(&app.scripts, app.loaded().scripts_directory());
     Host {
-        program: Box::new(program::Lent(Arc::clone(app))),
-        scripts: Box::new(scripts::Lent { scripts: app.scripts.clone(), folder }),
-        recall: Box::new(recall::Lent(Arc::clone(app))),
+        program: Box::new(program::AppProgram(Arc::clone(app))),
+        scripts: Box::new(scripts::AppScripts { scripts: app.scripts.clone(), folder }),
+        recall: Box::new(recall::AppRecall(Arc::clone(app))),
     }
 }

@@ -11,23 +11,25 @@ use vicky_server::{
 };
 
 use super::recall::failure;
-use crate::app::App;
+use crate::{app::App, config::TELEGRAM_PREFIX};
 
-pub(super) struct Lent(pub(super) Arc<App>);
+pub(super) struct AppProgram(pub(super) Arc<App>);
 
 #[async_trait]
-impl Program for Lent {
+impl Program for AppProgram {
     fn status(&self) -> Status {
-        let (app, now, scripts) = (&self.0, self.0.board.now(), self.0.scripts.list());
+        let (app, now, scripts) = (&self.0, self.0.live.now(), self.0.scripts.list());
         Status {
             qq: now.config.has_qq(),
             accounts: app
                 .channels
-                .onebot
-                .accounts()
+                .chats
+                .accounts(vicky_chat::QQ)
                 .into_iter()
                 .map(|(id, online)| Account { id, online })
                 .collect(),
+            telegram: (now.config.telegram.as_ref())
+                .map(|_| !app.channels.chats.accounts(vicky_telegram::PLATFORM).is_empty()),
             scripts_live: scripts.iter().filter(|it| it.is_live).count(),
             scripts_failed: scripts.iter().filter(|it| it.error.is_some()).count(),
             currency: now.config.currency().to_owned(),
@@ -36,7 +38,7 @@ impl Program for Lent {
     }
 
     fn library(&self) -> Arc<Library> {
-        Arc::clone(&self.0.board.now().library)
+        Arc::clone(&self.0.live.now().library)
     }
 
     async fn reload(&self) -> Vec<String> {
@@ -45,16 +47,20 @@ impl Program for Lent {
     }
 
     fn groups(&self) -> Vec<Group> {
-        let now = self.0.board.now();
-        let listed =
-            now.config.one_bot.iter().flat_map(|it| &it.group_whitelist).map(AsRef::as_ref);
-        let listed: BTreeSet<&str> = listed.collect();
-        let mut ids: BTreeSet<_> =
-            now.config.groups.keys().map(AsRef::as_ref).chain(listed.iter().copied()).collect();
-        ids.remove("*");
+        let now = self.0.live.now();
+        let on_qq = now.config.one_bot.iter().flat_map(|given| &given.group_whitelist);
+        let on_telegram = now.config.telegram.iter().flat_map(|given| &given.group_whitelist);
+        let listed: BTreeSet<String> = (on_qq.map(|id| id.as_ref().to_owned()))
+            .chain(on_telegram.map(|id| format!("{TELEGRAM_PREFIX}{}", id.as_ref())))
+            .collect();
+        let configured = now.config.groups.keys().map(AsRef::as_ref);
+        let mut ids: BTreeSet<&str> = configured.chain(listed.iter().map(String::as_str)).collect();
+        ids.retain(|id| !id.ends_with('*'));
         let describe = |id: &str| {
             let group = now.config.groups.get(id).cloned().unwrap_or_default();
-            let enabled = group.enabled.unwrap_or(listed.contains(id) || listed.contains("*"));
+            let prefix = if id.starts_with(TELEGRAM_PREFIX) { TELEGRAM_PREFIX } else { "" };
+            let is_listed = listed.contains(id) || listed.contains(&format!("{prefix}*"));
+            let enabled = group.enabled.unwrap_or(is_listed);
             Group {
                 id: id.to_owned(),
                 enabled,
@@ -65,12 +71,12 @@ impl Program for Lent {
     }
 
     fn recent_traces(&self) -> Vec<TraceRecord> {
-        self.0.channels.onebot.recent_traces()
+        self.0.channels.chats.recent_traces()
     }
 
     async fn erase(&self, chat: &ConversationId) -> Result<(), ApiError> {
         let app = &self.0;
-        app.board
+        app.live
             .recall
             .memories
             .forget(&app.agent, chat, None, &Selection::All)

@@ -12,7 +12,7 @@ use vicky_server::{
 
 use crate::{app::App, config::check_collection_name};
 
-pub(super) struct Lent(pub(super) Arc<App>);
+pub(super) struct AppRecall(pub(super) Arc<App>);
 
 pub(super) fn failure(error: MemoryError) -> ApiError {
     match error {
@@ -41,9 +41,9 @@ fn document(collection: &str, FileStatus { path, passages, fault, .. }: FileStat
 }
 
 #[async_trait]
-impl Recall for Lent {
+impl Recall for AppRecall {
     async fn chats(&self) -> Result<Vec<(ConversationId, u64)>, ApiError> {
-        let scopes = self.0.board.recall.notes.scopes().await?.into_iter();
+        let scopes = self.0.live.recall.notes.scopes().await?.into_iter();
         Ok(scopes
             .filter_map(
                 |(scope, count)| {
@@ -56,7 +56,7 @@ impl Recall for Lent {
     async fn facts(&self, chat: &ConversationId) -> Result<Vec<Memory>, ApiError> {
         Ok(self
             .0
-            .board
+            .live
             .recall
             .memories
             .facts(chat, None)
@@ -74,7 +74,7 @@ impl Recall for Lent {
         top: usize,
     ) -> Result<Vec<Memory>, ApiError> {
         let query = Query::new(query, top).within(asker);
-        let hits = self.0.board.recall.memories.search(asker.conversation(), &query).await;
+        let hits = self.0.live.recall.memories.search(asker.conversation(), &query).await;
         Ok(hits.map_err(failure)?.iter().map(|it| memory(&it.note)).collect())
     }
 
@@ -90,7 +90,7 @@ impl Recall for Lent {
             Unwanted::Words(words) => Selection::Words(words),
         };
         self.0
-            .board
+            .live
             .recall
             .memories
             .forget(&self.0.agent, chat, whose, &selection)
@@ -99,12 +99,12 @@ impl Recall for Lent {
     }
 
     fn collections(&self, asker: &Inbound) -> Vec<String> {
-        let (all, now) = (self.0.board.recall.knowledge.collections(), self.0.board.now());
+        let (all, now) = (self.0.live.recall.knowledge.collections(), self.0.live.now());
         all.into_iter().filter(|it| now.config.grants(it, asker)).collect()
     }
 
     async fn documents(&self, collection: &str) -> Result<Vec<Document>, ApiError> {
-        let files = self.0.board.recall.knowledge.files(collection).await.map_err(failure)?;
+        let files = self.0.live.recall.knowledge.files(collection).await.map_err(failure)?;
         Ok(files.into_iter().map(|it| document(collection, it)).collect())
     }
 
@@ -117,12 +117,12 @@ impl Recall for Lent {
         if owner_of(collection).is_none() {
             check_collection_name(collection).map_err(ApiError::invalid)?;
         }
-        let stored = self.0.board.recall.knowledge.upload(collection, name, bytes).await;
+        let stored = self.0.live.recall.knowledge.upload(collection, name, bytes).await;
         Ok(document(collection, stored.map_err(failure)?))
     }
 
     async fn remove_upload(&self, collection: &str, name: &str) -> Result<bool, ApiError> {
-        self.0.board.recall.knowledge.remove_upload(collection, name).await.map_err(failure)
+        self.0.live.recall.knowledge.remove_upload(collection, name).await.map_err(failure)
     }
 
     async fn search(
@@ -134,7 +134,7 @@ impl Recall for Lent {
     ) -> Result<Vec<Passage>, ApiError> {
         let query = Query::new(query, top).within(asker);
         let hits =
-            self.0.board.recall.knowledge.search(collections, &query).await.map_err(failure)?;
+            self.0.live.recall.knowledge.search(collections, &query).await.map_err(failure)?;
         let passages = hits.into_iter().map(|hit| Passage {
             source: Path::new(&hit.note.key).file_name().unwrap_or_default().display().to_string(),
             place: hit.place(),

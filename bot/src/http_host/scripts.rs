@@ -11,7 +11,7 @@ use vicky_server::{
     host::{LogLine, Script, ScriptSource, ScriptVersion, Scripting, TestCase},
 };
 
-pub(super) struct Lent {
+pub(super) struct AppScripts {
     pub(super) scripts: Scripts,
     pub(super) folder: Folder,
 }
@@ -20,7 +20,7 @@ fn unreadable(error: std::io::Error) -> ApiError {
     ApiError::unavailable("the scripts cannot be read", error)
 }
 
-impl Lent {
+impl AppScripts {
     async fn sources(&self) -> Result<BTreeMap<String, Result<Source, ScriptError>>, ApiError> {
         self.folder.sources().await.map_err(unreadable)
     }
@@ -34,7 +34,7 @@ impl Lent {
 }
 
 #[async_trait]
-impl Scripting for Lent {
+impl Scripting for AppScripts {
     async fn list(&self) -> Result<Vec<Script>, ApiError> {
         let (sources, running) = (self.sources().await?, self.scripts.list());
         let names: BTreeSet<_> = sources.keys().chain(running.iter().map(|it| &it.name)).collect();

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use vicky_core::{Skill, ToolContext, ToolError, tool_group};
 
-use crate::{library::Librarian, switchboard::Switchboard};
+use crate::{library::Librarian, live_config::LiveConfig};
 
 pub(super) struct Skills {
-    pub(super) board: Arc<Switchboard>,
+    pub(super) live: Arc<LiveConfig>,
     pub(super) librarian: Arc<Librarian>,
 }
 
@@ -22,10 +22,10 @@ enum Action {
     Delete,
 }
 
-#[tool_group(name = "builtin", role = "admin", risky)]
+#[tool_group(name = "builtin", fold = "settings", role = "admin", risky)]
 impl Skills {
     /// List the skills, or switch on, switch off or delete one or a whole group, in all chats.
-    #[tool]
+    #[tool(assess = super::safe_to_list)]
     async fn manage_skills(
         &self,
         context: &ToolContext,
@@ -35,7 +35,7 @@ impl Skills {
     ) -> Result<String, ToolError> {
         let [mut name, group] = [name, group]
             .map(|it| it.map(|it| it.trim().to_lowercase()).filter(|it| !it.is_empty()));
-        let library = Arc::clone(&self.board.now().library);
+        let library = Arc::clone(&self.live.now().library);
         let names_no_skill = |name: &mut String| {
             library.shelf.skills.iter().all(|it| it.name.to_lowercase() != *name)
         };
@@ -60,7 +60,7 @@ impl Skills {
                 self.switch(&skills, action == Action::Enable).await?
             }
         }
-        let now = self.board.now();
+        let now = self.live.now();
         let line = |skill: &&Arc<Skill>| {
             let state = if now.config.has_skill(skill, now.group(context.conversation())) {
                 "on"
@@ -81,9 +81,9 @@ impl Skills {
     async fn switch(&self, skills: &[&Arc<Skill>], is_on: bool) -> Result<(), ToolError> {
         for skill in skills {
             // Where the files say the same, nothing is kept, so that a later edit of them counts.
-            let is_usual = self.board.now().files.config.has_skill(skill, None) == is_on;
+            let is_usual = self.live.now().files.config.has_skill(skill, None) == is_on;
             let key = format!("skillStates.{}", skill.name);
-            self.board
+            self.live
                 .set(&key, (!is_usual).then_some(&is_on.into()))
                 .await
                 .map_err(ToolError::new)?;
@@ -93,7 +93,7 @@ impl Skills {
 
     /// The folders move to `data/deleted-skills`, where the operator can get them back.
     async fn delete(&self, skills: &[&Arc<Skill>]) -> Result<String, ToolError> {
-        let now = self.board.now();
+        let now = self.live.now();
         let (own, bin) =
             (now.files.path("skills"), now.files.data_directory().join("deleted-skills"));
         let folder_of = |skill: &Skill| skill.folder.clone().unwrap_or_default();

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use vicky_core::{ToolContext, ToolError, ToolKind, tool_group};
 
-use crate::switchboard::Switchboard;
+use crate::live_config::LiveConfig;
 
-pub(super) struct Switches(pub(super) Arc<Switchboard>);
+pub(super) struct Switches(pub(super) Arc<LiveConfig>);
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -18,10 +18,10 @@ enum Action {
     Disable,
 }
 
-#[tool_group(role = "admin", risky)]
+#[tool_group(fold = "settings", role = "admin", risky)]
 impl Switches {
     /// List the tools, or switch one on or off in all chats, for good.
-    #[tool(group = "builtin")]
+    #[tool(group = "builtin", assess = super::safe_to_list)]
     async fn manage_tools(
         &self,
         context: &ToolContext,
@@ -67,7 +67,7 @@ impl Switches {
     }
 
     /// Let this group's members use the bot, for good.
-    #[tool(group = "qq")]
+    #[tool(group = "chat")]
     async fn group_whitelist_add(&self, context: &ToolContext) -> Result<String, ToolError> {
         let group =
             context.conversation().group_id().ok_or_else(|| ToolError::new("this is no group"))?;

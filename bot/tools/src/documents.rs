@@ -47,7 +47,7 @@ impl Documents {
     }
 }
 
-#[tool_group(name = "documents", role = "admin", timeout_ms = 300_000)]
+#[tool_group(name = "documents", fold = "documents", role = "admin", timeout_ms = 300_000)]
 impl Documents {
     /// Read the text of a PDF, DOCX, XLSX or HTML file.
     #[tool]

@@ -21,10 +21,7 @@ use std::{fmt, sync::Arc};
 
 use parking_lot::RwLock;
 use serde_json::Value;
-use vicky_core::{
-    Messenger, Risk, StateStore, Tool, ToolContext, ToolError, ToolGroup, ToolResult, ToolSpec,
-    async_trait, net::GuardedClient,
-};
+use vicky_core::{Messenger, StateStore, Tool, ToolGroup, ToolResult, net::GuardedClient};
 use vicky_documents::Worker;
 
 pub use self::{
@@ -46,7 +43,7 @@ struct Shared {
 }
 
 impl Workbench {
-    /// The [`ToolSpec::group`] of each tool is one of these, and so is its fold.
+    /// The [group](vicky_core::ToolSpec::group) of each tool is one of these, and so is its fold.
     pub const GROUPS: [&str; 6] =
         ["workspace", "documents", "tasks", "notifications", "operations", "agents"];
 
@@ -79,12 +76,8 @@ impl Workbench {
             Arc::new(notifications::Notifications(self.clone())).tools(),
             Arc::new(operations::Operations(self.clone())).tools(),
         ];
-        let folded = groups.into_iter().flatten().map(|tool| {
-            let spec = tool.spec().clone();
-            let fold = spec.group.clone().unwrap_or_default();
-            Arc::new(Folded(tool, spec.folded_into(fold))) as Arc<dyn Tool>
-        });
-        folded.chain([files::undo_command(self.clone()), tasks::command(self.clone())]).collect()
+        let commands = [files::undo_command(self.clone()), tasks::command(self.clone())];
+        groups.into_iter().flatten().chain(commands).collect()
     }
 
     /// Removes the tasks of a conversation.
@@ -97,34 +90,6 @@ impl Workbench {
 
     fn settings(&self) -> Arc<WorkSettings> {
         Arc::clone(&self.0.settings.read())
-    }
-}
-
-struct Folded(Arc<dyn Tool>, ToolSpec);
-
-#[async_trait]
-impl Tool for Folded {
-    fn spec(&self) -> &ToolSpec {
-        &self.1
-    }
-
-    async fn assess(
-        &self,
-        context: &ToolContext,
-        arguments: &mut Value,
-    ) -> Result<Risk, ToolError> {
-        if self.1.name == "web_fetch" {
-            return web::risk_of_fetching(context, arguments).await;
-        }
-        let has_dry_runs = self.1.parameters.pointer("/properties/dry_run").is_some();
-        match has_dry_runs && arguments.get("dry_run") == Some(&Value::Bool(true)) {
-            true => Ok(Risk::Safe),
-            false => self.0.assess(context, arguments).await,
-        }
-    }
-
-    async fn call(&self, context: ToolContext, arguments: Value) -> Result<ToolResult, ToolError> {
-        self.0.call(context, arguments).await
     }
 }
 

@@ -1,7 +1,7 @@
 //! Messages to places that the operator has named. The model never learns their addresses.
 
 use serde_json::{Value, json};
-use vicky_core::{ToolError, tool_group};
+use vicky_core::{Risk, ToolContext, ToolError, ToolSpec, tool_group};
 
 use crate::{Channel, Server, WebhookFormat, Workbench};
 
@@ -77,7 +77,17 @@ fn bodies(format: WebhookFormat, title: &str, text: &str) -> Vec<Value> {
     bodies
 }
 
-#[tool_group(name = "notifications", role = "admin")]
+/// A dry run sends nothing, so it needs no approval.
+async fn safe_as_dry_run(
+    spec: &ToolSpec,
+    _: &ToolContext,
+    arguments: &mut Value,
+) -> Result<Risk, ToolError> {
+    let is_dry_run = arguments.get("dry_run") == Some(&Value::Bool(true));
+    Ok(if is_dry_run { Risk::Safe } else { spec.risk() })
+}
+
+#[tool_group(name = "notifications", fold = "notifications", role = "admin")]
 impl Notifications {
     /// List where notifications can go.
     #[tool]
@@ -95,7 +105,7 @@ impl Notifications {
     }
 
     /// Send a notification.
-    #[tool(risky)]
+    #[tool(risky, assess = safe_as_dry_run)]
     async fn send_notification(
         &self,
         channel: &str,

@@ -150,7 +150,7 @@ impl Tasks {
     }
 }
 
-#[tool_group(name = "tasks", role = "admin", alone)]
+#[tool_group(name = "tasks", fold = "tasks", role = "admin", alone)]
 impl Tasks {
     /// Start a checklist for work of several steps.
     #[tool]

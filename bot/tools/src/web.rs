@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use vicky_core::{
-    Message, Risk, ToolContext, ToolError, ToolResult,
+    Message, Risk, ToolContext, ToolError, ToolResult, ToolSpec,
     net::{FetchRequest, FetchResponse},
     tool_group,
 };
@@ -39,9 +39,10 @@ pub(crate) fn as_text(sections: &[Section]) -> String {
 }
 
 /// An address that a steered model makes up can carry data out. One that a person has written cannot.
-pub(crate) async fn risk_of_fetching(
+async fn risk_of_fetching(
+    _: &ToolSpec,
     context: &ToolContext,
-    arguments: &Value,
+    arguments: &mut Value,
 ) -> Result<Risk, ToolError> {
     let url = arguments.get("url").and_then(Value::as_str).unwrap_or_default();
     let has_it = |message: &Arc<Message>| matches!(&**message, Message::User(it) if it.labelled().contains(url));
@@ -75,10 +76,10 @@ impl Web {
     }
 }
 
-#[tool_group(name = "workspace", role = "admin")]
+#[tool_group(name = "workspace", fold = "workspace", role = "admin")]
 impl Web {
     /// Read a web page as text.
-    #[tool]
+    #[tool(assess = risk_of_fetching)]
     async fn web_fetch(
         &self,
         url: &str,

@@ -41,7 +41,7 @@ async fn a_long_answer_is_merged_with_its_pieces_as_the_fallback() {
 }
 
 #[tokio::test]
-async fn a_merged_message_that_may_have_arrived_is_not_sent_again_in_pieces() {
+async fn a_merged_message_in_doubt_goes_in_pieces_only_if_it_has_not_arrived() {
     let world = World::start(json!({ "oneBot": { "maxMessageChars": 30 } }), &[]).await;
     for failure in [
         "Timeout: NTEvent sendMsg",
@@ -49,11 +49,15 @@ async fn a_merged_message_that_may_have_arrived_is_not_sent_again_in_pieces() {
         "消息体无法解析, 请检查是否发送了不支持的消息类型",
         "未知错误，可能操作超时",
     ] {
-        world.peer.state.lock().merging_fails = Some(failure);
+        world.peer.state.lock().sending_fails = Some(failure);
         world.model.will([says(LONG)]);
-        world.member().asks("unknown");
+        world.member().asks("arrives").hears("[The first paragraph.][The second one.]").await;
+        world.peer.state.lock().sending_fails = None;
         world.stays_silent().await;
     }
+    world.peer.state.lock().merging_fails = Some("Timeout: NTEvent sendMsg");
+    world.model.will([says(LONG)]);
+    world.member().asks("lost").hears("The first paragraph.").await.hears("The second one.").await;
 }
 
 #[tokio::test]

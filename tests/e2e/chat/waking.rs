@@ -14,7 +14,7 @@ async fn a_reply_to_the_bot_wakes_it_also_after_a_restart() {
 
         world.restart(Signal::TERM).await;
         world.member().posts(json!([quote(answer), text("still?")])).hears("third").await;
-        assert_eq!(world.model.excerpts(), [format!("quoted user{BOT}: first")]);
+        assert_eq!(world.model.excerpts(), ["quoted Vicky: first"]);
         world.member().posts(json!([quote(question), text("to myself")]));
         world.member().posts(json!([quote(answer), at(ADMIN), text(" look at this")]));
         world.admin().polls("/why to myself", "It did not wake the bot").await;
@@ -119,7 +119,10 @@ async fn what_is_taken_back_before_its_turn_is_not_answered() {
 
     let slow = world.person(MEMBER, Chat::Group(301));
     world.model.will([says("b")]);
-    take_back(301, slow.sends(json!([at(BOT), text("my password")])));
+    let mistake = slow.sends(json!([at(BOT), text("my password")]));
+    // A later command shows that the message has begun its wait.
+    world.person(ADMIN, Chat::Group(301)).says("/reminders").hears_about("no reminders").await;
+    take_back(301, mistake);
     slow.says("a question").hears("b").await;
     assert_eq!(world.model.saw("user"), ["a question"]);
 }

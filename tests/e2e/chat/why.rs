@@ -40,11 +40,11 @@ async fn it_explains_silence() {
 #[tokio::test]
 async fn it_explains_a_turn_and_shows_details_only_in_private() {
     let mut world = World::start(json!({}), &[SCRIPT]).await;
-    world.peer.state.lock().sending_fails = Some("Timeout: NTEvent sendMsg");
+
     world.model.will([calls("greet", json!({ "word": "hi" })), says("")]);
     let id = world.member().sends(json!([at(BOT), text("greet me")]));
     world.member().hears("hi, user20002").await;
-    world.peer.state.lock().sending_fails = None;
+
     world.stays_silent().await;
     world.restart(Signal::TERM).await;
 
@@ -55,7 +55,7 @@ async fn it_explains_a_turn_and_shows_details_only_in_private() {
         "100 in (60 cached), 20 out",
         "The model called greet\n",
         "greet succeeded.",
-        "delivery is unknown, so it is not sent again",
+        "Delivered.",
     ] {
         assert!(public.contains(line) && !public.contains("secret"), "{line}: {public}");
     }
@@ -96,4 +96,13 @@ async fn an_exported_turn_passes_as_a_test_until_its_script_changes() {
         world.home.save(SCRIPT.0, SCRIPT.1.replace("userName", "userId")).run(&["test"]).await;
     assert!(tested.code == 1 && tested.out.contains("x, 20002"), "{tested:?}");
     assert!(world.home.run(&["trace", "export", "1"]).await.err.contains("vicky trace list"));
+}
+
+#[tokio::test]
+async fn it_says_when_the_platform_cannot_confirm_an_answer() {
+    let world = World::start_with(Dialect::GoCqhttp, json!({}), &[]).await;
+    world.peer.state.lock().sending_fails = Some("Timeout");
+    world.owner().tells("in doubt").await;
+    world.peer.state.lock().sending_fails = None;
+    world.owner().polls("/why in doubt", "delivery is unknown, so it is not sent again").await;
 }

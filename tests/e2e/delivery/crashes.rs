@@ -1,14 +1,8 @@
 //! One process on SQLite is killed.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use crate::prelude::*;
+use crate::{prelude::*, support::workload::question};
 
 #[tokio::test]
 async fn waiting_turns_go_on_in_order_after_a_kill_and_after_a_stop() {
@@ -40,8 +34,9 @@ async fn a_turn_from_long_ago_is_not_taken_up() {
     world.model.will([says("never").held_until(&Arc::default())]);
     world.member().asks("old");
     world.model.has_had(1).await;
-    world.after_sql("UPDATE jobs SET created_ms = created_ms - 3600000").await;
-    world.log().has("interrupted too long ago").await;
+    world.after_sql("UPDATE inbox SET created_ms = created_ms - 3600000").await;
+    world.member().hears_about("again").await;
+    assert_eq!(world.model.requests().len(), 1);
     world.stays_silent().await;
 }
 
@@ -65,86 +60,23 @@ async fn a_turn_that_a_tool_has_ended_stays_ended_even_after_a_new_session() {
 }
 
 #[tokio::test]
-async fn a_message_during_the_shutdown_is_told_so() {
+async fn a_message_during_the_shutdown_is_answered_after_the_next_start() {
     let (mut world, release) = (World::start(json!({}), &[]).await, Arc::default());
     world.model.will([says("last").held_until(&release)]);
     world.member().asks("one");
     world.model.has_had(1).await;
     world.bot.signal(Signal::TERM);
     world.log().has("stopping").await;
-    world.member().says("chatter").asks("two").hears_about("again").await;
+    world.member().says("chatter").asks("two");
+    let database = rusqlite::Connection::open(world.home.path("data/vicky.db")).unwrap();
+    let rows = || database.query_row("SELECT count(*) FROM inbox", [], |row| row.get(0));
+    eventually(|| "the second row".into(), || rows() == Ok(2)).await;
     release.notify_one();
     world.member().hears("last").await;
     assert!(world.bot.end().await.success());
-}
-
-fn question(request: &Value) -> &str {
-    let last = request["messages"].as_array().unwrap().iter().rfind(|it| it["role"] == "user");
-    last.unwrap()["content"].as_str().unwrap().rsplit('\n').next().unwrap()
-}
-
-static ASKED: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes minutes"]
-async fn two_hundred_kills_at_random_moments_repeat_nothing() {
-    let mark = "export const parameters = { type: 'object', properties: { name: { type: 'string' } } };
-        export async function execute(ctx, { name }) { await vicky.kv.set(name, ((await vicky.kv.get(name)) ?? 0) + 1); ctx.reply('ran ' + name); await new Promise((done) => setTimeout(done, 10)) }";
-    let settings = json!({ "limits": { "enabled": false }, "followUp": "one-at-a-time", "maxMemoryRounds": 0, "maxContextLength": 0, "oneBot": { "groupWhitelist": ["*"] } });
-    let mut world = World::start(settings, &[("scripts/mark.js", mark)]).await;
-    world.peer.state.lock().qq.groups = (0..500).collect();
-    world.model.always(|request| {
-        ASKED.lock().insert(question(request).to_owned());
-        match request["messages"].as_array().unwrap().last().unwrap()["role"].as_str() {
-            Some("tool") => says(&format!("answer {}", question(request))),
-            _ => calls("mark", json!({ "name": question(request) })),
-        }
-    });
-    let path = world.home.path("data/vicky.db");
-    let count = |sql: &str| {
-        rusqlite::Connection::open(&path)
-            .unwrap()
-            .query_row(&format!("SELECT count(*) FROM {sql}"), [], |it| it.get::<_, i64>(0))
-            .unwrap()
-    };
-    for round in 1..=200 {
-        for (name, group) in [("a", round), ("b", round), ("c", round + 200)] {
-            world.person(MEMBER, Chat::Group(group)).asks(&format!("{name}{round}."));
-        }
-        tokio::time::sleep(Duration::from_micros(fastrand::u64(..120_000))).await;
-        world.restart(Signal::KILL).await;
-        eventually(|| world.log().text(), || count("jobs") == 0).await;
-    }
-    world.bot.signal(Signal::TERM);
-    world.bot.end().await;
-    let sent = Vec::from_iter(world.peer.unread().into_iter().map(|it| it.text));
-    assert_eq!(HashSet::<_>::from_iter(&sent).len(), sent.len(), "something was sent twice");
-    assert_eq!(count("state WHERE key GLOB '[abc]*.' AND value <> '1'"), 0, "a tool ran twice");
-    let asked = ASKED.lock().clone();
-    for name in &asked {
-        assert_eq!(count(&format!(r#"entries WHERE instr(body, '"answer {name}"')"#)), 1, "{name}");
-    }
-    let (ran, unsent) = (
-        count("state WHERE key GLOB '[abc]*.'"),
-        asked.iter().filter(|it| !sent.contains(&format!("answer {it}"))).count(),
-    );
-    let figures = format!(
-        "turns: {}, tools that ran: {ran}, answers stored and never sent: {unsent}",
-        asked.len()
-    );
-    assert!(ran > 0 && unsent * 4 < asked.len(), "{figures}");
-    // A chat sends one at a time, so a kill can cost it only one answer.
-    let is_lost = |name: String| asked.contains(&name) && !sent.contains(&format!("answer {name}"));
-    assert!(
-        !(1..=200).any(|round| is_lost(format!("a{round}.")) && is_lost(format!("b{round}."))),
-        "{figures}"
-    );
-    tokio::io::AsyncWriteExt::write_all(
-        &mut tokio::io::stderr(),
-        format!("{figures}\n").as_bytes(),
-    )
-    .await
-    .unwrap();
+    world.model.will([says("2")]);
+    world.bot = Process::start(&mut world.home.command(&["run"]));
+    world.member().hears("2").await;
 }
 
 #[tokio::test]
@@ -224,4 +156,34 @@ async fn a_full_disk_gives_an_error_and_loses_nothing() {
     std::fs::remove_file(filler).unwrap();
     world.member().tells("after").await;
     assert_eq!(world.model.saw("user"), ["before", "after"]);
+}
+
+#[tokio::test]
+async fn what_a_run_has_said_before_a_kill_is_in_its_answer_once() {
+    let (mut world, api) = World::serving(json!({ "mode": "SILENT" }), &[]).await;
+    world.model.will([
+        calls("reply", json!({ "text": "first", "endTurn": false })),
+        says("never").held_until(&Arc::default()),
+        calls("reply", json!({ "text": "second" })),
+    ]);
+    let run = api.post("/api/runs", json!({ "message": "go" })).await;
+    world.model.has_had(2).await;
+    world.restart(Signal::KILL).await;
+    let line = format!("GET /api/runs/{}/events", run["runId"].as_str().unwrap());
+    let end = Api::of(world.log()).await.stream(&line, Value::Null).await.done().await;
+    assert_eq!(end["answer"], "first\n\nsecond");
+}
+
+#[tokio::test]
+async fn a_turn_that_was_taken_back_just_before_a_kill_still_gets_a_word() {
+    let mut world = World::start(json!({}), &[]).await;
+    world.model.will([says("never").held_until(&Arc::default())]);
+    world.member().asks("refused");
+    world.model.has_had(1).await;
+    let retract = r#"INSERT INTO entries (conversation, id, parent, created_ms, body)
+        SELECT conversation, id + 1, parent, created_ms, '{"kind":"retract","from":' || id || '}'
+        FROM entries ORDER BY id DESC LIMIT 1"#;
+    world.after_sql(retract).await;
+    world.member().hears_about("again").await;
+    assert_eq!(world.model.requests().len(), 1);
 }

@@ -50,7 +50,7 @@ async fn events_steering_abort_and_approvals_cross_nodes() {
     let begun = events.last_id.clone();
     assert_eq!(c.get(&format!("{path}/state")).await["busy"], true);
     b.post(&format!("{path}/steer"), json!({ "message": "two" })).await;
-    cluster.comes_to("SELECT sum(starts) FROM vicky.jobs", "2").await;
+    cluster.comes_to("SELECT count(*) FROM vicky.inbox WHERE taken", "2").await;
     release.notify_one();
     assert_eq!(events.done().await["status"], "merged");
 
@@ -199,4 +199,13 @@ async fn a_saved_script_and_a_setting_reach_all_nodes() {
     a.ok("PUT /api/groups/300", json!({ "key": "mode", "value": "CHAT" })).await;
     let holds = async { while b.get("/api/sessions/group:300/state").await["mode"] != "CHAT" {} };
     tokio::time::timeout(crate::support::PATIENCE, holds).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn a_history_that_another_node_has_erased_does_not_come_back_from_a_cache() {
+    let cluster = Cluster::start(1, json!({}), &[]).await;
+    cluster.world.member().tells("my secret").await;
+    cluster.database.sql("DELETE FROM vicky.entries").await;
+    assert!(!cluster.world.member().tells("hello").await.contains("my secret"));
 }

@@ -6,13 +6,13 @@ use tokio::time::{sleep, timeout};
 
 use crate::{prelude::*, support::PATIENCE};
 
-const JOBS: &str = "SELECT count(*) FROM vicky.jobs";
+const OPEN_ROWS: &str = "SELECT count(*) FROM vicky.inbox WHERE finished_ms IS NULL";
 
-/// Runs `statement` before each such change to a job.
+/// Runs `statement` before each such change to a row of the inbox.
 async fn before_each(cluster: &Cluster, change: &str, statement: &str) {
     let sql = format!(
         "CREATE FUNCTION interfere() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {statement}; RETURN NEW; END $$;
-         CREATE TRIGGER interfere BEFORE {change} ON vicky.jobs FOR EACH ROW EXECUTE FUNCTION interfere()"
+         CREATE TRIGGER interfere BEFORE {change} ON vicky.inbox FOR EACH ROW EXECUTE FUNCTION interfere()"
     );
     cluster.database.sql(&sql).await;
 }
@@ -35,8 +35,8 @@ async fn a_message_does_not_overtake_one_that_another_node_has_passed_on() {
     let (prompt, mut events) =
         (format!("/api/sessions/{session}/prompt"), here.events(&session).await);
     cluster.database.sql("CREATE TABLE public.gate AS SELECT 1").await;
-    let wait = "WHILE EXISTS (SELECT FROM public.gate) LOOP PERFORM pg_sleep(0.05); END LOOP";
-    before_each(&cluster, "UPDATE OF starts", wait).await;
+    let wait = "WHILE NEW.payload LIKE '%\"two\"%' AND EXISTS (SELECT FROM public.gate) LOOP PERFORM pg_sleep(0.05); END LOOP";
+    before_each(&cluster, "UPDATE OF taken", wait).await;
 
     model.will([says("1").held_until(&release), says("2"), says("3")]);
     here.post(&prompt, json!({ "message": "one" })).await;
@@ -44,8 +44,11 @@ async fn a_message_does_not_overtake_one_that_another_node_has_passed_on() {
     cluster
         .comes_to("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'", "1")
         .await;
-    here.post(&prompt, json!({ "message": "three" })).await;
-    cluster.database.sql("DELETE FROM public.gate").await;
+    let open_gate = async {
+        sleep(Duration::from_millis(300)).await;
+        cluster.database.sql("DELETE FROM public.gate").await;
+    };
+    tokio::join!(here.post(&prompt, json!({ "message": "three" })), open_gate);
     release.notify_one();
     for _ in 0..3 {
         events.done().await;
@@ -55,46 +58,33 @@ async fn a_message_does_not_overtake_one_that_another_node_has_passed_on() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL with pgvector"]
-async fn a_message_is_accepted_only_once_its_job_is_stored() {
+async fn a_message_is_accepted_only_once_its_row_is_stored() {
     let cluster = Cluster::start(1, json!({}), &[]).await;
     let session = cluster.api.session(json!({})).await;
     before_each(&cluster, "INSERT", "PERFORM pg_sleep(5)").await;
     cluster.world.model.will([says("never").held_until(&Arc::default())]);
     cluster.api.post(&format!("/api/sessions/{session}/prompt"), json!({ "message": "hi" })).await;
-    assert_eq!(cluster.database.sql(JOBS).await, "1");
+    assert_eq!(cluster.database.sql(OPEN_ROWS).await, "1");
     cluster.world.model.has_had(1).await;
 }
 
 #[tokio::test]
-async fn a_message_whose_job_cannot_be_stored_is_refused() {
+async fn a_message_whose_row_cannot_be_stored_is_refused() {
     let (world, api) = World::serving(json!({}), &[]).await;
     let session = api.session(json!({})).await;
     let database = rusqlite::Connection::open(world.home.path("data/vicky.db")).unwrap();
-    let fault = "CREATE TRIGGER fault BEFORE INSERT ON jobs BEGIN SELECT RAISE(FAIL, 'full'); END";
+    let fault = "CREATE TRIGGER fault BEFORE INSERT ON inbox BEGIN SELECT RAISE(FAIL, 'full'); END";
     database.execute_batch(fault).unwrap();
     let prompt = format!("POST /api/sessions/{session}/prompt");
     let said = api.refused(&prompt, json!({ "message": "one" }), 503).await;
-    assert!(said.contains("could not be read or saved"), "{said}");
+    assert!(said.contains("the database cannot be used"), "{said}");
     api.refused("POST /api/runs", json!({ "message": "alone" }), 503).await;
-    assert_eq!(column(&api.get("/api/runs").await["runs"], "message"), ["one"]);
+    assert_eq!(api.get("/api/runs").await["runs"], json!([]));
 
     database.execute_batch("DROP TRIGGER fault").unwrap();
     world.model.will([says("2")]);
     api.chat(&session, "two").await;
     assert_eq!(api.said(&session).await, ["two", "2"]);
-}
-
-#[tokio::test]
-async fn a_run_that_is_stored_in_spite_of_an_error_does_not_stay_running() {
-    let (world, api) = World::serving(json!({}), &[]).await;
-    let session = api.session(json!({})).await;
-    let database = rusqlite::Connection::open(world.home.path("data/vicky.db")).unwrap();
-    // FAIL keeps the row.
-    let fault = "CREATE TRIGGER fault AFTER INSERT ON state BEGIN SELECT RAISE(FAIL, 'lost'); END";
-    database.execute_batch(fault).unwrap();
-    let prompt = format!("POST /api/sessions/{session}/prompt");
-    api.refused(&prompt, json!({ "message": "one" }), 503).await;
-    only_run_comes_to(&api, "failed").await;
 }
 
 #[tokio::test]
@@ -117,7 +107,7 @@ async fn a_caller_who_hangs_up_while_the_database_is_locked_is_still_answered() 
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL with pgvector"]
-async fn a_message_that_another_node_may_have_got_keeps_its_run_and_its_new_session() {
+async fn a_message_that_the_database_keeps_refusing_leaves_no_run() {
     let cluster = Cluster::start(1, json!({}), &[]).await;
     let api = &cluster.api;
     api.refused("POST /api/runs", json!({ "message": "" }), 400).await;
@@ -126,9 +116,8 @@ async fn a_message_that_another_node_may_have_got_keeps_its_run_and_its_new_sess
     let response = request.body(json!({ "message": "hi" }).to_string()).send().await.unwrap();
     assert_eq!(response.status(), 503);
 
-    let (runs, sessions) = (api.get("/api/runs").await, api.get("/api/sessions").await);
-    assert_eq!(column(&runs["runs"], "message"), ["hi"]);
-    assert_eq!(column(&sessions["sessions"], "sessionId"), column(&runs["runs"], "sessionId"));
+    assert_eq!(api.get("/api/runs").await["runs"], json!([]));
+    assert!(cluster.world.model.requests().is_empty());
 }
 
 /// The first node works on "one". The second stores "two", is not told that it has, and stands still
@@ -156,13 +145,13 @@ async fn stored_unawares(script: Vec<Move>, meanwhile: impl AsyncFnOnce(&Cluster
         cluster.comes_to(&format!("SELECT count(*) {COMMITTING}"), "1").await;
         there.process.signal(Signal::STOP);
         database.sql(&format!("SELECT pg_terminate_backend(pid) {COMMITTING}")).await;
-        database.sql("DROP TRIGGER interfere ON vicky.jobs").await;
+        database.sql("DROP TRIGGER interfere ON vicky.inbox").await;
         release.notify_one();
         meanwhile(&cluster).await;
         there.process.signal(Signal::CONT);
     };
     tokio::join!(there.api.post(&prompt, json!({ "message": "two" })), interrupt);
-    cluster.comes_to(JOBS, "0").await;
+    cluster.comes_to(OPEN_ROWS, "0").await;
     there.api.chat(&session, "three").await;
     assert_eq!(there.api.said(&session).await, ["one", "1", "two", "2", "three", "3"]);
 }
@@ -171,7 +160,7 @@ async fn stored_unawares(script: Vec<Move>, meanwhile: impl AsyncFnOnce(&Cluster
 #[ignore = "needs PostgreSQL with pgvector"]
 async fn a_message_that_was_answered_while_its_node_tried_again_is_not_answered_anew() {
     let script = vec![says("2"), says("3")];
-    stored_unawares(script, async |cluster| cluster.comes_to(JOBS, "0").await).await;
+    stored_unawares(script, async |cluster| cluster.comes_to(OPEN_ROWS, "0").await).await;
 }
 
 #[tokio::test]
@@ -181,9 +170,6 @@ async fn a_message_that_was_begun_while_its_node_tried_again_is_not_begun_anew()
     stored_unawares(script, async |cluster| {
         cluster.world.model.has_had(2).await;
         cluster.world.bot.signal(Signal::KILL);
-        // As the second node would take it over, if its next try were 5 s later.
-        let take_over = "UPDATE vicky.jobs SET node = coalesce((SELECT id FROM vicky.nodes WHERE id <> node), 0)";
-        cluster.database.sql(take_over).await;
     })
     .await;
 }

@@ -97,7 +97,7 @@ async fn under_load_a_kill_a_pause_and_a_database_crash_lose_and_double_nothing(
         sessions.push(api.session(json!({})).await);
     }
     let (apis, is_over) = ([api, &cluster.others[0].api, &cluster.others[1].api], Cell::new(false));
-    let (accepted, posted, killed_ms) = (RefCell::new(Vec::new()), Cell::new(0), Cell::new(0));
+    let (accepted, posted) = (RefCell::new(Vec::new()), Cell::new(0));
     let ask_by_http = async |(index, session): (usize, &String)| {
         for round in (0..).take_while(|_| !is_over.get()) {
             let (name, line) =
@@ -134,7 +134,7 @@ async fn under_load_a_kill_a_pause_and_a_database_crash_lose_and_double_nothing(
         let pause = async |seconds| sleep(Duration::from_secs(seconds)).await;
         pause(3).await;
         cluster.others[0].process.signal(Signal::KILL);
-        killed_ms.set(chrono::Utc::now().timestamp_millis());
+
         pause(8).await;
         cluster.others[1].process.signal(Signal::STOP);
         pause(9).await;
@@ -167,14 +167,10 @@ async fn under_load_a_kill_a_pause_and_a_database_crash_lose_and_double_nothing(
         stored.retain(|it| answers.contains(it));
         assert_eq!(stored, answers, "{}", cluster.logs());
     }
-    cluster.comes_to("SELECT count(*) FROM vicky.jobs", "0").await;
+    cluster.comes_to("SELECT count(*) FROM vicky.inbox WHERE finished_ms IS NULL", "0").await;
     sleep(Duration::from_secs(3)).await;
     let mut sent = Vec::from_iter(world.peer.unread().into_iter().map(|it| it.text));
     sent.sort_by_key(|it| it.rsplit(' ').next().unwrap().parse::<i64>().ok());
-    // QQ cannot be asked whether a message has left. So the one promised loss is an answer that the
-    // node was about to send when it was killed.
-    let about_to_leave = cluster.database.sql(&format!("SELECT body::json->>'text' FROM vicky.entries WHERE created_ms BETWEEN {0} - 300 AND {0}", killed_ms.get())).await;
-    let mut expected = Vec::from_iter((0..posted.get()).map(|it| format!("answer {it}")));
-    expected.retain(|it| sent.contains(it) || about_to_leave.lines().all(|line| line != it));
+    let expected = Vec::from_iter((0..posted.get()).map(|it| format!("answer {it}")));
     assert_eq!(sent, expected, "{}", cluster.logs());
 }

@@ -334,6 +334,8 @@ async fn a_forgetting_outlasts_a_crash_and_does_not_break_a_turn_in_another_proc
     world.home.comes_to_forget("ferret").await;
     world.model.will([says("again")]);
     world.restart(Signal::KILL).await;
+    // The command was waiting for the turn, which is where the kill has found it.
+    world.member().hears_about("interrupted /forget").await;
     world.admin().hears("again").await;
     let request = world.admin().tells("who hides what?").await;
     assert!(!request.contains("ferret") && !request.contains("stoat"), "{request}");

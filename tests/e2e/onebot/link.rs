@@ -90,10 +90,15 @@ async fn a_quiet_peer_is_probed_and_a_mute_one_given_up() {
 }
 
 #[tokio::test]
-async fn a_send_with_no_response_is_not_repeated_and_does_not_block_the_next() {
+async fn a_send_with_no_response_is_not_repeated_and_the_next_follows_once_qq_answers_again() {
     let world = World::start(json!({ "oneBot": { "actionTimeoutMs": 200 } }), &[PING]).await;
     world.peer.state.lock().is_mute = true;
-    world.member().says("/ping 1").says("/ping 2").hears("1").await.hears("2").await;
+    world.member().says("/ping 1").says("/ping 2").hears("1").await;
+    let has_asked =
+        || world.peer.state.lock().actions.iter().any(|(name, _)| name.ends_with("_history"));
+    eventually(|| "a look at the history".into(), has_asked).await;
+    world.peer.state.lock().is_mute = false;
+    world.member().hears("2").await;
     world.log().shows("the outcome is unknown").await;
     world.stays_silent().await;
 }

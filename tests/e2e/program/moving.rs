@@ -32,6 +32,10 @@ async fn a_copy_has_all_that_sqlite_had() {
 
     let copied = world.home.run(&copy).await;
     assert!(copied.out.contains("entries: 2 rows, verified"), "{copied:?}");
+    let delivery =
+        "SELECT (SELECT count(*) FROM vicky.inbox), (SELECT count(message_id) FROM vicky.outbox),
+        (SELECT count(*) FROM vicky.chat_log WHERE body LIKE '%I keep bees%')";
+    assert_eq!(database.sql(delivery).await, "2|2|1");
     assert_eq!(database.sql("SELECT count(vector) > 2 FROM vicky.notes").await, "t");
     let again = world.home.run(&copy).await;
     assert!(

@@ -1,12 +1,9 @@
-//! One suite for every storage trait, which each back end must pass.
-
-use std::sync::Arc;
+//! One suite for history, state and notes, which each back end must pass.
 
 use futures_util::future::join_all;
 use vicky_core::{
     ConversationId, Entry, Note, NoteChange, NoteKind, NoteQuery, NoteStore, Scope, SqliteStore,
     StateStore, Store, StoreError, Terms,
-    coordination::{Claim, Cluster as _, Entered, Job, JobStore},
 };
 use vicky_postgres::Postgres;
 
@@ -14,19 +11,18 @@ use crate::prelude::*;
 
 const ODD: &str = "nul \0 one \u{1}\u{1} 你 % _ \\ ' \"";
 
-async fn conforms(store: impl Store + StateStore + NoteStore, jobs: Arc<dyn JobStore>) {
+async fn conforms(store: impl Store + StateStore + NoteStore) {
     keeps_history(&store).await;
     keeps_state(&store).await;
     keeps_notes(&store).await;
     keeps_vectors(&store).await;
-    keeps_jobs(&*jobs).await;
 }
 
 #[tokio::test]
 async fn sqlite_conforms() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path().join("vicky.db")).await.unwrap();
-    conforms(store.clone(), store.jobs().await.unwrap()).await;
+    conforms(store).await;
 }
 
 #[tokio::test]
@@ -37,44 +33,7 @@ async fn postgres_conforms() {
         tokio::try_join!(Postgres::connect(&database.url), Postgres::connect(&database.url))
             .unwrap();
     node.join().await.unwrap();
-    conforms(store, Arc::new(node)).await;
-}
-
-#[tokio::test]
-#[ignore = "needs PostgreSQL with pgvector"]
-async fn a_node_that_was_taken_for_dead_cannot_write() {
-    let database = Database::start().await;
-    let (stalled, other) =
-        tokio::try_join!(Postgres::connect(&database.url), Postgres::connect(&database.url))
-            .unwrap();
-    tokio::try_join!(stalled.join(), other.join()).unwrap();
-    let (old, chat) = (stalled.node(), ConversationId::group("1"));
-    stalled.enter(old, &job("a", "1"), None).await.unwrap();
-    stalled.append(&chat, entry(1, None)).await.unwrap();
-    assert_eq!(other.enter(other.node(), &job("b", "1"), None).await.unwrap(), Entered::Later);
-    assert!(matches!(other.append(&chat, entry(2, Some(1))).await, Err(StoreError::Fenced)));
-
-    database.sql(&format!("DELETE FROM vicky.nodes WHERE id = {old}")).await;
-    assert!(matches!(stalled.append(&chat, entry(2, Some(1))).await, Err(StoreError::Fenced)));
-    database.sql(&format!("UPDATE vicky.jobs SET node = {}", other.node())).await;
-    assert!(!stalled.finish(old, "a").await.unwrap());
-    other.append(&chat, entry(2, Some(1))).await.unwrap();
-}
-
-#[tokio::test]
-#[ignore = "needs PostgreSQL with pgvector"]
-async fn a_job_that_is_done_is_not_stored_again() {
-    let database = Database::start().await;
-    let store = Postgres::connect(&database.url).await.unwrap();
-    store.join().await.unwrap();
-    assert_eq!(store.claim("message", false).await.unwrap(), Claim::Won);
-    for (key, claim) in [("a", Some("message")), ("b", None)] {
-        let enter = async || store.enter(store.node(), &job(key, "1"), claim).await.unwrap();
-        assert_eq!([enter().await, enter().await], [Entered::Here(vec![]), Entered::Here(vec![])]);
-        assert!(store.finish(store.node(), key).await.unwrap());
-        assert_eq!(enter().await, Entered::Taken);
-    }
-    assert_eq!(database.sql("SELECT count(*) FROM vicky.jobs").await, "0");
+    conforms(store).await;
 }
 
 #[tokio::test]
@@ -260,36 +219,4 @@ async fn keeps_vectors(store: &impl NoteStore) {
     assert_eq!(nearest("another").await, []);
     store.clear_vectors().await.unwrap();
     assert_eq!((missing("m").await, nearest("m").await), (3, vec![]));
-}
-
-fn job(key: &str, group: &str) -> Job {
-    let (conversation, speaker) = (ConversationId::group(group), Some("7".to_owned().into()));
-    Job {
-        key: key.to_owned(),
-        conversation,
-        speaker,
-        route: "qq:1".to_owned(),
-        payload: Some(ODD.to_owned()),
-    }
-}
-
-async fn keeps_jobs(jobs: &dyn JobStore) {
-    let (node, chat) = (jobs.node(), ConversationId::group("1"));
-    for (key, group, earlier) in
-        [("a", "1", &[][..]), ("b", "2", &[]), ("c", "1", &["a"]), ("c", "1", &["a"])]
-    {
-        let earlier = earlier.iter().map(|it| it.to_string()).collect();
-        assert_eq!(jobs.enter(node, &job(key, group), None).await.unwrap(), Entered::Here(earlier));
-    }
-    let due = jobs.due(vec!["b".to_owned()]).await.unwrap();
-    assert_eq!(Vec::from_iter(due.into_iter().map(|it| it.job)), [job("a", "1"), job("c", "1")]);
-    assert_eq!(
-        [jobs.begin(node, "a").await.unwrap(), jobs.begin(node, "a").await.unwrap()],
-        [Some(1), Some(2)]
-    );
-    for key in ["a", "a", "c"] {
-        assert!(jobs.is_busy(&chat).await.unwrap() && jobs.finish(node, key).await.unwrap());
-    }
-    assert!(!jobs.is_busy(&chat).await.unwrap());
-    assert_eq!(jobs.begin(node, "a").await.unwrap(), None);
 }

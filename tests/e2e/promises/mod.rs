@@ -6,6 +6,7 @@
 mod calls;
 mod settings;
 mod stored_data;
+mod unfinished_runs;
 
 use crate::prelude::*;
 

@@ -48,6 +48,7 @@ async fn a_native_loop_ends_in_an_error_and_its_script_stays_in_a_child_for_good
 #[tokio::test]
 async fn a_child_has_no_keys_is_replaced_if_it_dies_and_does_not_outlive_the_bot() {
     let mut world = World::start(json!({ "scripts": { "isolate": true } }), &[OTHER]).await;
+    world.member().says("/other").hears("fine").await;
     let first = children(&world)[0];
     let environment = std::fs::read_to_string(format!("/proc/{first}/environ")).unwrap();
     assert!(

@@ -2,18 +2,16 @@
 
 use std::{fmt, sync::Arc};
 
-use parking_lot::RwLock;
-
-use super::{Agent, Shared, built_in, docket::Docket, held::Approvals, queue::Queues};
+use super::{Agent, Parts, built_in};
 use crate::{
     ApprovalPolicy, Authorizer, InMemoryStore, Mode, Owner, Provider, Registry, RegistryError,
-    Settings, Speaker, StateStore, Store, Tool, ToolGroup, ToolSpec, coordination::JobStore,
-    limits::Ledger,
+    Settings, Speaker, StateStore, Store, Tool, ToolGroup, ToolSpec,
+    conversation::Conversations,
+    coordination::InboxStore,
+    gate::{Gate, held::Approvals},
+    meter::{Meter, ledger::Ledger},
+    turn::Turns,
 };
-
-/// Both are per conversation.
-const MAX_WAITING_TURNS: usize = 64;
-const MAX_MESSAGES_AT_HOOKS: usize = 1024;
 
 /// Builds an [`Agent`]. Without a store, history is kept in memory.
 #[must_use]
@@ -21,20 +19,20 @@ pub struct AgentBuilder {
     settings: Settings,
     store: Arc<dyn Store>,
     state: Arc<dyn StateStore>,
-    jobs: Option<Arc<dyn JobStore>>,
+    inbox: Option<Arc<dyn InboxStore>>,
     authorizer: Box<dyn Authorizer>,
     tools: Vec<Arc<dyn Tool>>,
 }
 
 impl AgentBuilder {
-    pub(super) fn new(provider: impl Provider) -> Self {
+    pub(crate) fn new(provider: impl Provider) -> Self {
         Self {
             settings: Settings::new(provider),
             store: Arc::new(InMemoryStore::default()),
             state: Arc::new(InMemoryStore::default()),
             authorizer: Box::new(|_: &Speaker, _: &ToolSpec| true),
             tools: Vec::new(),
-            jobs: None,
+            inbox: None,
         }
     }
 
@@ -71,10 +69,10 @@ impl AgentBuilder {
         self
     }
 
-    /// Has each turn stored as a job first.
+    /// Sets where submitted messages are stored.
     #[doc(hidden)]
-    pub fn jobs(mut self, jobs: Arc<dyn JobStore>) -> Self {
-        self.jobs = Some(jobs);
+    pub fn inbox(mut self, inbox: Arc<dyn InboxStore>) -> Self {
+        self.inbox = Some(inbox);
         self
     }
 
@@ -105,30 +103,17 @@ impl AgentBuilder {
         let registry = Registry::default();
         registry.replace(&Owner::new("the agent itself"), built_in::all())?;
         registry.register_all(self.tools)?;
-        let settings = Arc::new(self.settings);
-        Ok(Agent(Arc::new(Shared {
-            registry,
-            store: self.store,
-            ledger: Ledger::new(Arc::clone(&self.state), self.jobs.clone()),
-            approvals: Approvals::new(Arc::clone(&self.state)),
-            docket: self.jobs.map(Docket::new),
-            entrance: Queues::new(MAX_WAITING_TURNS),
-            state: self.state,
-            rates: Default::default(),
-            tally: Default::default(),
-            overheard: Default::default(),
-            bursts: Default::default(),
-            delegates: Default::default(),
-            authorizer: self.authorizer,
-            settings: RwLock::new(Arc::new(move |_| Arc::clone(&settings))),
-            hooks: Default::default(),
-            listeners: Default::default(),
-            intake: Queues::new(MAX_MESSAGES_AT_HOOKS),
-            queues: Queues::new(MAX_WAITING_TURNS),
-            histories: Default::default(),
-            tool_tokens: Default::default(),
-            tasks: Default::default(),
-            stopped: Default::default(),
+        let approvals = Approvals::new(Arc::clone(&self.state));
+        Ok(Agent(Arc::new(Parts {
+            gate: Gate {
+                registry,
+                authorizer: self.authorizer,
+                hooks: Default::default(),
+                approvals,
+            },
+            meter: Meter::new(Ledger::new(Arc::clone(&self.state), self.inbox.clone())),
+            turns: Turns::new(self.store),
+            conversations: Conversations::new(self.settings, self.state, self.inbox),
         })))
     }
 }

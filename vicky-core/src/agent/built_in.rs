@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::wording;
-use crate::{AnsweredCall, Tool, ToolCall, ToolResult, ToolSpec, tool_fn};
+use crate::{Tool, ToolCall, ToolResult, ToolSpec, tool_fn};
 
-pub(super) const REPLY: &str = "reply";
-pub(super) const APPROVE: &str = "approve";
-pub(super) const STOP: &str = "stop";
+pub(crate) const REPLY: &str = "reply";
+pub(crate) const APPROVE: &str = "approve";
+pub(crate) const STOP: &str = "stop";
 
-pub(super) fn all() -> impl Iterator<Item = Arc<dyn Tool>> {
-    [reply(), approve(), stop(), super::folding::open_tools()]
+pub(crate) fn all() -> impl Iterator<Item = Arc<dyn Tool>> {
+    [reply(), approve(), stop(), crate::turn::folding::open_tools()]
         .into_iter()
         .chain(crate::shelf::tools::all())
 }
@@ -24,7 +24,7 @@ fn stop() -> Arc<dyn Tool> {
         let whose = Some(context.user_id()).filter(|_| !context.speaker().is_admin());
         let turns = context
             .agent()
-            .stop_everywhere(context.conversation(), whose)
+            .stop_before(context.conversation(), whose, context.position())
             .await
             .map_err(crate::ToolError::new)?;
         Ok(ToolResult::new(wording::stopped(context.language(), turns)))
@@ -55,18 +55,10 @@ fn reply() -> Arc<dyn Tool> {
 }
 
 /// "Let me look", beside the call that looks, is not the last word unless it says so.
-pub(super) fn is_interim_reply(call: &ToolCall, step: &[ToolCall]) -> bool {
+pub(crate) fn is_interim_reply(call: &ToolCall, step: &[ToolCall]) -> bool {
     call.name == REPLY
         && call.arguments.get("endTurn").is_none_or(Value::is_null)
         && step.iter().any(|it| it.name != REPLY)
-}
-
-/// Whether a call has ended the turn, or a reply whose outcome is unknown was to.
-pub(super) fn has_last_word(step: &[AnsweredCall]) -> bool {
-    let calls = Vec::from_iter(step.iter().map(|it| it.call.clone()));
-    let goes_on = |call: &ToolCall| call.arguments.get("endTurn") == Some(&Value::Bool(false));
-    step.iter().any(|it| it.outcome.ends_turn)
-        || calls.iter().any(|it| it.name == REPLY && !goes_on(it) && !is_interim_reply(it, &calls))
 }
 
 /// A good code is redeemed before any command runs, so this sees only the others.

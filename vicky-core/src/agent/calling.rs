@@ -1,15 +1,16 @@
 //! Calls that a person makes through a program, with typed arguments and a result to read.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{
-    Agent, TurnError,
-    exchange::Exchange,
-    gate::{CallSite, Origin},
-    waiting::Waiting,
+use super::exchange::Exchange;
+use crate::{
+    Agent, Inbound, Sink, ToolKind, ToolResult, TurnError,
+    gate::call::{CallSite, Origin},
+    turn::output::Recipient,
 };
-use crate::{Inbound, Sink, ToolKind, ToolResult};
 
 impl Agent {
     /// Runs a tool or a command through the gate as the speaker's own wish, after the turns that are
@@ -22,7 +23,7 @@ impl Agent {
         arguments: Value,
         sink: impl Sink,
     ) -> Result<Option<ToolResult>, TurnError> {
-        let exchange = Exchange::new(self, inbound, sink);
+        let exchange = Arc::new(Exchange::new(self, inbound, Recipient::sink(sink)));
         let site = CallSite::new(&exchange, "call", Origin::Person, false);
         let (tool, (done, result)) = (site.find(kind, name)?, oneshot::channel());
         let call = async move {
@@ -30,8 +31,8 @@ impl Agent {
             done.send(site.exchange.guard(call).await?).ok();
             Ok(())
         };
-        let place = Some(Waiting::of_command(&exchange));
-        self.in_line(&exchange.inbound.conversation, place, call).await?;
+
+        self.enqueue(&exchange.inbound.conversation, Some(&exchange.inbound), call).await?;
         Ok(result.await.ok().transpose()?)
     }
 }

@@ -32,7 +32,9 @@ fn read(stored: Option<&str>) -> Choice {
 impl Agent {
     /// What has been chosen for a conversation.
     pub async fn choice(&self, conversation: &ConversationId) -> Result<Choice, StoreError> {
-        Ok(read(self.0.state.get(NAMESPACE, &conversation.to_string()).await?.as_deref()))
+        Ok(read(
+            self.conversations().state.get(NAMESPACE, &conversation.to_string()).await?.as_deref(),
+        ))
     }
 
     /// Changes that, from the conversation's next turn on.
@@ -43,12 +45,12 @@ impl Agent {
     ) -> Result<Choice, StoreError> {
         let key = conversation.to_string();
         loop {
-            let old = self.0.state.get(NAMESPACE, &key).await?;
+            let old = self.conversations().state.get(NAMESPACE, &key).await?;
             let mut choice = read(old.as_deref());
             change(&mut choice);
             let new = serde_json::to_string(&choice).map_err(StoreError::backend)?;
             let new = Some(new.as_str()).filter(|_| choice != Choice::default());
-            if self.0.state.swap(NAMESPACE, &key, old.as_deref(), new).await? {
+            if self.conversations().state.swap(NAMESPACE, &key, old.as_deref(), new).await? {
                 return Ok(choice);
             }
         }

@@ -7,7 +7,8 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use tokio::task::JoinHandle;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use crate::{CallError, Inbound, LimitError, ProviderError, SessionError, StoreError, TraceStep};
 
@@ -38,13 +39,13 @@ pub enum Ending {
     Vetoed,
     /// [`Turn::abort`], [`Agent::stop`](crate::Agent::stop) or [`Agent::shutdown`](crate::Agent::shutdown) stopped it.
     Aborted,
-    /// It is stored, and goes on later or on another node.
+    /// It was left for a later start, or for another node. Only traces from version 0.1.0 end like this.
     HandedOver,
 }
 
 impl Ending {
     /// Tells the message's trace.
-    pub(super) fn of(self, inbound: &Inbound) -> Self {
+    pub(crate) fn of(self, inbound: &Inbound) -> Self {
         inbound.note(|| TraceStep::Ended { ending: self });
         self
     }
@@ -85,6 +86,13 @@ pub enum TurnError {
     /// It was cut off too long ago, or too often, to be started again.
     #[error("it was interrupted too long ago, or too often, to go on")]
     Interrupted,
+    /// A command or a sub-agent was at work when the process ended. It is not run again.
+    #[error("{name} was interrupted, and its outcome is unknown")]
+    #[non_exhaustive]
+    OutcomeUnknown {
+        /// The command with its slash, or the tool or the sub-agent.
+        name: String,
+    },
     /// A provider, store, policy or sink panicked.
     #[error("the turn panicked")]
     Panicked,
@@ -107,33 +115,26 @@ pub struct Turn(State);
 #[derive(Debug)]
 enum State {
     Over(Ready<Result<Ending, TurnError>>),
-    Running(JoinHandle<Result<Ending, TurnError>>),
+    Running { outcome: oneshot::Receiver<Result<Ending, TurnError>>, cancel: CancellationToken },
 }
 
 impl Turn {
-    pub(super) fn over(outcome: Result<Ending, TurnError>) -> Self {
+    pub(crate) fn over(outcome: Result<Ending, TurnError>) -> Self {
         Self(State::Over(ready(outcome)))
     }
 
-    pub(super) fn running(task: JoinHandle<Result<Ending, TurnError>>) -> Self {
-        Self(State::Running(task))
-    }
-
-    pub(super) async fn aborted_on_drop(self) -> Result<Ending, TurnError> {
-        struct Guard(Turn);
-        impl Drop for Guard {
-            fn drop(&mut self) {
-                self.0.abort();
-            }
-        }
-        (&mut Guard(self).0).await
+    pub(crate) fn running(
+        outcome: oneshot::Receiver<Result<Ending, TurnError>>,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self(State::Running { outcome, cancel })
     }
 
     /// Stops the request or the tools that are running. History stays whole: a call that was
     /// interrupted reads as "outcome unknown".
     pub fn abort(&self) {
-        if let State::Running(task) = &self.0 {
-            task.abort();
+        if let State::Running { cancel, .. } = &self.0 {
+            cancel.cancel();
         }
     }
 }
@@ -144,11 +145,9 @@ impl Future for Turn {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         match &mut self.0 {
             State::Over(outcome) => Pin::new(outcome).poll(context),
-            State::Running(task) => Pin::new(task).poll(context).map(|joined| match joined {
-                Ok(outcome) => outcome,
-                Err(error) if error.is_cancelled() => Ok(Ending::Aborted),
-                Err(_) => Err(TurnError::Panicked),
-            }),
+            State::Running { outcome, .. } => {
+                Pin::new(outcome).poll(context).map(|sent| sent.unwrap_or(Err(TurnError::Panicked)))
+            }
         }
     }
 }

@@ -4,16 +4,17 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::FutureExt;
 
-use super::{
-    delegation::Delegation,
-    gate::{CallSite, Origin},
-    intake::MAX_MESSAGE_CHARS,
-    output::Output,
-    wording,
-};
+use super::wording;
 use crate::{
-    Agent, CallError, Choice, Decision, Event, HookPoint, Hooks, Inbound, Occasion, Rewrite, Role,
-    Settings, Sink, ToolContext, TraceStep, Turn, TurnError, text::cut,
+    Agent, CallError, Choice, Decision, Ending, Event, HookPoint, Hooks, Inbound, Occasion,
+    Rewrite, Role, Settings, StoreError, ToolContext, TraceStep, TurnError,
+    conversation::{MAX_MESSAGE_CHARS, Position},
+    gate::call::{CallSite, Origin},
+    text::cut,
+    turn::{
+        delegation::Delegation,
+        output::{Output, Recipient},
+    },
 };
 
 pub(crate) struct Exchange {
@@ -22,18 +23,20 @@ pub(crate) struct Exchange {
     pub(crate) inbound: Inbound,
     pub(crate) output: Arc<Output>,
     /// Read when a model is first needed.
-    pub(super) choice: tokio::sync::OnceCell<Choice>,
+    pub(crate) choice: tokio::sync::OnceCell<Choice>,
     /// The same for all that one message leads to.
     pub(crate) id: u64,
     /// If a sub-agent is at work.
-    pub(super) delegation: Option<Delegation>,
+    pub(crate) delegation: Option<Delegation>,
+    /// Where the message stands in its conversation's list, if it has an entry there.
+    pub(crate) position: Option<Position>,
 }
 
 impl Exchange {
-    pub(super) fn new(agent: &Agent, inbound: Inbound, sink: impl Sink) -> Arc<Self> {
+    pub(crate) fn new(agent: &Agent, inbound: Inbound, recipient: Recipient) -> Self {
         let settings = agent.settings_for(&inbound);
-        let output = Arc::new(Output::new(Box::new(sink), &settings, &inbound));
-        Arc::new(Self {
+        let output = Arc::new(Output::new(recipient, &settings, &inbound));
+        Self {
             agent: agent.clone(),
             settings,
             choice: tokio::sync::OnceCell::new_with(inbound.choice()),
@@ -41,10 +44,11 @@ impl Exchange {
             output,
             id: fastrand::u64(..),
             delegation: None,
-        })
+            position: None,
+        }
     }
 
-    pub(super) fn rewritten(
+    pub(crate) fn rewritten(
         self: Arc<Self>,
         Rewrite { mut text, addressed }: Rewrite,
     ) -> Arc<Self> {
@@ -61,7 +65,7 @@ impl Exchange {
     }
 
     /// The same exchange, with another form of its message.
-    pub(super) fn about(&self, inbound: Inbound) -> Arc<Self> {
+    pub(crate) fn about(&self, inbound: Inbound) -> Arc<Self> {
         let (settings, output) = (Arc::clone(&self.settings), Arc::clone(&self.output));
         Arc::new(Self {
             agent: self.agent.clone(),
@@ -71,33 +75,35 @@ impl Exchange {
             output,
             id: self.id,
             delegation: None,
+            position: self.position.clone(),
         })
     }
 
-    pub(super) fn hook_context(self: &Arc<Self>) -> ToolContext {
+    pub(crate) fn hook_context(self: &Arc<Self>) -> ToolContext {
         ToolContext::new(CallSite::new(self, "hook", Origin::Program, false), "hook")
     }
 
-    pub(super) fn refuse(&self, error: TurnError) -> Turn {
+    /// Ends a message with an error, and tells the chat.
+    pub(crate) fn refuse(&self, error: TurnError) -> Result<Ending, TurnError> {
+        Err(self.reported(error))
+    }
+
+    pub(crate) fn reported(&self, error: TurnError) -> TurnError {
         self.report(&error);
-        Turn::over(Err(error))
+        error
     }
 
     /// Runs `work`, and sees to it that no failure goes unreported and no message unreviewed.
-    pub(super) async fn guard<T>(
+    pub(crate) async fn guard<T>(
         self: &Arc<Self>,
         work: impl Future<Output = Result<T, TurnError>>,
     ) -> Result<T, TurnError> {
-        let reviewers = self.agent.0.hooks.at(HookPoint::BeforeSend);
+        let reviewers = self.agent.gate().hooks.at(HookPoint::BeforeSend);
         let work = async {
-            match reviewers.is_empty() {
-                true => work.await,
-                false => {
-                    self.output
-                        .reviewing(work, |event| self.review(&reviewers, event).boxed())
-                        .await
-                }
+            if reviewers.is_empty() {
+                return work.await;
             }
+            self.output.reviewing(work, |event| self.review(&reviewers, event).boxed()).await
         };
         let outcome = AssertUnwindSafe(work).catch_unwind().await;
         outcome.unwrap_or(Err(TurnError::Panicked)).inspect_err(|error| self.report(error))
@@ -132,6 +138,12 @@ impl Exchange {
         let is_awaited = *occasion != Occasion::Unasked;
         let event = match error {
             TurnError::Command(CallError::AwaitingApproval) => return,
+            // The node that has taken over answers the message.
+            TurnError::Store(StoreError::Fenced)
+                if self.position.as_ref().is_some_and(Position::is_stored) =>
+            {
+                return;
+            }
             TurnError::Limit(limit) => {
                 let text = wording::limit_reached(language, limit);
                 self.inbound.note(|| TraceStep::Note {
@@ -143,7 +155,7 @@ impl Exchange {
                         wording::task_not_run(language, &self.inbound.speaker.id, text)
                     }
                     _ if is_awaited
-                        && self.agent.0.rates.is_news(limit, conversation, self.today()) =>
+                        && self.agent.meter().rates.is_news(limit, conversation, self.today()) =>
                     {
                         text.to_owned()
                     }
@@ -154,7 +166,7 @@ impl Exchange {
             }
             _ if let Some(text) = wording::refusal(language, error) => Event::Notice { text },
             _ => {
-                self.agent.0.tally.count(|it| it.failures += 1);
+                self.agent.meter().tally.count(|it| it.failures += 1);
                 let id = format!("{:06x}", fastrand::u32(..1 << 24));
                 tracing::error!(%conversation, "error {id}: {error}");
                 self.inbound.note(|| TraceStep::Failed { cause: error.to_string() });
@@ -164,14 +176,14 @@ impl Exchange {
         };
         match event.chat_text().filter(|_| !is_awaited) {
             Some(text) => self.inbound.note(|| TraceStep::Note { text: text.to_owned().into() }),
-            None => self.output.emit(event),
+            None => self.output.emit_last(event),
         }
     }
 
     /// For a refusal that the chat need not hear of again.
-    pub(super) fn refuse_quietly(&self, error: TurnError) -> Turn {
+    pub(crate) fn reported_quietly(&self, error: TurnError) -> TurnError {
         let text = wording::refusal(self.settings.language, &error).unwrap_or_default();
         self.inbound.note(|| TraceStep::Note { text: text.into() });
-        Turn::over(Err(error))
+        error
     }
 }

@@ -1,13 +1,13 @@
-//! Changes to a conversation's sessions, which take their place in line as turns do.
+//! Changes to a conversation's sessions, which wait in the queue as turns do.
 
 use std::sync::Arc;
 
-use super::{compaction::Summarised, exchange::Exchange, waiting::Waiting};
+use super::exchange::Exchange;
 use crate::{
-    Agent, ConversationId, Decision, Ending, EntryId, Excerpt, Forgetting, Forgotten, HookPoint,
+    Agent, ConversationId, Decision, EntryId, Excerpt, Forgetting, Forgotten, HookPoint,
     SessionChange, SessionError, Sessions, StoreError, ToolContext, Turn, TurnError,
-    coordination::Job,
     history::{Record, Room},
+    turn::compaction::Summarised,
 };
 
 const MAX_FORGETTINGS: u32 = 1000;
@@ -15,16 +15,16 @@ const MAX_FORGETTINGS: u32 = 1000;
 impl Agent {
     /// Reads the sessions of a conversation.
     pub fn sessions(&self, conversation: &ConversationId) -> Sessions {
-        Sessions::new(Arc::clone(&self.0.store), conversation.clone())
+        Sessions::new(Arc::clone(&self.turns().store), conversation.clone())
     }
 
     /// Makes a change after the turns that are already queued. Nothing that is stored is lost.
     pub fn change_session(&self, conversation: &ConversationId, change: SessionChange) -> Turn {
         if let SessionChange::New(_) = change {
-            self.0.overheard.forget(conversation, |_| true);
+            self.conversations().overheard.forget(conversation, |_| true);
         }
         let sessions = self.sessions(conversation);
-        self.in_line(conversation, None, async move { sessions.apply(change).await })
+        self.enqueue(conversation, None, async move { sessions.apply(change).await })
     }
 
     /// Starts a fresh session.
@@ -36,11 +36,11 @@ impl Agent {
     /// The stored entries stay as they are, but no model is shown those parts again.
     #[doc(hidden)]
     pub fn forget(&self, conversation: &ConversationId, forgetting: Forgetting) -> Turn {
-        self.0
+        self.conversations()
             .overheard
             .forget(conversation, |it| forgetting.covers_words(it.user.as_ref(), &it.text));
         let sessions = self.sessions(conversation);
-        self.in_line(conversation, None, async move {
+        self.enqueue(conversation, None, async move {
             if forgetting.since_ms < i64::MAX {
                 sessions.add(Record::Forget(forgetting)).await?;
             }
@@ -48,27 +48,28 @@ impl Agent {
         })
     }
 
-    /// Stops a conversation's turns, and deletes its history and its [`Choice`](crate::Choice) for good.
+    /// Stops a conversation's turns, and deletes its messages and its [`Choice`](crate::Choice) for good.
     pub fn erase(&self, conversation: &ConversationId) -> Turn {
         self.stop(conversation, None);
 
         let (agent, chat) = (self.clone(), conversation.clone());
-        self.in_line(conversation, None, async move {
+        self.enqueue(conversation, None, async move {
             agent.choose(&chat, |it| *it = Default::default()).await?;
-            Ok(agent.0.store.remove(&chat).await?)
+            Ok(agent.turns().store.erase(&chat).await?)
         })
     }
 
     /// What a group has said that the model will be shown with its next turn.
     #[doc(hidden)]
     pub fn overheard(&self, conversation: &ConversationId) -> Vec<Excerpt> {
-        self.0.overheard.peek(conversation)
+        self.conversations().overheard.peek(conversation)
     }
 
     /// The latest forgettings of a conversation, for a tool that reads its messages from elsewhere.
     #[doc(hidden)]
     pub async fn forgotten(&self, conversation: &ConversationId) -> Result<Forgotten, StoreError> {
-        let landmarks = self.0.store.landmarks(conversation, EntryId::MAX, MAX_FORGETTINGS).await?;
+        let landmarks =
+            self.turns().store.landmarks(conversation, EntryId::MAX, MAX_FORGETTINGS).await?;
         let forgettings = landmarks.iter().filter_map(|entry| match Record::read(entry) {
             Ok(Record::Forget(forgetting)) => Some((forgetting, entry.created_ms)),
             _ => None,
@@ -82,56 +83,19 @@ impl Agent {
     pub fn tell_model(&self, conversation: &ConversationId, notice: &str) -> Turn {
         let (agent, chat) = (self.clone(), conversation.clone());
         let (sessions, text) = (self.sessions(conversation), format!("[The program] {notice}"));
-        self.in_line(conversation, None, async move {
+        self.enqueue(conversation, None, async move {
             // Some providers want a person to speak first.
-            if agent.load_history(&chat).await?.rounds() > 0 {
+            if agent.turns().load_history(&chat).await?.rounds() > 0 {
                 sessions.add(Record::Notice { text }).await?;
             }
             Ok(())
-        })
-    }
-
-    pub(super) fn in_line(
-        &self,
-        conversation: &ConversationId,
-        stoppable: Option<Arc<Waiting>>,
-        work: impl Future<Output = Result<(), TurnError>> + Send + 'static,
-    ) -> Turn {
-        let stop = stoppable.as_ref().map(|it| it.dismissal.clone()).unwrap_or_default();
-        let is_stored = stoppable.as_ref().is_none_or(|it| it.inbound().own_context().is_none());
-        let docket = self.0.docket.clone().filter(|_| is_stored);
-        let first = if docket.is_some() { &self.0.entrance } else { &self.0.queues };
-        let Ok(mut ticket) = first.join(conversation, stoppable.clone()) else {
-            return Turn::over(Err(TurnError::Busy));
-        };
-        let (agent, conversation) = (self.clone(), conversation.clone());
-        self.spawn(async move {
-            ticket.called().await;
-            // It lasts as long as the work.
-            let duty;
-            if let Some(docket) = docket {
-                let job = Job::holding(
-                    &conversation,
-                    stoppable.as_ref().map(|it| it.inbound().speaker.id.clone()),
-                );
-                duty = docket.enter(&job, None, &stop).await?;
-                let place = agent.0.queues.join(&conversation, stoppable);
-                let place = place.map_err(|_| TurnError::Busy)?;
-                // Before the entrance is free for the next.
-                duty.iter().for_each(|it| it.note_in_line());
-                ticket = place;
-                ticket.called().await;
-            }
-            agent.0.histories.take(&conversation);
-            let done = stop.run_until_cancelled(work).await;
-            done.map_or(Ok(Ending::Aborted), |done| done.map(|()| Ending::Command))
         })
     }
 }
 
 impl Exchange {
     /// `context` is what the hooks get.
-    pub(super) async fn change_session(
+    pub(crate) async fn change_session(
         &self,
         context: &ToolContext,
         change: SessionChange,
@@ -144,7 +108,7 @@ impl Exchange {
             }
             _ => HookPoint::BeforeFork,
         };
-        for hooks in agent.0.hooks.at(point) {
+        for hooks in agent.gate().hooks.at(point) {
             let decision = match point {
                 HookPoint::BeforeFork => hooks.before_fork(context, &change).await,
                 _ => hooks.before_new_session(context).await,
@@ -163,38 +127,34 @@ impl Exchange {
         turn: Option<EntryId>,
     ) -> Result<(), TurnError> {
         let (agent, chat) = (self.agent.clone(), &self.inbound.conversation);
-        for hooks in agent.0.hooks.at(HookPoint::BeforeFork) {
+        for hooks in agent.gate().hooks.at(HookPoint::BeforeFork) {
             if let Decision::Veto(_) = hooks.before_fork(context, &SessionChange::Fork(turn)).await
             {
                 return Err(SessionError::Vetoed.into());
             }
         }
         let messages =
-            agent.load_history(chat).await?.until(turn).ok_or(SessionError::NoSuchTurn)?;
+            agent.turns().load_history(chat).await?.until(turn).ok_or(SessionError::NoSuchTurn)?;
         let (choice, copy) = (agent.choice(chat).await?, other.clone());
         let write = async move {
             agent.choose(&copy, |it| it.clone_from(&choice)).await?;
-            Ok(agent.load_history(&copy).await?.extend(&messages).await?)
+            Ok(agent.turns().load_history(&copy).await?.extend(&messages).await?)
         };
-        self.agent.in_line(other, None, write).await.map(drop)
+        self.agent.enqueue(other, None, write).await.map(drop)
     }
 
     pub(crate) fn compact(self: &Arc<Self>) -> Turn {
         let exchange = Arc::clone(self);
-        self.agent.in_line(
-            &self.inbound.conversation,
-            Some(Waiting::of_command(self)),
-            async move {
-                exchange.agent.0.rates.admit(&exchange.payers())?;
-                let mut history =
-                    exchange.agent.load_history(&exchange.inbound.conversation).await?;
-                match exchange.summarise(&mut history, Room::NONE).await? {
-                    Summarised::Yes => Ok(()),
-                    Summarised::NothingOld => Err(SessionError::NothingOld.into()),
-                    Summarised::Vetoed => Err(SessionError::Vetoed.into()),
-                    Summarised::Failed(error) => Err(error),
-                }
-            },
-        )
+        self.agent.enqueue(&self.inbound.conversation, Some(&self.inbound), async move {
+            exchange.agent.meter().rates.admit(&exchange.payers())?;
+            let mut history =
+                exchange.agent.turns().load_history(&exchange.inbound.conversation).await?;
+            match exchange.summarise(&mut history, Room::NONE).await? {
+                Summarised::Yes => Ok(()),
+                Summarised::NothingOld => Err(SessionError::NothingOld.into()),
+                Summarised::Vetoed => Err(SessionError::Vetoed.into()),
+                Summarised::Failed(error) => Err(error),
+            }
+        })
     }
 }

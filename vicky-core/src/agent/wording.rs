@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// The line for something that the person can put right, and the operator need not hear of.
-pub(super) fn refusal(language: Language, error: &TurnError) -> Option<String> {
+pub(crate) fn refusal(language: Language, error: &TurnError) -> Option<String> {
     let (english, chinese) = match error {
         TurnError::Busy => (
             "Too many messages are waiting. Try again in a moment.",
@@ -18,6 +18,16 @@ pub(super) fn refusal(language: Language, error: &TurnError) -> Option<String> {
                 format!("That message is too long: the limit is {limit} characters."),
                 format!("消息太长了：最多 {limit} 个字符。"),
             ));
+        }
+        TurnError::Interrupted => (
+            "I was interrupted too long ago, or too often, to answer that now. Ask again if you still need it.",
+            "我中断得太久或太多次，没法再回答这条消息了。如果还需要，请再问一次。",
+        ),
+        TurnError::OutcomeUnknown { name } => {
+            return Some(language.pick(
+format!("A restart interrupted {name}, so its outcome is unknown. Check before you try again."),
+format!("{name} 被重启打断了，结果未知。请先确认，再决定是否重试。"),
+));
         }
         TurnError::Command(CallError::Failed(error)) => {
             return error.public_message().map(str::to_owned);
@@ -50,11 +60,15 @@ pub(super) fn refusal(language: Language, error: &TurnError) -> Option<String> {
     Some(language.pick(english, chinese).to_owned())
 }
 
-pub(super) fn limit_reached(language: Language, limit: &LimitError) -> &'static str {
+pub(crate) fn limit_reached(language: Language, limit: &LimitError) -> &'static str {
     let (english, chinese) = match limit {
         LimitError::Rate(Account::User(_), _) => {
             ("You are asking too fast. Try again in a minute.", "你问得太快了，请一分钟后再试。")
         }
+        LimitError::Commands(..) => (
+            "You are sending commands too fast. Try again in a minute.",
+            "你的命令发得太快了，请一分钟后再试。",
+        ),
         LimitError::Rate(..) => (
             "I am getting too many questions. Try again in a minute.",
             "提问的人太多了，请一分钟后再试。",
@@ -75,10 +89,13 @@ pub(super) fn limit_reached(language: Language, limit: &LimitError) -> &'static 
     language.pick(english, chinese)
 }
 
-pub(super) fn limit_in_figures(language: Language, limit: &LimitError) -> String {
+pub(crate) fn limit_in_figures(language: Language, limit: &LimitError) -> String {
     match limit {
         LimitError::Rate(account, turns) => {
             format!("{account}, {turns} {}", language.pick("turns a minute", "轮/分钟"))
+        }
+        LimitError::Commands(account, commands) => {
+            format!("{account}, {commands} {}", language.pick("commands a minute", "条命令/分钟"))
         }
         LimitError::Tokens(account, tokens) => {
             format!("{account}, {tokens} {}", language.pick("tokens a day", "token/天"))
@@ -86,7 +103,7 @@ pub(super) fn limit_in_figures(language: Language, limit: &LimitError) -> String
     }
 }
 
-pub(super) fn failure(language: Language, error: &TurnError, id: &str) -> String {
+pub(crate) fn failure(language: Language, error: &TurnError, id: &str) -> String {
     let (english, chinese) = match error {
         TurnError::Provider(error) => match error.kind() {
             Kind::NotConfigured => ("No model is set up yet.", "还没有配置模型。"),
@@ -123,7 +140,7 @@ pub(super) fn failure(language: Language, error: &TurnError, id: &str) -> String
     language.pick(format!("{english} (error {id})"), format!("{chinese}（错误 {id}）"))
 }
 
-pub(super) fn unknown_command(language: Language, name: &str, has_help: bool) -> String {
+pub(crate) fn unknown_command(language: Language, name: &str, has_help: bool) -> String {
     let hint = if has_help {
         language.pick(" /help lists them.", "发送 /help 查看命令。")
     } else {
@@ -133,11 +150,11 @@ pub(super) fn unknown_command(language: Language, name: &str, has_help: bool) ->
         .pick(format!("There is no command /{name}.{hint}"), format!("未知命令 /{name}。{hint}"))
 }
 
-pub(super) fn unfinished(language: Language) -> &'static str {
+pub(crate) fn unfinished(language: Language) -> &'static str {
     language.pick("I had to stop before I could finish this.", "这件事还没做完，我不得不先停下。")
 }
 
-pub(super) fn approval_needed(
+pub(crate) fn approval_needed(
     language: Language,
     tool: &str,
     arguments: &Value,
@@ -152,28 +169,28 @@ pub(super) fn approval_needed(
     )
 }
 
-pub(super) fn no_such_code(language: Language) -> &'static str {
+pub(crate) fn no_such_code(language: Language) -> &'static str {
     language.pick(
         "Nothing waits for your approval under that code. Use /approve CODE; a code works once, for 5 minutes.",
         "没有等待你确认的操作使用这个确认码。请发送 /approve 确认码；确认码只能用一次，5 分钟内有效。",
     )
 }
 
-pub(super) fn stopping(language: Language) -> &'static str {
+pub(crate) fn stopping(language: Language) -> &'static str {
     language.pick(
         "I have to stop now. Ask again when I am back.",
         "我要先下线了，等我回来后请再问一次。",
     )
 }
 
-pub(super) fn stopped(language: Language, turns: usize) -> &'static str {
+pub(crate) fn stopped(language: Language, turns: usize) -> &'static str {
     match turns {
         0 => language.pick("There is nothing of yours to stop.", "没有你可以停止的任务。"),
         _ => language.pick("Stopped.", "已停止。"),
     }
 }
 
-pub(super) fn task_not_run(language: Language, creator: &crate::UserId, reason: &str) -> String {
+pub(crate) fn task_not_run(language: Language, creator: &crate::UserId, reason: &str) -> String {
     language.pick(
         format!("A scheduled task of {creator} was not run. {reason}"),
         format!("{creator} 的定时任务没有执行：{reason}"),

@@ -1,26 +1,19 @@
-//! What nodes must agree on besides their jobs.
+//! What nodes must agree on besides the inbox and the outbox.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tokio::sync::broadcast;
 
-use super::NodeId;
-use crate::{ConversationId, Spending, StoreError, UserId};
+use crate::{Spending, StoreError};
+
+/// One life of one process. A process that was taken for dead goes on under a new number.
+pub type NodeId = i64;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Member {
     pub node: NodeId,
     pub routes: Vec<String>,
-}
-
-/// Whether this node may handle a message that several have heard.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Claim {
-    Won,
-    /// Another is at it, and may yet die before it has stored a job.
-    Pending,
-    Settled,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,7 +40,10 @@ impl EventBatch {
 /// A hint that the tables have news. It carries none itself, so a lost one loses nothing.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Signal {
-    Jobs,
+    /// This node has rows to take in that conversation, or with none, perhaps in any.
+    Inbox(Option<String>),
+    /// That conversation has new rows in the outbox.
+    Outbox(String),
     Events(String),
     /// That namespace of the state has changed.
     State(String),
@@ -65,11 +61,6 @@ impl Signals {
             Err(broadcast::error::RecvError::Closed) => std::future::pending().await,
         }
     }
-
-    /// Waits for one that fits, or for a gap.
-    pub async fn until(&mut self, fits: impl Fn(&Signal) -> bool) {
-        while !Some(self.next().await).is_some_and(|it| it == Signal::Gap || fits(&it)) {}
-    }
 }
 
 #[async_trait]
@@ -84,24 +75,8 @@ pub trait Cluster: Send + Sync {
 
     async fn is_alive(&self, node: NodeId) -> Result<bool, StoreError>;
 
-    /// A claim that is not settled passes on when its node dies. It can be repeated.
-    async fn claim(&self, key: &str, settles: bool) -> Result<Claim, StoreError>;
-
-    async fn settle_claim(&self, key: &str) -> Result<(), StoreError>;
-
     /// Whether the first to ask about `key` in the last hour gave this same `tag`.
     async fn is_first(&self, key: &str, tag: &str) -> Result<bool, StoreError>;
-
-    /// Leaves a node's jobs in a conversation to whichever node serves their route.
-    async fn release(&self, node: NodeId, conversation: &ConversationId) -> Result<(), StoreError>;
-
-    /// Stops a conversation's jobs, or one person's, apart from those in `running`. Gives their number.
-    async fn stop(
-        &self,
-        conversation: &ConversationId,
-        user: Option<&UserId>,
-        running: Vec<String>,
-    ) -> Result<usize, StoreError>;
 
     /// Sets tokens aside under `id`. Each budget is a key of the usage, with its limit.
     async fn reserve(

@@ -1,12 +1,17 @@
-//! What lets a turn outlast its process, and several processes share one database.
+//! What lets messages outlast a process, and several processes share one database.
 //!
 //! It serves the `vicky` program, which pins this version, and may change in any release.
 
+mod channel;
+mod chat_log;
 mod cluster;
-mod jobs;
+mod inbox;
+mod outbox;
 
 pub use self::{
-    cluster::{Claim, Cluster, EventBatch, Member, Reserved, Signal, Signals},
-    jobs::{DueJob, Entered, Job, JobStore, NodeId},
+    channel::{Accepted, Channel, Handling, Opened, Phase, Queued, Responder, Submission, Tag},
+    chat_log::{ChatLogRow, ChatLogStore},
+    cluster::{Cluster, EventBatch, Member, NodeId, Reserved, Signal, Signals},
+    inbox::{InboxRow, InboxStore, Lease, NewInboxRow, RowSummary, SyncRequest, Synced},
+    outbox::{Backlog, NewOutboxRow, OutboxRow, OutboxStore, SendResult},
 };
-pub use crate::agent::{Channel, Duty, Revival};

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
+
 use super::{History, Message, PAGE, Record, UserMessage};
 use crate::{Inbound, StoreError};
 
@@ -14,22 +16,36 @@ pub(crate) enum Interruption<'a> {
     Reached(&'a Message, bool),
 }
 
+/// Each node that hears a message notes its own time for it, and a merged message has the time of
+/// its last part. So a message with an id is recognised within this margin.
+const TIME_MARGIN: TimeDelta = TimeDelta::minutes(10);
+
 impl UserMessage {
     fn is(&self, inbound: &Inbound) -> bool {
-        (self.sent_at, &self.id, &self.speaker.id)
-            == (inbound.sent_at, &inbound.id, &inbound.speaker.id)
+        let margin = if self.id.is_some() { TIME_MARGIN } else { TimeDelta::zero() };
+        (&self.id, &self.speaker.id) == (&inbound.id, &inbound.speaker.id)
+            && (self.sent_at - inbound.sent_at).abs() <= margin
     }
 }
 
+/// What the store has of a message that is not in the context.
+pub(crate) enum Stored {
+    Nothing,
+    /// Its turn has left the context since, with a new session or a cut.
+    Turn,
+    /// Its turn has failed, and was taken back.
+    RetractedTurn,
+}
+
 impl History {
-    /// Whether the message was stored `within` that time, on any branch and in any session.
-    pub(crate) async fn has_stored(
+    /// Looks for the message among the entries of the last `within`, on any branch and in any session.
+    pub(crate) async fn find_stored(
         &self,
         inbound: &Inbound,
         within: Duration,
-    ) -> Result<bool, StoreError> {
+    ) -> Result<Stored, StoreError> {
         let oldest = (chrono::Utc::now() - within).timestamp_millis();
-        let mut next = self.head.unwrap_or(0);
+        let (mut next, mut retracted) = (self.head.unwrap_or(0), Vec::new());
         while next > 0 {
             let (first, page) =
                 (next, self.store.ancestors(&self.conversation, Some(next), PAGE).await?);
@@ -39,16 +55,21 @@ impl History {
                     break;
                 }
                 if entry.created_ms < oldest {
-                    return Ok(false);
+                    return Ok(Stored::Nothing);
                 }
-                if matches!(Record::read(&entry)?, Record::User(it) if it.is(inbound)) {
-                    return Ok(true);
+                match Record::read(&entry)? {
+                    Record::Retract { from } => retracted.push(from),
+                    Record::User(message) if message.is(inbound) => {
+                        let is_retracted = retracted.contains(&entry.id);
+                        return Ok(if is_retracted { Stored::RetractedTurn } else { Stored::Turn });
+                    }
+                    _ => {}
                 }
                 next -= 1;
             }
             next = next.min(first - 1);
         }
-        Ok(false)
+        Ok(Stored::Nothing)
     }
 
     pub(crate) fn progress_of(&self, inbound: &Inbound) -> Interruption<'_> {

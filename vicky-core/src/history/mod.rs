@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use self::{
     cuts::Room,
-    interruption::Interruption,
+    interruption::{Interruption, Stored},
     message::estimate_json,
     record::Record,
     user::{NO_REPLY, one_line},
@@ -233,6 +233,11 @@ impl History {
 
     pub(crate) fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.items.iter().map(|item| &*item.message)
+    }
+
+    /// The id of the newest message.
+    pub(crate) fn last_entry(&self) -> EntryId {
+        self.items.last().map_or(0, |item| item.id)
     }
 
     /// The calls of the newest message.

@@ -79,7 +79,8 @@ impl Service {
             self.agent.settings(&self.conversation),
         );
         tools.retain(|it| {
-            (self.offers)(it) && crate::agent::serves_others(it, &settings, self.speaker.role)
+            (self.offers)(it)
+                && crate::turn::prompt::serves_others(it, &settings, self.speaker.role)
         });
         tools
     }

@@ -5,11 +5,15 @@ use std::{convert::Infallible, time::Duration};
 use chrono::{TimeDelta, Utc};
 
 use super::Reminders;
-use crate::{Agent, Inbound, Occasion, Role, Segment, Sink, StoreError};
+use crate::{
+    Agent, Inbound, Occasion, Role, Segment, Sink, TurnError, conversation::row::Kind,
+    coordination::Submission,
+};
 
 /// The wall clock can jump, and another process can add to the store.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(1);
+const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// Past this, a reminder says when it was due.
 const LATE: TimeDelta = TimeDelta::minutes(2);
 
@@ -34,6 +38,13 @@ pub trait Venue: Sync {
 
     /// Where its events go. The channel may give the message an id and a trace.
     fn sink(&self, inbound: &mut Inbound) -> Box<dyn Sink>;
+
+    /// The route under which the reminder goes into the inbox, if it should outlast a crash.
+    /// The [`Channel`](crate::coordination::Channel) then opens it, and [`Venue::sink`] is not asked.
+    #[doc(hidden)]
+    fn route(&self, _due: &Inbound) -> Option<String> {
+        None
+    }
 }
 
 impl Reminders {
@@ -42,7 +53,7 @@ impl Reminders {
         loop {
             let pause = self.fire_those_due(agent, venue).await.unwrap_or_else(|error| {
                 tracing::error!("reminders cannot be read or saved: {error}");
-                LONGEST_SLEEP
+                RETRY_AFTER_FAILURE
             });
             tokio::time::timeout(pause, self.0.changed.notified()).await.ok();
         }
@@ -53,7 +64,7 @@ impl Reminders {
         &self,
         agent: &Agent,
         venue: &impl Venue,
-    ) -> Result<Duration, StoreError> {
+    ) -> Result<Duration, TurnError> {
         let mut pause = LONGEST_SLEEP;
         for (reminder, row) in self.0.all().await? {
             let now = Utc::now();
@@ -79,27 +90,50 @@ impl Reminders {
                 .iter()
                 .filter_map(|it| (it.due - now).to_std().ok())
                 .fold(pause, Duration::min);
-            match (self.0.swap(reminder.id, Some(&row), next.as_ref()).await?, role) {
-                (true, Some(role)) => self.fire(agent, venue, due, reminder.is_task, role),
-                (true, None) => tracing::info!(
-                    "skipped reminder {}, whose creator is not heard in {}",
-                    reminder.id,
-                    due.conversation
-                ),
-                (false, _) => {}
+            let advance = self.0.swap(reminder.id, Some(&row), next.as_ref());
+            let Some(role) = role else {
+                if advance.await? {
+                    tracing::info!(
+                        "skipped reminder {}, whose creator is not heard in {}",
+                        reminder.id,
+                        due.conversation
+                    );
+                }
+                continue;
+            };
+            let key = format!(
+                "reminder:{}:{}:{}",
+                reminder.conversation,
+                reminder.id,
+                reminder.due.timestamp_millis()
+            );
+            let route = venue.route(&due).filter(|_| agent.inbox().is_some());
+            let (kind, mut inbound) = self.message_for(agent, due, reminder.is_task, role);
+            if let Some(route) = route {
+                // After a crash between the two writes, the key keeps it from firing twice.
+                match agent.submit_as(kind, Submission::new(inbound, key, route), None).await {
+                    // One flooded chat must not hold up the reminders of the others.
+                    Err(TurnError::Busy) => pause = pause.min(RETRY),
+                    accepted => {
+                        accepted?;
+                        advance.await?;
+                    }
+                }
+            } else if !agent.is_closing() && advance.await? {
+                let sink = venue.sink(&mut inbound);
+                agent.add_unstored(kind, inbound, sink, None);
             }
         }
         Ok(pause)
     }
 
-    fn fire(
+    fn message_for(
         &self,
         agent: &Agent,
-        venue: &impl Venue,
         mut inbound: Inbound,
         is_task: bool,
         role: Role,
-    ) {
+    ) -> (Kind, Inbound) {
         let language = agent.settings(&inbound.conversation).language;
         // Rights that were lost since are gone, and rights that were gained do not reach back.
         inbound.speaker.role = inbound.speaker.role.min(role);
@@ -109,10 +143,8 @@ impl Reminders {
             inbound.text +=
                 &language.pick(format!(" (it was due at {due})"), format!("（原定 {due}）"));
         }
-        let sink = venue.sink(&mut inbound);
         if is_task {
-            agent.receive(inbound, sink);
-            return;
+            return (Kind::Turn, inbound);
         }
         let mut segments = vec![Segment::Text(format!(
             "{}{}",
@@ -125,6 +157,6 @@ impl Reminders {
                 [Segment::Mention(inbound.speaker.id.to_string()), Segment::Text(" ".to_owned())],
             );
         }
-        agent.announce(inbound, sink, "reminder", segments.into());
+        (Kind::Reminder(segments.into()), inbound)
     }
 }

@@ -16,12 +16,12 @@ use crate::{ConversationId, StateStore, StoreError, Tool, ToolGroup, Zone};
 
 /// Keeps reminders in a store, and fires each when it is due. Clones share them.
 ///
-/// A reminder is taken out of the store before it fires, so it fires once at most, whatever crashes.
+/// A reminder never fires twice. Where a channel puts it into the inbox, no crash loses it either.
 /// One that came due while nothing was running fires once at the next start.
 #[derive(Clone)]
-pub struct Reminders(Arc<Book>);
+pub struct Reminders(Arc<Shared>);
 
-struct Book {
+struct Shared {
     store: Arc<dyn StateStore>,
     zone: RwLock<Zone>,
     changed: Notify,
@@ -33,7 +33,7 @@ impl Reminders {
     /// The reminders in `store`. Times are read in UTC until [`Reminders::set_zone`].
     pub fn new(store: Arc<dyn StateStore>) -> Self {
         let (zone, changed, adding) = Default::default();
-        Self(Arc::new(Book { store, zone, changed, adding }))
+        Self(Arc::new(Shared { store, zone, changed, adding }))
     }
 
     /// Sets the zone of times and schedules. A run that is already planned keeps its moment.
@@ -59,12 +59,11 @@ impl Reminders {
     /// `set_reminder`, `list_reminders`, `cancel_reminder` and the command `/reminders`.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let tools = Arc::clone(&self.0).tools().into_iter();
-        let tools = tools.map(|tool| Arc::new(tools::Assessed(tool)) as Arc<dyn Tool>);
         tools.chain([tools::command(Arc::clone(&self.0))]).collect()
     }
 }
 
-impl Book {
+impl Shared {
     fn zone(&self) -> Zone {
         self.zone.read().clone()
     }

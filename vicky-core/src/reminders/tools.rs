@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::Utc;
 use serde_json::Value;
 
-use super::{Book, reminder::Reminder, when::When};
+use super::{Shared, reminder::Reminder, when::When};
 use crate::{
     Occasion, Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec, tool_fn, tool_group,
 };
@@ -16,10 +16,10 @@ const MAX_PER_CHAT_FOR_MEMBERS: usize = 50;
 const MAX_IN_ALL: usize = 10_000;
 
 #[tool_group(name = "reminders", crate = crate)]
-impl Book {
+impl Shared {
     /// Remind the speaker in this chat later, once or repeatedly.
     /// Give one of `at`, `inSeconds` and `cron`, in the chat's time zone. The chat is told that it is set.
-    #[tool(alone)]
+    #[tool(alone, assess = risk_of_setting)]
     async fn set_reminder(
         &self,
         context: &ToolContext,
@@ -111,7 +111,7 @@ impl Book {
     }
 }
 
-impl Book {
+impl Shared {
     async fn within_reach(
         &self,
         context: &ToolContext,
@@ -156,36 +156,20 @@ impl Book {
 }
 
 /// An admin's reminder that repeats, or that acts with their rights, is a risky call.
-pub(super) struct Assessed(pub(super) Arc<dyn Tool>);
-
-#[async_trait::async_trait]
-impl Tool for Assessed {
-    fn spec(&self) -> &ToolSpec {
-        self.0.spec()
-    }
-
-    async fn assess(
-        &self,
-        context: &ToolContext,
-        arguments: &mut Value,
-    ) -> Result<Risk, ToolError> {
-        let repeats =
-            arguments.get("cron").and_then(Value::as_str).is_some_and(|it| !it.trim().is_empty());
-        match context.speaker().is_admin()
-            && (repeats || arguments.get("task") == Some(&true.into()))
-        {
-            true => Ok(Risk::Risky),
-            false => self.0.assess(context, arguments).await,
-        }
-    }
-
-    async fn call(&self, context: ToolContext, arguments: Value) -> Result<ToolResult, ToolError> {
-        self.0.call(context, arguments).await
-    }
+async fn risk_of_setting(
+    spec: &ToolSpec,
+    context: &ToolContext,
+    arguments: &mut Value,
+) -> Result<Risk, ToolError> {
+    let repeats =
+        arguments.get("cron").and_then(Value::as_str).is_some_and(|cron| !cron.trim().is_empty());
+    let is_task = arguments.get("task") == Some(&Value::Bool(true));
+    let is_risky = context.speaker().is_admin() && (repeats || is_task);
+    Ok(if is_risky { Risk::Risky } else { spec.risk() })
 }
 
 /// With no model, so that it also works when a budget is used up.
-pub(super) fn command(book: Arc<Book>) -> Arc<dyn Tool> {
+pub(super) fn command(book: Arc<Shared>) -> Arc<dyn Tool> {
     let spec = ToolSpec::command(
         "reminders",
         "List your reminders here; /reminders cancel ID cancels one",

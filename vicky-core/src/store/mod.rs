@@ -71,6 +71,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// Deletes all entries of a conversation.
     async fn remove(&self, conversation: &ConversationId) -> Result<(), StoreError>;
+
+    /// Deletes all that the store has of a conversation's messages. Besides the entries, the built-in
+    /// stores have its chat log, the summaries in its inbox, and what is queued in its outbox.
+    async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
+        self.remove(conversation).await
+    }
 }
 
 #[async_trait]
@@ -99,6 +105,10 @@ impl<T: Store + ?Sized> Store for Arc<T> {
 
     async fn remove(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         (**self).remove(conversation).await
+    }
+
+    async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
+        (**self).erase(conversation).await
     }
 }
 

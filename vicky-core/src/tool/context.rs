@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     Agent, Answer, CallError, Content, ConversationId, Event, Inbound, Language, Message,
     NextMessage, Registry, Request, Role, SessionChange, Settings, Speaker, StoreError, SubAgent,
-    ToolError, ToolResult, Turn, TurnError, UserId, agent::CallSite,
+    ToolError, ToolResult, Turn, TurnError, UserId, conversation::Position, gate::call::CallSite,
 };
 
 /// The circumstances of one call. Cheap to clone.
@@ -20,6 +20,10 @@ pub struct ToolContext {
 impl ToolContext {
     pub(crate) fn new(site: CallSite, tool: &str) -> Self {
         Self { site, tool: tool.into() }
+    }
+
+    pub(crate) fn position(&self) -> Option<&Position> {
+        self.site.exchange.position.as_ref()
     }
 
     /// The message that led to this call.

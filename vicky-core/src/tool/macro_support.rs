@@ -1,36 +1,78 @@
 //! What the code from `#[tool]` calls. Not part of the public interface.
 #![allow(unsafe_code, reason = "linkme names a link section")]
 
-use std::{fmt::Display, sync::Arc};
+use std::{fmt::Display, pin::Pin, sync::Arc};
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub use {linkme, schemars, serde};
 
-use crate::{IntoToolResult, Tool, ToolContext, ToolError, ToolResult, ToolSpec, tool_fn};
+use super::Closure;
+use crate::{IntoToolResult, Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
 
 /// The constructors of the free `#[tool]` functions, which the linker gathers.
 #[linkme::distributed_slice]
 pub static ANNOTATED: [fn() -> Arc<dyn Tool>];
 
 /// A tool whose schema and deserializer both come from `A`, so that they cannot disagree.
-pub fn typed_tool<S, A, F, Fut>(spec: ToolSpec, state: S, function: F) -> Arc<dyn Tool>
+pub fn typed_tool<S, A, F, Fut>(
+    spec: ToolSpec,
+    assess: Option<BoxedAssess>,
+    state: S,
+    function: F,
+) -> Arc<dyn Tool>
 where
     S: Clone + Send + Sync + 'static,
     A: DeserializeOwned + JsonSchema,
     F: Fn(S, ToolContext, A) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<ToolResult, ToolError>> + Send + 'static,
 {
-    tool_fn(spec.with_parameters(schema_of::<A>()), move |context, arguments| {
+    let function = move |context, arguments| {
         let started = serde_path_to_error::deserialize(arguments)
             .map(|arguments| function(state.clone(), context, arguments))
             .map_err(|error| {
                 ToolError::new(format!("invalid arguments: `{}`: {}", error.path(), error.inner()))
             });
         async move { started?.await }
-    })
+    };
+    Arc::new(Closure { spec: spec.with_parameters(schema_of::<A>()), assess, function })
 }
+
+/// A function that the option `assess` may name.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot assess a call",
+    label = "its signature does not fit",
+    note = "write `async fn(&ToolSpec, &ToolContext, &mut Value) -> Result<Risk, ToolError>`"
+)]
+pub trait Assess<'a>: Send + Sync {
+    /// Calls the function.
+    fn assess(
+        &self,
+        spec: &'a ToolSpec,
+        context: &'a ToolContext,
+        arguments: &'a mut Value,
+    ) -> Pin<Box<dyn Future<Output = Result<Risk, ToolError>> + Send + 'a>>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, F, Fut> Assess<'a> for F
+where
+    F: Fn(&'a ToolSpec, &'a ToolContext, &'a mut Value) -> Fut + Send + Sync,
+    Fut: Future<Output = Result<Risk, ToolError>> + Send + 'a,
+{
+    fn assess(
+        &self,
+        spec: &'a ToolSpec,
+        context: &'a ToolContext,
+        arguments: &'a mut Value,
+    ) -> Pin<Box<dyn Future<Output = Result<Risk, ToolError>> + Send + 'a>> {
+        Box::pin(self(spec, context, arguments))
+    }
+}
+
+/// The value of the option `assess`, with its type erased.
+pub type BoxedAssess = Box<dyn for<'a> Assess<'a>>;
 
 fn schema_of<A: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {

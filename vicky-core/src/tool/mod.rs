@@ -33,7 +33,7 @@ pub trait Tool: Send + Sync + 'static {
         _context: &ToolContext,
         _arguments: &mut Value,
     ) -> Result<Risk, ToolError> {
-        Ok(if self.spec().risky { Risk::Risky } else { Risk::Safe })
+        Ok(self.spec().risk())
     }
 
     /// Runs the tool. The caller is allowed to, and `arguments` fit the schema.
@@ -74,11 +74,12 @@ where
     F: Fn(ToolContext, Value) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<ToolResult, ToolError>> + Send + 'static,
 {
-    Arc::new(Closure { spec, function })
+    Arc::new(Closure { spec, assess: None, function })
 }
 
 struct Closure<F> {
     spec: ToolSpec,
+    assess: Option<macro_support::BoxedAssess>,
     function: F,
 }
 
@@ -90,6 +91,17 @@ where
 {
     fn spec(&self) -> &ToolSpec {
         &self.spec
+    }
+
+    async fn assess(
+        &self,
+        context: &ToolContext,
+        arguments: &mut Value,
+    ) -> Result<Risk, ToolError> {
+        match &self.assess {
+            Some(function) => function.assess(&self.spec, context, arguments).await,
+            None => Ok(self.spec.risk()),
+        }
     }
 
     async fn call(&self, context: ToolContext, arguments: Value) -> Result<ToolResult, ToolError> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::Role;
+use crate::{Risk, Role};
 
 /// Who calls it. Each kind has its own names, so a tool and a command may share one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -117,6 +117,11 @@ impl ToolSpec {
     pub fn risky(mut self) -> Self {
         self.risky = true;
         self
+    }
+
+    /// The risk of a call by [`ToolSpec::risky`] alone, whatever its arguments are.
+    pub fn risk(&self) -> Risk {
+        if self.risky { Risk::Risky } else { Risk::Safe }
     }
 
     /// Marks it as running alone.

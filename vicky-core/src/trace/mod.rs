@@ -164,7 +164,7 @@ pub struct TraceRecord {
     pub speaker: Speaker,
     /// When.
     pub sent_at: DateTime<FixedOffset>,
-    /// The words, before any hook.
+    /// The words. Those from a chat platform are as the hooks have left them.
     pub text: String,
     /// Whether the channel took it as meant for the agent.
     pub addressed: bool,

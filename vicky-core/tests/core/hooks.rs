@@ -86,11 +86,11 @@ async fn nothing_gets_past_before_send_but_its_own_words() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn slow_hooks_keep_the_order_of_messages_for_a_second() {
+async fn slow_hooks_keep_the_order_of_messages_for_five_seconds() {
     let chat = hooked(["a", "b", "c", "d"].map(Answer::text), &Log::default());
-    let turns = ["500", "0", "5000", "1"].map(|text| chat.start(bob(), text));
+    let turns = ["4000", "0", "9000", "1"].map(|text| chat.start(bob(), text));
     futures_util::future::try_join_all(turns).await.unwrap();
-    assert_eq!(chat.questions(), ["500", "0", "1", "5000"]);
+    assert_eq!(chat.questions(), ["4000", "0", "1", "9000"]);
 }
 
 #[tokio::test]

@@ -150,3 +150,61 @@ async fn the_methods_of_a_group_share_their_state() {
     let calls = [("add", json!({ "n": 2 })), ("add", json!({ "n": 3 })), ("total", json!({}))];
     assert_eq!(results(&calls).await, ["2", "5", "5 for Alice"]);
 }
+
+async fn by_path(spec: &ToolSpec, _: &ToolContext, given: &mut Value) -> Result<Risk, ToolError> {
+    match given["path"].as_str() {
+        Some("/") => Err(ToolError::new(format!("{} cannot take the root", spec.name))),
+        Some("scratch") => {
+            given["path"] = "/tmp/scratch".into();
+            Ok(Risk::Safe)
+        }
+        _ => Ok(Risk::Confirm("It cannot be undone.".to_owned())),
+    }
+}
+
+struct Disk;
+
+#[tool_group(fold = "disk", risky, assess = by_path)]
+impl Disk {
+    /// Erase a file.
+    #[tool]
+    async fn erase(&self, path: String) -> String {
+        format!("erased {path}")
+    }
+
+    /// Measure a file.
+    #[tool(fold = "sizes", assess = Self::always_safe)]
+    async fn measure(&self, path: String) -> String {
+        format!("measured {path}")
+    }
+
+    async fn always_safe(_: &ToolSpec, _: &ToolContext, _: &mut Value) -> Result<Risk, ToolError> {
+        Ok(Risk::Safe)
+    }
+}
+
+#[test]
+fn a_method_has_the_fold_of_its_group_unless_it_names_one() {
+    let tools = std::sync::Arc::new(Disk).tools();
+    let folds: Vec<_> = tools.iter().map(|tool| tool.spec().fold.as_deref()).collect();
+    assert_eq!(folds, [Some("disk"), Some("sizes")]);
+    assert_eq!(flip_tool().spec().fold, None);
+}
+
+#[tokio::test]
+async fn an_assessment_completes_refuses_or_holds_a_call_and_a_method_may_have_its_own() {
+    let step = [("erase", "scratch"), ("erase", "/"), ("measure", "/"), ("erase", "thesis")]
+        .into_iter()
+        .fold(Answer::default(), |step, (name, path)| {
+            step.with_call(name, json!({ "path": path }))
+        });
+    let chat = Chat::new([step, Answer::text("ok")], |agent| agent.group(Disk));
+    let heard = chat.say(alice(), "go").await.said.join("\n");
+    let results = chat.results();
+    assert_eq!(
+        results[..3],
+        ["erased /tmp/scratch", "Error: erase cannot take the root", "measured /"]
+    );
+    assert!(!results[3].contains("erased"), "{results:?}");
+    assert!(heard.contains("It cannot be undone."), "{heard}");
+}

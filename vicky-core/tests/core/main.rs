@@ -9,17 +9,16 @@ mod history;
 mod hooks;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "sqlite")]
+mod inbox;
 mod limits;
 mod macros;
 mod modes;
 #[cfg(feature = "net")]
 mod net;
-#[cfg(feature = "sqlite")]
-mod ordering;
 mod promises;
 mod queue;
 #[cfg(feature = "sqlite")]
-mod resuming;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod support;

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use serde_json::json;
 use vicky_core::*;
@@ -124,4 +124,43 @@ async fn both_stores_keep_state_alike() {
             [("%x".into(), "2".into()), ("%你".into(), "3".into())]
         );
     }
+}
+
+/// The lock lasts until the connection is dropped.
+fn lock(folder: &Path) -> rusqlite::Connection {
+    let db = rusqlite::Connection::open(folder.join("vicky.db")).unwrap();
+    db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    db
+}
+
+#[tokio::test]
+async fn each_write_waits_for_a_lock_from_its_own_arrival() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).await;
+    let lock = lock(folder.path());
+    let early = async {
+        let outcome = store.swap("test", "early", None, Some("1")).await;
+        drop(lock);
+        outcome
+    };
+    let late = async {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        store.swap("test", "late", None, Some("2")).await
+    };
+    let (early, late) = tokio::join!(early, late);
+    assert!(early.unwrap_err().to_string().contains("locked"));
+    assert!(late.unwrap());
+    assert_eq!(store.keys("test").await.unwrap(), ["late"]);
+}
+
+#[tokio::test]
+async fn closing_fails_a_write_that_waits_for_a_lock() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path()).await;
+    let _lock = lock(folder.path());
+    let both =
+        async { tokio::join!(biased; store.swap("test", "key", None, Some("1")), store.close()) };
+    // Left to itself, the write would wait for 5 s.
+    let (write, ()) = tokio::time::timeout(Duration::from_secs(4), both).await.unwrap();
+    assert!(write.unwrap_err().to_string().contains("locked"));
 }

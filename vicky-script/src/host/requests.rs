@@ -16,6 +16,8 @@ use crate::protocol::{CallId, FileRequest, HttpRequest, KvRequest, Place, Reques
 /// Someone is waiting for these, so a busy group's commands do not use up the script's sends.
 const FREE_REPLIES_PER_CALL: u32 = 10;
 const MAX_SLOW_REQUESTS: usize = 16;
+/// While the database is down, a script goes on after this time, and its message waits in memory.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) enum Served {
     Now(Value),
@@ -64,7 +66,12 @@ impl Instance<'_> {
                 return self.reply(&place, content).map(|()| Served::Now(Value::Null));
             }
             Request::Send { to, content } => {
-                return self.send(&to, None, content).map(|()| Served::Now(Value::Null));
+                self.send(&to, None, content)?;
+                // What the script stores next may say that it has sent this.
+                if let Some(flush) = &self.host.services.flush {
+                    tokio::time::timeout(FLUSH_TIMEOUT, flush()).await.ok();
+                }
+                return Ok(Served::Now(Value::Null));
             }
             Request::Kv(request) => return self.kv.serve(request).await.map(Served::Now),
             Request::File(request) => return self.use_files(request).await.map(Served::Now),

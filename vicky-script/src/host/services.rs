@@ -12,6 +12,7 @@ use super::simulation::Simulation;
 use crate::{ChildCommand, Trouble};
 
 pub(crate) type Answer = BoxFuture<'static, Result<Value, String>>;
+pub(crate) type FlushFn = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 pub(crate) type OneBotFn = Arc<dyn Fn(String, Value) -> Answer + Send + Sync>;
 pub(crate) type HostFn = Arc<dyn Fn(ToolContext, Vec<Value>) -> Answer + Send + Sync>;
 pub(crate) type ScopeFn = Arc<dyn Fn(&str, &ConversationId) -> bool + Send + Sync>;
@@ -25,6 +26,7 @@ pub(crate) struct Services {
     /// Each script has a folder in here.
     pub(crate) files: Option<PathBuf>,
     pub(crate) web: Option<GuardedClient>,
+    pub(crate) flush: Option<FlushFn>,
     pub(crate) onebot: Option<OneBotFn>,
     pub(crate) functions: BTreeMap<String, HostFn>,
     pub(crate) child: Option<ChildCommand>,
@@ -41,6 +43,7 @@ impl Default for Services {
             messenger: None,
             files: None,
             web: None,
+            flush: None,
             onebot: None,
             functions: BTreeMap::new(),
             child: None,

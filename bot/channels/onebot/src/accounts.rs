@@ -1,28 +1,19 @@
-//! The QQ accounts that are connected, and which of them serves each chat.
+//! The QQ accounts that are connected.
 
-use std::{
-    num::NonZeroUsize,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering};
 
-use lru::LruCache;
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::Instant};
-use vicky_core::ConversationId;
+use tokio::sync::watch;
+use vicky_chat::EventSender;
 
 use crate::link::Link;
 
-const MAX_ROUTES: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
-/// Copies of one message reach two accounts well within this. After it, the account that served a
-/// group may have left it.
-const HANDOVER: Duration = Duration::from_secs(10);
-
+#[derive(Default)]
 pub(crate) struct Accounts {
     /// By account, and then the newest first. One account can have several.
     links: watch::Sender<Vec<(String, Arc<Link>)>>,
-    /// The account that last heard a chat, and when.
-    routes: Mutex<LruCache<ConversationId, (String, Instant)>>,
+    /// Is told of each change at once, so that it knows an account before that account's events.
+    listener: Mutex<Option<EventSender>>,
 }
 
 /// An account's link is in use until this is dropped.
@@ -36,12 +27,19 @@ impl Drop for Online<'_> {
         self.accounts
             .links
             .send_modify(|links| links.retain(|(_, link)| !Arc::ptr_eq(link, &self.link)));
+        self.accounts.report();
     }
 }
 
 impl Accounts {
-    pub(crate) fn new() -> Self {
-        Self { links: watch::Sender::default(), routes: Mutex::new(LruCache::sparse(MAX_ROUTES)) }
+    pub(crate) fn report_to(&self, listener: EventSender) {
+        *self.listener.lock() = Some(listener);
+    }
+
+    fn report(&self) {
+        if let Some(listener) = &*self.listener.lock() {
+            listener.set_accounts(self.all());
+        }
     }
 
     /// A newer link of an account is used before an older one.
@@ -50,63 +48,31 @@ impl Accounts {
             let place = links.partition_point(|(other, _)| *other < account);
             links.insert(place, (account, Arc::clone(link)));
         });
+        self.report();
         Online { accounts: self, link: Arc::clone(link) }
     }
 
-    pub(crate) fn has(&self, account: &str) -> bool {
-        self.links.borrow().iter().any(|(it, _)| it == account)
-    }
-
-    /// Whether that account, or with none, any, is connected and logged in.
-    pub(crate) fn is_logged_in(&self, account: Option<&str>) -> bool {
-        self.links.borrow().iter().any(|(it, link)| {
-            account.is_none_or(|account| account == it) && link.is_logged_in.load(Ordering::Relaxed)
-        })
+    pub(crate) fn is_logged_in(&self, account: &str) -> bool {
+        let links = self.links.borrow();
+        links.iter().any(|(id, link)| id == account && link.is_logged_in.load(Ordering::Relaxed))
     }
 
     /// Says whether that is news.
     pub(crate) fn note_login(&self, account: &str, is_logged_in: bool) -> bool {
-        let links = self.links.borrow();
-        let own = links.iter().filter(|(it, _)| it == account);
-        own.filter(|(_, link)| {
-            link.is_logged_in.swap(is_logged_in, Ordering::Relaxed) != is_logged_in
-        })
-        .count()
-            > 0
-    }
-
-    pub(crate) fn all(&self) -> Vec<(String, bool)> {
-        let mut accounts = Vec::from_iter(self.links.borrow().iter().map(|(it, _)| it.clone()));
-        accounts.dedup();
-        accounts.into_iter().map(|it| (it.clone(), self.is_logged_in(Some(&it)))).collect()
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.links.borrow().is_empty()
-    }
-
-    /// Notes that `account` has heard `chat`, unless another has just done so. Says whether it serves it.
-    pub(crate) fn claim(&self, chat: &ConversationId, account: &str) -> bool {
-        let (mut routes, now) = (self.routes.lock(), Instant::now());
-        let (holder, heard) = routes.get_or_insert_mut(chat.clone(), || (account.to_owned(), now));
-        if holder != account
-            && chat.group_id().is_some()
-            && now - *heard < HANDOVER
-            && self.has(holder)
-        {
-            return false;
+        let mut is_news = false;
+        for (_, link) in self.links.borrow().iter().filter(|(id, _)| id == account) {
+            is_news |= link.is_logged_in.swap(is_logged_in, Ordering::Relaxed) != is_logged_in;
         }
-        account.clone_into(holder);
-        *heard = now;
-        true
+        if is_news {
+            self.report();
+        }
+        is_news
     }
 
-    pub(crate) fn serving(&self, chat: &ConversationId) -> Option<String> {
-        self.routes
-            .lock()
-            .peek(chat)
-            .map(|(account, _)| account.clone())
-            .filter(|account| self.has(account))
+    fn all(&self) -> Vec<(String, bool)> {
+        let mut accounts = Vec::from_iter(self.links.borrow().iter().map(|(id, _)| id.clone()));
+        accounts.dedup();
+        accounts.into_iter().map(|id| (id.clone(), self.is_logged_in(&id))).collect()
     }
 
     /// The link of that account, or with none, of any.

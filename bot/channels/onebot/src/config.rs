@@ -1,32 +1,8 @@
-//! The channel's settings.
+//! The adapter's settings.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-    net::SocketAddr,
-    time::Duration,
-};
+use std::{fmt, net::SocketAddr, time::Duration};
 
-use vicky_core::{ConversationId, ConversationKind, Language, Zone, net::Hosts};
-
-use crate::WakeRules;
-
-/// Some ids, or with `*` among them, all.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Allowed(HashSet<String>);
-
-impl Allowed {
-    /// Whether `id` is one of them.
-    pub fn contains(&self, id: &str) -> bool {
-        self.0.contains(id) || self.0.contains("*")
-    }
-}
-
-impl FromIterator<String> for Allowed {
-    fn from_iter<I: IntoIterator<Item = String>>(ids: I) -> Self {
-        Self(ids.into_iter().collect())
-    }
-}
+use vicky_core::net::Hosts;
 
 /// An implementation's WebSocket server.
 #[derive(Clone, PartialEq, Eq)]
@@ -59,7 +35,7 @@ impl fmt::Debug for Server {
     }
 }
 
-/// Where the OneBot implementation is, and who may talk to the agent.
+/// Where the OneBot implementation is, and how messages go to it.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct OneBotConfig {
@@ -69,14 +45,6 @@ pub struct OneBotConfig {
     pub listen: Option<SocketAddr>,
     /// The token that those must give.
     pub token: String,
-    /// QQ numbers with the role of admin. They are heard in every chat.
-    pub admins: Vec<String>,
-    /// Groups whose members are heard.
-    pub groups: Allowed,
-    /// Groups that are heard, or are not, whatever `groups` says.
-    pub group_switches: HashMap<String, bool>,
-    /// People who are heard in private.
-    pub users: Allowed,
     /// The least time between two messages to one chat. Default: 500 ms.
     pub send_interval: Duration,
     /// A message with more characters is cut into pieces. Default: 1,500.
@@ -87,20 +55,6 @@ pub struct OneBotConfig {
     pub action_timeout: Duration,
     /// A link that is silent this long is probed, and given up after as long again. Default: 30 s.
     pub probe_interval: Duration,
-    /// A message that is older on arrival is ignored; zero for no limit. Default: 5 minutes.
-    pub max_message_age: Duration,
-    /// The zone in which the model is told the time. Default: UTC.
-    pub timezone: Zone,
-    /// The language of the channel's own messages. Default: English.
-    pub language: Language,
-    /// What wakes the bot in a group.
-    pub wake: WakeRules,
-    /// The rules of the groups that have their own.
-    pub group_wake: HashMap<String, WakeRules>,
-    /// Whether the bot-loop breaker and the cap on a turn's messages are on. Default: yes.
-    pub limits_enabled: bool,
-    /// Whether the admins are told the causes of errors in private. Default: yes.
-    pub errors_to_admins: bool,
     /// Patterns for [`Hosts`]: those with private addresses that media may be fetched from.
     pub media_hosts: Vec<String>,
 }
@@ -111,54 +65,17 @@ impl Default for OneBotConfig {
             servers: Vec::new(),
             listen: None,
             token: String::new(),
-            admins: Vec::new(),
-            groups: Allowed::default(),
-            users: Allowed::default(),
             send_interval: Duration::from_millis(500),
             max_message_chars: 1500,
             merge_long_messages: true,
             action_timeout: Duration::from_secs(30),
             probe_interval: Duration::from_secs(30),
-            max_message_age: Duration::from_secs(300),
-            timezone: Zone::default(),
-            group_switches: HashMap::new(),
-            language: Language::default(),
-            wake: WakeRules::default(),
-            group_wake: HashMap::new(),
-            limits_enabled: true,
-            errors_to_admins: true,
             media_hosts: Vec::new(),
         }
     }
 }
 
 impl OneBotConfig {
-    pub(crate) fn is_off(&self) -> bool {
-        self.servers.is_empty() && self.listen.is_none()
-    }
-
-    pub(crate) fn is_admin(&self, user: &str) -> bool {
-        self.admins.iter().any(|admin| admin == user)
-    }
-
-    pub(crate) fn allows(&self, chat: &ConversationId) -> bool {
-        match chat.kind() {
-            ConversationKind::Group => self
-                .group_switches
-                .get(chat.key())
-                .copied()
-                .unwrap_or_else(|| self.groups.contains(chat.key())),
-            ConversationKind::Private => {
-                self.users.contains(chat.key()) || self.is_admin(chat.key())
-            }
-            _ => false,
-        }
-    }
-
-    pub(crate) fn wake_in(&self, chat: &ConversationId) -> &WakeRules {
-        chat.group_id().and_then(|group| self.group_wake.get(group)).unwrap_or(&self.wake)
-    }
-
     /// For an address that the model has chosen.
     pub(crate) fn hosts_of_sent_media(&self) -> Hosts {
         self.public_hosts_and(&[])
@@ -202,7 +119,7 @@ impl OneBotConfig {
 /// The address can hold a token too.
 impl fmt::Debug for OneBotConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("OneBotConfig").field("groups", &self.groups).finish_non_exhaustive()
+        f.debug_struct("OneBotConfig").field("servers", &self.servers).finish_non_exhaustive()
     }
 }
 

@@ -41,12 +41,6 @@ pub enum ActionError {
     /// It was not sent.
     #[error("QQ is not connected")]
     Offline,
-    /// It was not sent.
-    #[error("it waited for over {0:?}, and was dropped")]
-    Expired(Duration),
-    /// It was not sent.
-    #[error("another node has taken over the turn")]
-    HandedOver,
     /// It was sent, and may have taken effect.
     #[error("no response within {0:?}; the outcome is unknown")]
     Timeout(Duration),

@@ -8,27 +8,28 @@ use std::{io::Read, path::PathBuf, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tokio::{task::spawn_blocking, time::timeout};
+use vicky_chat::{FileRef, MAX_IMAGE_BYTES};
 use vicky_core::net::FetchError;
 
 use crate::{
+    client::Client,
+    downloads::MediaError,
     event::text,
-    hub::Hub,
-    media::{MAX_IMAGE_BYTES, MediaError},
     qq::{Implementation, Qq},
-    segment::Part,
+    segment::PICTURE,
 };
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-impl Hub {
+impl Client {
     /// The download and the implementation each have `limit`.
     pub(crate) async fn picture(
         &self,
         account: &str,
-        part: &Part,
+        picture: &FileRef,
         limit: Duration,
     ) -> Result<Vec<u8>, MediaError> {
-        let downloaded = match part.url() {
+        let downloaded = match &picture.url {
             Some(url) => self.download_picture(url, limit).await,
             None => Err(MediaError::NoLink),
         };
@@ -36,28 +37,32 @@ impl Hub {
             Ok(_) | Err(MediaError::Fetch(FetchError::TooLarge(_))) => return downloaded,
             Err(error) => error,
         };
-        let ask = async { self.ask_for_picture(&self.qq(Some(account)).ok()?, part, limit).await };
+        let ask =
+            async { self.ask_for_picture(&self.qq(Some(account)).ok()?, picture, limit).await };
         timeout(limit, ask).await.ok().flatten().ok_or(error)
     }
 
     async fn download_picture(&self, url: &str, limit: Duration) -> Result<Vec<u8>, MediaError> {
-        self.media
-            .download(url, &self.config().hosts_of_received_media(), MAX_IMAGE_BYTES, limit)
-            .await
+        let hosts = self.config().hosts_of_received_media();
+        self.downloads.fetch(url, &hosts, MAX_IMAGE_BYTES, limit).await
     }
 
-    async fn ask_for_picture(&self, qq: &Qq, part: &Part, limit: Duration) -> Option<Vec<u8>> {
-        let (file, implementation) = (part.field(&["file"]), qq.implementation().await);
-        let size = part.field(&["file_size"]).parse::<usize>().ok();
-        let is_too_large = size.is_some_and(|size| size > MAX_IMAGE_BYTES);
+    async fn ask_for_picture(
+        &self,
+        qq: &Qq,
+        picture: &FileRef,
+        limit: Duration,
+    ) -> Option<Vec<u8>> {
+        let (file, implementation) = (text(&picture.details, PICTURE), qq.implementation().await);
+        let is_too_large = picture.size.is_some_and(|size| size > MAX_IMAGE_BYTES as u64);
         if file.is_empty() || is_too_large || implementation == Implementation::Lagrange {
             return None;
         }
-        let permit = self.media.download_permit().await;
+        let permit = self.downloads.permit().await;
         let found = qq.call("get_image", json!({ "file": file })).await.ok()?;
         let mut bytes = decoded(vec![text(&found, "base64").to_owned()]).await;
         if bytes.is_none() && implementation == Implementation::NapCat {
-            bytes = streamed(qq, &file).await;
+            bytes = streamed(qq, file).await;
         }
         if bytes.is_none() && self.config().is_implementation_local() {
             let path = PathBuf::from(text(&found, "file"));
@@ -65,11 +70,11 @@ impl Hub {
         }
         drop(permit);
         let renewed = text(&found, "url");
-        if bytes.is_none() && part.url() != Some(renewed) {
+        if bytes.is_none() && picture.url.as_deref() != Some(renewed) {
             bytes = self.download_picture(renewed, limit).await.ok();
         }
         // Implementations look the name up among the files of all chats, and a sender may choose it.
-        bytes.filter(|bytes| size.is_none_or(|size| size == bytes.len()))
+        bytes.filter(|bytes| picture.size.is_none_or(|size| size == bytes.len() as u64))
     }
 }
 

@@ -3,11 +3,11 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use vicky_core::ConversationId;
+use vicky_chat::{Chat, Message};
 
 use crate::{
     ActionError,
-    event::{Posted, id, text},
+    event::{id, read_message, text},
     link::Link,
     upload::upload_time,
 };
@@ -44,10 +44,11 @@ pub(crate) fn number(id: &str) -> Value {
 }
 
 /// The action that reads a chat's history, and the parameter that names the chat.
-pub(crate) fn history_of(chat: &ConversationId) -> (&'static str, &'static str) {
-    match chat.group_id() {
-        Some(_) => ("get_group_msg_history", "group_id"),
-        None => ("get_friend_msg_history", "user_id"),
+pub(crate) fn history_of(chat: &Chat) -> (&'static str, &'static str) {
+    if chat.is_group() {
+        ("get_group_msg_history", "group_id")
+    } else {
+        ("get_friend_msg_history", "user_id")
     }
 }
 
@@ -96,6 +97,12 @@ impl Qq {
             .unwrap_or(Implementation::NapCat)
     }
 
+    /// Whether the implementation says that QQ has logged the account out.
+    pub(crate) async fn is_logged_out(&self) -> bool {
+        let status = self.call("get_status", json!({})).await;
+        status.is_ok_and(|status| status.get("online") == Some(&false.into()))
+    }
+
     pub(crate) async fn member(&self, group: &str, user: &str) -> Result<Value, ActionError> {
         let params =
             json!({ "group_id": number(group), "user_id": number(user), "no_cache": true });
@@ -106,19 +113,17 @@ impl Qq {
     pub(crate) async fn message(
         &self,
         message: &str,
-        chat: &ConversationId,
-    ) -> Result<(Posted, Option<bool>), ActionError> {
+        chat: &Chat,
+    ) -> Result<(Message, Option<bool>), ActionError> {
         let mut found = self.call("get_msg", json!({ "message_id": number(message) })).await?;
         let (group, peer) =
             (found.get("group_id").and_then(id), found.get("target_id").and_then(id));
         let is_private = text(&found, "message_type") == "private";
-        let posted = Posted::read(&mut found);
-        let is_from_chat = match chat.group_id() {
-            Some(wanted) if !is_private => group.map(|group| group == wanted),
-            None if is_private && posted.user == self.account => {
-                peer.map(|peer| peer == chat.key())
-            }
-            None if is_private => Some(posted.user == chat.key()),
+        let posted = read_message(&mut found);
+        let is_from_chat = match (chat.is_group(), is_private) {
+            (true, false) => group.map(|group| group == chat.id),
+            (false, true) if posted.sender == self.account => peer.map(|peer| peer == chat.id),
+            (false, true) => Some(posted.sender == chat.id),
             _ => Some(false),
         };
         if is_from_chat.is_none() && self.is_in_history(message, chat).await {
@@ -128,9 +133,9 @@ impl Qq {
     }
 
     /// Lagrange does not say which chat a message is from, but a history from it on includes it.
-    async fn is_in_history(&self, message: &str, chat: &ConversationId) -> bool {
+    async fn is_in_history(&self, message: &str, chat: &Chat) -> bool {
         let (action, key) = history_of(chat);
-        let params = json!({ key: number(chat.key()), "message_id": number(message), "count": 20 });
+        let params = json!({ key: number(&chat.id), "message_id": number(message), "count": 20 });
         let history = self.call(action, params).await.unwrap_or_default();
         let mut messages = history.get("messages").and_then(Value::as_array).into_iter().flatten();
         messages.any(|it| it.get("message_id").and_then(id).as_deref() == Some(message))

@@ -1,6 +1,6 @@
 //! Friend and group requests. No action lists them all, so they are stored as they arrive.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -101,7 +101,16 @@ impl Requests {
     /// Oldest first.
     pub(crate) async fn list(&self, kind: Kind) -> Result<Vec<Request>, StoreError> {
         let _changing = self.changing.lock().await;
-        Ok(self.read().await?.into_iter().filter(|it| it.kind == kind).collect())
+        let (mut requests, mut seen) = (Vec::new(), HashSet::new());
+        for request in self.read().await?.into_iter().filter(|request| request.kind == kind) {
+            if seen.insert((request.account.clone(), request.flag.clone())) {
+                requests.push(request);
+            } else {
+                // Several nodes have heard it, and have stored it at the same moment.
+                self.remove(request.id).await?;
+            }
+        }
+        Ok(requests)
     }
 
     async fn read(&self) -> Result<Vec<Request>, StoreError> {

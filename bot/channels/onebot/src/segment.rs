@@ -1,161 +1,152 @@
 //! Message segments: read from arrays and CQ strings, written only as arrays.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use vicky_chat::{FileRef, OWN_NAME, Part};
 use vicky_core::{Content, Segment};
 
-use crate::event::id;
+use crate::event::{id, text};
 
-/// What the bot is called where QQ wants a name.
-pub(crate) const OWN_NAME: &str = "Vicky";
-const MAX_KEPT_BYTES: usize = 4096;
-const MAX_KEPT_FIELDS: usize = 12;
+/// Parts are kept in memory and stored, so no field may be of any size.
+const MAX_FIELD_BYTES: usize = 4096;
+const MAX_IMAGE_NAME_CHARS: usize = 256;
 const MAX_NAME_CHARS: usize = 80;
+/// The key in [`FileRef::details`] for what `get_image` calls a picture. Only pictures have it.
+pub(crate) const PICTURE: &str = "picture";
 
-/// A segment as it arrives. Jobs store it: add, never rename or remove.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Part {
-    pub(crate) kind: String,
-    pub(crate) data: Map<String, Value>,
+/// A segment as it arrives. Version 0.1.0 stored it in this form.
+#[derive(Debug, PartialEq, Deserialize)]
+struct Raw {
+    kind: String,
+    data: Map<String, Value>,
 }
 
-impl Part {
+fn cut(text: &str, max_chars: usize) -> String {
+    text.chars().take(max_chars).collect()
+}
+
+impl Raw {
     fn text(text: String) -> Self {
         Self { kind: "text".to_owned(), data: Map::from_iter([("text".to_owned(), text.into())]) }
     }
 
     fn from_json(mut segment: Value) -> Option<Self> {
-        let kind = segment.get("type")?.as_str()?.to_owned();
+        let Value::String(kind) = segment.get_mut("type")?.take() else { return None };
         let data = segment.get_mut("data").and_then(Value::as_object_mut).map(std::mem::take);
         Some(Self { kind, data: data.unwrap_or_default() })
     }
 
     /// The first of these fields that is there, as text.
-    pub(crate) fn field(&self, keys: &[&str]) -> String {
-        let value =
-            keys.iter().find_map(|key| self.data.get(*key).filter(|it| !it.is_null() && *it != ""));
-        value
-            .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
-            .unwrap_or_default()
-    }
-
-    pub(crate) fn mentioned(&self) -> Option<String> {
-        self.data.get("qq").filter(|_| self.kind == "at").and_then(id)
-    }
-
-    pub(crate) fn quoted(&self) -> Option<String> {
-        self.data.get("id").filter(|_| self.kind == "reply").and_then(id)
-    }
-
-    /// Whether [`words`] keeps all that matters of it.
-    pub(crate) fn is_words(&self) -> bool {
-        ["text", "at", "face"].contains(&self.kind.as_str())
-    }
-
-    pub(crate) fn has_text(&self) -> bool {
-        self.kind == "text" && !self.field(&["text"]).trim().is_empty()
-    }
-
-    pub(crate) fn is_image(&self) -> bool {
-        self.kind == "image" || self.kind == "mface"
-    }
-
-    pub(crate) fn is_sticker(&self) -> bool {
-        let is_marked = !["", "0"].contains(&self.field(&["sub_type", "subType"]).as_str());
-        self.is_image() && (is_marked || self.data.contains_key("emoji_id"))
-    }
-
-    /// Lagrange puts the address in `file`. Others may give a path on their own machine.
-    pub(crate) fn url(&self) -> Option<&str> {
-        // A file's `file` is the name that its sender chose.
-        let keys = ["url", "file"].into_iter().filter(|key| *key == "url" || self.kind != "file");
-        let mut candidates = keys.filter_map(|key| self.data.get(key)?.as_str());
-        candidates.find(|it| it.starts_with("https://") || it.starts_with("http://"))
-    }
-
-    pub(crate) fn image_name(&self) -> String {
-        self.field(&["filename", "file", "emoji_id", "url"])
-            .chars()
-            .take(MAX_KEPT_BYTES / 16)
-            .collect()
-    }
-
-    pub(crate) fn file_name(&self) -> String {
-        self.field(&["file_name", "name", "file"]).chars().take(MAX_NAME_CHARS).collect()
-    }
-
-    /// Keeps what is needed to fetch it. A forward can come with all its messages inside.
-    pub(crate) fn drop_bulk(&mut self) {
-        let mut kept = 0;
-        self.data.retain(|_, value| {
-            let is_small =
-                value.is_number() || value.as_str().is_some_and(|it| it.len() <= MAX_KEPT_BYTES);
-            kept += usize::from(is_small);
-            is_small && kept <= MAX_KEPT_FIELDS
-        });
-    }
-
-    /// What the agent reads in its place.
-    fn write_to(&self, text: &mut String) {
-        match self.kind.as_str() {
-            "text" => {
-                text.push_str(self.data.get("text").and_then(Value::as_str).unwrap_or_default())
+    fn field(&self, keys: &[&str]) -> String {
+        let usable = |key: &&str| match self.data.get(*key)? {
+            Value::String(text) if (1..=MAX_FIELD_BYTES).contains(&text.len()) => {
+                Some(text.clone())
             }
-            "at" => {
-                // People pick an @ straight after a command's name.
-                let gap =
-                    if text.is_empty() || text.ends_with(char::is_whitespace) { "" } else { " " };
-                text.extend([gap, "@", &self.data.get("qq").and_then(id).unwrap_or_default()]);
-            }
-            "reply" => {}
-            "file" => text.extend(["[file: ", &self.file_name(), "]"]),
-            "json" | "xml" => text.push_str("[card]"),
-            "mface" => text.push_str("[image]"),
-            other => text.extend(["[", other, "]"]),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        };
+        keys.iter().find_map(usable).unwrap_or_default()
+    }
+
+    /// `url_keys` are the fields that may hold its link. They may also hold a path on the
+    /// implementation's machine.
+    fn file(&self, name: String, url_keys: &[&str], details: Value) -> FileRef {
+        let is_link = |url: &String| url.starts_with("https://") || url.starts_with("http://");
+        FileRef {
+            name,
+            id: self.field(&["file_id", "id"]),
+            url: url_keys.iter().map(|key| self.field(&[key])).find(is_link),
+            size: self.field(&["file_size", "size"]).parse().ok(),
+            details,
         }
     }
-}
 
-/// A message as the agent reads it.
-pub(crate) fn words(parts: &[Part]) -> String {
-    let mut text = String::new();
-    parts.iter().for_each(|part| part.write_to(&mut text));
-    text.trim().to_owned()
-}
+    /// A file's `file` is the name that its sender chose, and so is never taken for a link.
+    fn document(&self) -> FileRef {
+        let name = cut(&self.field(&["file_name", "name", "file"]), MAX_NAME_CHARS);
+        let busid = self.field(&["busid"]).parse::<i64>().ok();
+        self.file(name, &["url"], json!({ "busid": busid }))
+    }
 
-/// The size of the strings in some segments.
-pub(crate) fn bytes_in(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => items.iter().map(bytes_in).sum(),
-        Value::Object(fields) => fields.values().map(bytes_in).sum(),
-        other => other.as_str().map_or(0, str::len),
+    /// Lagrange puts the link in `file`.
+    fn picture(&self) -> Part {
+        let name = cut(&self.field(&["filename", "file", "emoji_id", "url"]), MAX_IMAGE_NAME_CHARS);
+        let file = self.file(name, &["url", "file"], json!({ PICTURE: self.field(&["file"]) }));
+        let is_marked = !["", "0"].contains(&self.field(&["sub_type", "subType"]).as_str());
+        if is_marked || self.data.contains_key("emoji_id") {
+            Part::Sticker(file)
+        } else {
+            Part::Image(file)
+        }
+    }
+
+    fn card(&self) -> Part {
+        let card: Value = serde_json::from_str(&self.field(&["data"])).unwrap_or_default();
+        let details = card.get("meta").and_then(Value::as_object).into_iter().flat_map(Map::values);
+        let keys = ["title", "desc", "jumpUrl", "qqdocurl"];
+        let lines = details.flat_map(|detail| keys.map(|key| text(detail, key)));
+        let lines = Vec::from_iter(lines.filter(|line| !line.is_empty()));
+        Part::Card { title: text(&card, "prompt").to_owned(), text: lines.join("\n") }
+    }
+
+    fn into_part(mut self) -> Option<Part> {
+        Some(match self.kind.as_str() {
+            "text" => match self.data.get_mut("text")?.take() {
+                Value::String(text) => Part::Text(text),
+                _ => return None,
+            },
+            "at" => Part::Mention(self.data.get("qq").and_then(id).unwrap_or_default()),
+            "reply" => Part::Quote(id(self.data.get("id")?)?),
+            "image" | "mface" => self.picture(),
+            "file" => Part::File(self.document()),
+            "forward" => Part::Forward(self.field(&["id"])),
+            "json" => self.card(),
+            "xml" => Part::Other { kind: "card".to_owned(), file: None },
+            "record" | "video" => {
+                let file = self.file(String::new(), &["url", "file"], Value::Null);
+                Part::Other { kind: self.kind, file: Some(file) }
+            }
+            other => Part::Other { kind: cut(other, MAX_NAME_CHARS), file: None },
+        })
     }
 }
 
 pub(crate) fn read(message: Value) -> Vec<Part> {
     match message {
-        Value::String(text) => read_cq(&text),
-        Value::Array(segments) => segments.into_iter().filter_map(Part::from_json).collect(),
-        one => Part::from_json(one).into_iter().collect(),
+        Value::String(text) => read_cq(&text).into_iter().filter_map(Raw::into_part).collect(),
+        Value::Array(segments) => {
+            segments.into_iter().filter_map(|it| Raw::from_json(it)?.into_part()).collect()
+        }
+        one => Raw::from_json(one).and_then(Raw::into_part).into_iter().collect(),
     }
 }
 
-fn read_cq(mut rest: &str) -> Vec<Part> {
+/// Reads the segments that version 0.1.0 stored with a waiting message.
+pub(crate) fn read_stored(segments: Value) -> Vec<Part> {
+    let segments = Vec::<Raw>::deserialize(segments).unwrap_or_default();
+    segments.into_iter().filter_map(Raw::into_part).collect()
+}
+
+/// Reads the `file` of the notice of an upload.
+pub(crate) fn read_upload(file: &Value) -> Option<FileRef> {
+    Some(Raw { kind: "file".to_owned(), data: file.as_object()?.clone() }.document())
+}
+
+fn read_cq(mut rest: &str) -> Vec<Raw> {
     let mut parts = Vec::new();
     while let Some((before, (code, after))) =
         rest.split_once("[CQ:").and_then(|(before, tail)| Some((before, tail.split_once(']')?)))
     {
-        parts.extend((!before.is_empty()).then(|| Part::text(unescape(before))));
+        parts.extend((!before.is_empty()).then(|| Raw::text(unescape(before))));
         let mut fields = code.split(',');
         let kind = fields.next().unwrap_or_default().trim().to_owned();
         let pairs = fields.filter_map(|field| field.split_once('='));
         let value = |value: &str| unescape(&value.replace("&#44;", ",")).into();
-        parts.push(Part {
-            kind,
-            data: pairs.map(|(key, it)| (key.to_owned(), value(it))).collect(),
-        });
+        parts
+            .push(Raw { kind, data: pairs.map(|(key, it)| (key.to_owned(), value(it))).collect() });
         rest = after;
     }
-    parts.extend((!rest.is_empty()).then(|| Part::text(unescape(rest))));
+    parts.extend((!rest.is_empty()).then(|| Raw::text(unescape(rest))));
     parts
 }
 
@@ -198,9 +189,9 @@ mod tests {
         ];
         for text in vicky_core::testing::mangled(&samples, 20_000).filter(|it| !it.is_empty()) {
             assert!(!read_cq(&text).is_empty(), "{text:?}");
-            words(&read_cq(&text));
+            read(text.as_str().into());
             let escaped = text.replace('&', "&amp;").replace('[', "&#91;").replace(']', "&#93;");
-            assert_eq!(read_cq(&escaped), [Part::text(text)]);
+            assert_eq!(read_cq(&escaped), [Raw::text(text)]);
         }
     }
 
@@ -219,8 +210,14 @@ mod tests {
     }
 
     #[test]
+    fn segments_that_the_first_release_stored_are_read() {
+        let stored = json!([{ "kind": "reply", "data": { "id": "-5" } }]);
+        assert_eq!(read_stored(stored), [Part::Quote("-5".to_owned())]);
+    }
+
+    #[test]
     fn odd_segments_are_skipped_or_named() {
         let odd = json!([7, { "data": {} }, { "type": "dice", "data": null }, { "type": "at", "data": { "qq": 8 } }]);
-        assert_eq!(words(&read(odd)), "[dice] @8");
+        assert_eq!(vicky_chat::words(&read(odd), ""), "[dice] @8");
     }
 }

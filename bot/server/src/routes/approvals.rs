@@ -50,9 +50,9 @@ impl Call {
     }
 
     /// A code must come back to the conversation that asked for it, though the client knows of none.
-    pub(super) async fn passing_chat(&self, message: &str) -> Reply<Chat> {
+    pub(super) async fn sessionless_chat(&self, message: &str) -> Reply<Chat> {
         let Some((_, code)) = Inbound::parse_command(message) else {
-            return Chat::passing(&self.caller);
+            return Chat::sessionless(&self.caller);
         };
         let is_meant =
             |it: &PendingApproval| it.code == code && self.session_of(&it.conversation).is_none();
@@ -62,7 +62,7 @@ impl Call {
                 session: Session::default(),
                 is_borrowed: true,
             }),
-            None => Chat::passing(&self.caller),
+            None => Chat::sessionless(&self.caller),
         }
     }
 }
@@ -84,7 +84,7 @@ async fn approve(call: Call, _: Nothing) -> Reply<Run> {
         (asked.ok_or_else(|| ApiError::no_such("approval"))?, format!("/approve {}", call.id));
     let chat = match call.session_of(&asked.conversation) {
         Some(id) => call.hub.chat(&call.caller, &id).await?,
-        None => call.passing_chat(&message).await?,
+        None => call.sessionless_chat(&message).await?,
     };
     call.hub.start(&call.caller, &chat, &message, Options::default()).await?.finished().await
 }

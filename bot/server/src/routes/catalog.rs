@@ -43,7 +43,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET /api/catalog/resources", "List the reference files", resources),
         Route::new("POST /api/catalog/reload", "Read skills, prompts and resources again", reload)
             .for_admins(),
-        Route::new("GET /api/groups", "List the QQ groups, and what differs in each", groups)
+        Route::new("GET /api/groups", "List the groups, and what differs in each", groups)
             .for_admins(),
         Route::new(
             "PUT /api/groups/{id}",

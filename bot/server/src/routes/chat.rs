@@ -63,7 +63,7 @@ impl Question {
     async fn ask(self, call: &Call) -> Reply<Started> {
         let chat = match &self.session_id {
             Some(id) => call.hub.chat(&call.caller, id).await?,
-            None => call.passing_chat(&self.message).await?,
+            None => call.sessionless_chat(&self.message).await?,
         };
         call.hub.start(&call.caller, &chat, &self.message, self.options(call)?).await
     }
@@ -88,7 +88,7 @@ async fn ai_ops(call: Call, Incident { message }: Incident) -> Reply<Events> {
         (Outlet::open(&call)?, format!("/aiops {}", message.unwrap_or_default()));
     Ok(outlet.run(
         call.hub
-            .start(&call.caller, &Chat::passing(&call.caller)?, &command, Options::default())
+            .start(&call.caller, &Chat::sessionless(&call.caller)?, &command, Options::default())
             .await?,
     ))
 }

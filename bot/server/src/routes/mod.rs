@@ -65,7 +65,7 @@ impl Call {
 
     /// The caller, outside any session.
     fn visitor(&self) -> Reply<Inbound> {
-        Ok(self.inbound(&Chat::passing(&self.caller)?))
+        Ok(self.inbound(&Chat::sessionless(&self.caller)?))
     }
 
     fn context(&self, inbound: Inbound) -> ToolContext {

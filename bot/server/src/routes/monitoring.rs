@@ -1,6 +1,6 @@
 //! How the program is doing, what it costs, and what became of each message.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     http::header,
@@ -22,6 +22,8 @@ use crate::{
 const MAX_DAYS: u64 = 92;
 /// How many of the archived traces a filter looks through.
 const SEARCHED: usize = 1000;
+/// How long the health check waits for its write. A probe gives up sooner than the store does.
+const HEALTH_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -43,8 +45,14 @@ async fn health(call: Call, _: Nothing) -> Reply<Value> {
     if call.agent().is_closing() {
         return Err(crate::ApiError::stopping());
     }
-    call.agent().state().get("health", "").await?;
-    Ok(json!({ "status": "ok" }))
+    // Removing a key that is never set needs the write lock, and changes nothing.
+    let write = call.agent().state().swap("health", "", Some(""), None);
+    let cause = match tokio::time::timeout(HEALTH_TIMEOUT, write).await {
+        Ok(Ok(_)) => return Ok(json!({ "status": "ok" })),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("the database is locked or slow: a write took over {HEALTH_TIMEOUT:?}"),
+    };
+    Err(crate::ApiError::unavailable("the database cannot be written", cause))
 }
 
 async fn describe(_: Call, _: Nothing) -> Reply<Value> {
@@ -146,7 +154,7 @@ struct TraceFilter {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Trace {
-    /// The id of a QQ message, or of a run.
+    /// The id of a chat message, or of a run.
     id: String,
     session_id: Option<String>,
     user: String,

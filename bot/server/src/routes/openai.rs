@@ -152,7 +152,7 @@ async fn complete(call: Call, request: CompletionRequest) -> Reply<Completion> {
     };
     let outlet = request.stream.filter(|it| *it).map(|_| Outlet::open(&call)).transpose()?;
     let started =
-        call.hub.start(&call.caller, &call.passing_chat(&text).await?, &text, options).await?;
+        call.hub.start(&call.caller, &call.sessionless_chat(&text).await?, &text, options).await?;
     let Some(outlet) = outlet else {
         let run = started.finished().await.and_then(unless_aborted)?;
         let message = json!({ "role": "assistant", "content": run.answer });

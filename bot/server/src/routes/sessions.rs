@@ -136,8 +136,8 @@ async fn list(call: Call, wanted: SessionFilter) -> Reply<Sessions> {
 /// The session itself goes last, so that a failure can be tried again.
 async fn delete(call: Call, _: Nothing) -> Reply<Nothing> {
     let chat = call.hub.remains_of(&call.caller, &call.id).await?;
-    if chat.is_on_qq() {
-        return Err(ApiError::refused("a QQ chat can be cleared, but not deleted"));
+    if chat.is_group_or_private() {
+        return Err(ApiError::refused("a platform's chat can be cleared, but not deleted"));
     }
     call.hub.change_session(&call.caller, &call.id, |it| it.is_deleted = true).await?;
     call.agent().stop_everywhere(&chat.conversation, None).await?;
@@ -193,9 +193,9 @@ pub(super) struct Fork {
 pub(super) async fn fork(call: Call, Fork { turn_id, name }: Fork) -> Reply<State> {
     at_most("name", name.as_ref(), MAX_NAME_CHARS)?;
     let chat = call.chat().await?;
-    // The copy would show a QQ chat to the namespace's member keys.
-    if chat.is_on_qq() {
-        return Err(ApiError::refused("a QQ chat cannot be forked into a namespace"));
+    // The copy would show a platform's chat to the namespace's member keys.
+    if chat.is_group_or_private() {
+        return Err(ApiError::refused("a platform's chat cannot be forked into a namespace"));
     }
     let Session { session_id, created_at, for_admins, .. } = Session::new(&call.caller);
     let session = Session { session_id, created_at, for_admins, name, ..chat.session.clone() };

@@ -98,8 +98,8 @@ pub(super) async fn abort(call: Call, _: Nothing) -> Reply<Aborted> {
 
 async fn events(call: Call, _: Nothing) -> Reply<Events> {
     let chat = call.chat().await?;
-    if chat.is_on_qq() && chat.conversation != test_group() {
-        return Err(ApiError::refused("a QQ chat has no events; see /api/traces"));
+    if chat.is_group_or_private() && chat.conversation != test_group() {
+        return Err(ApiError::refused("a platform's chat has no events; see /api/traces"));
     }
     let listener = call.hub.feeds.of(&chat.conversation).listen(call.last_event_id).await?;
     Ok(Outlet::open(&call)?.items(stream::unfold(Some(listener), async |mut listener| {

@@ -15,7 +15,7 @@ use crate::{config::Loaded, terminal::Screen};
 
 #[derive(Args)]
 pub(super) struct Chat {
-    /// group:NUMBER, private:NUMBER, or the name of a conversation in the terminal
+    /// group:NUMBER, private:NUMBER, group:telegram:ID, or the name of a conversation in the terminal
     #[arg(long = "conversation", value_name = "ID", value_parser = conversation)]
     id: ConversationId,
 }
@@ -48,7 +48,7 @@ pub(super) enum MemoryCommand {
     },
     /// List a chat's facts, or without --conversation the chats
     List {
-        /// group:NUMBER, private:NUMBER, or the name of a conversation in the terminal
+        /// group:NUMBER, private:NUMBER, group:telegram:ID, or the name of a conversation in the terminal
         #[arg(long, value_name = "ID", value_parser = conversation)]
         conversation: Option<ConversationId>,
         #[command(flatten)]

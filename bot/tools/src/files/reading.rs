@@ -50,7 +50,7 @@ fn listing(mut lines: Vec<String>) -> ToolResult {
     foreign(if lines.is_empty() { "[nothing]".to_owned() } else { lines.join("\n") })
 }
 
-#[tool_group(name = "workspace", role = "admin")]
+#[tool_group(name = "workspace", fold = "workspace", role = "admin")]
 impl Reading {
     /// Read a text file. Paths are relative to the workspace.
     #[tool]

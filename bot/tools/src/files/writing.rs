@@ -14,7 +14,7 @@ const MAX_DELETED: usize = 2000;
 
 pub(crate) struct Writing(pub(crate) Workbench);
 
-#[tool_group(name = "workspace", role = "admin", risky, alone)]
+#[tool_group(name = "workspace", fold = "workspace", role = "admin", risky, alone)]
 impl Writing {
     /// Create or replace a text file, and any folders above it.
     #[tool]

@@ -104,7 +104,14 @@ fn interpreter(program: &Path) -> Result<Vec<String>, FileError> {
 }
 
 // The sandbox keeps the time.
-#[tool_group(name = "workspace", role = "admin", risky, alone, timeout_ms = 90_000_000)]
+#[tool_group(
+    name = "workspace",
+    fold = "workspace",
+    role = "admin",
+    risky,
+    alone,
+    timeout_ms = 90_000_000
+)]
 impl Commands {
     /// Run a shell command in the workspace, in a sandbox with no network.
     #[tool]

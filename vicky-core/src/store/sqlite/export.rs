@@ -11,10 +11,22 @@ const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: usize = 4 << 20;
 
 /// The columns have the names that the other database gives them.
-const TABLES: [(&str, &str); 6] = [
+const TABLES: [(&str, &str); 8] = [
     ("entries", "SELECT conversation, id, parent, created_ms, body, landmark FROM entries"),
     ("state", "SELECT namespace, key, value FROM state"),
-    ("jobs", "SELECT key, conversation, speaker, route, payload, starts, created_ms FROM jobs ORDER BY seq"),
+    (
+        "inbox",
+        "SELECT key, conversation, speaker, route, stopped, 1 AS taken, created_ms, finished_ms,
+            progress, summary, payload
+        FROM inbox ORDER BY seq",
+    ),
+    (
+        "outbox",
+        "SELECT key, conversation, route, urgent, state, failures, node, message_id, created_ms,
+            changed_ms, payload
+        FROM outbox ORDER BY seq",
+    ),
+    ("chat_log", "SELECT conversation, id, time_us, body FROM chat_log"),
     ("scopes", "SELECT id, name, last_ordered, last_unordered, indexed, length FROM scopes"),
     (
         "notes",
@@ -91,6 +103,6 @@ impl SqliteStore {
                 send_rows(&snapshot, query, |batch| rows.blocking_send((table, batch)).is_ok())
             })
         };
-        self.0.run(Access::Read, read).await
+        self.worker.run(Access::Read, read).await
     }
 }

@@ -80,6 +80,7 @@ const MIGRATIONS: &[&str] = &[
         created_ms INTEGER NOT NULL
     ) STRICT;
 ",
+    include_str!("migrations/6-delivery.sql"),
 ];
 
 pub(super) fn migrate(db: &mut Connection) -> Result<(), StoreError> {

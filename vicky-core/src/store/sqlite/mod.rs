@@ -1,37 +1,51 @@
 //! The store on one SQLite file.
 
+mod chat_log;
 mod export;
-mod jobs;
+mod inbox;
 mod migrations;
 mod notes;
+mod outbox;
 mod state;
 mod worker;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use async_trait::async_trait;
 use rusqlite::{ffi::SQLITE_CONSTRAINT_PRIMARYKEY, params};
 
 use self::worker::{Access, Worker};
-use crate::{ConversationId, Entry, EntryId, Store, StoreError};
+use crate::{ConversationId, Entry, EntryId, Store, StoreError, coordination::NodeId};
 
 /// Keeps history in a SQLite file in WAL mode, on a thread of its own. Clones share the thread.
 ///
 /// What `append` has confirmed survives a crash of the process. A power cut may lose the last
 /// moments, but leaves the file whole.
+///
+/// While another process holds the write lock, reads go on, and each write waits up to 5 s.
 #[derive(Debug, Clone)]
-pub struct SqliteStore(Worker);
+pub struct SqliteStore {
+    worker: Worker,
+    /// Tells this process's attempts to send from those that an earlier process has left.
+    node: NodeId,
+}
 
 impl SqliteStore {
     /// Opens or creates the file, and brings it to the current format.
     pub async fn open(path: impl Into<PathBuf>) -> Result<Self, StoreError> {
-        Worker::start(path.into()).await.map(Self)
+        Ok(Self { worker: Worker::start(path.into()).await?, node: fastrand::i64(1..) })
+    }
+
+    /// Bounds the time that a shutdown loses to a locked database. From 5 s after this call, a
+    /// write that finds the database locked fails at once. Other writes work as before.
+    pub fn begin_shutdown(&self) {
+        self.worker.begin_shutdown();
     }
 
     /// Finishes waiting work and closes the file, which folds the write-ahead log into it.
-    /// Later calls on any clone fail.
+    /// Writes that wait for another process's lock fail, and so do later calls on any clone.
     pub async fn close(&self) {
-        self.0.stop().await;
+        self.worker.stop().await;
     }
 }
 
@@ -40,6 +54,13 @@ const APPEND: &str = "
     VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
 
 const REMOVE: &str = "DELETE FROM entries WHERE conversation = ?1";
+
+const ERASE: [&str; 4] = [
+    REMOVE,
+    "DELETE FROM chat_log WHERE conversation = ?1",
+    "UPDATE inbox SET summary = NULL WHERE conversation = ?1 AND summary IS NOT NULL",
+    "UPDATE outbox SET state = 'failed', payload = NULL WHERE conversation = ?1 AND priority > 0",
+];
 
 const LANDMARKS: &str = "
     SELECT id, parent, created_ms, body FROM entries INDEXED BY landmarks
@@ -64,7 +85,15 @@ impl Store for SqliteStore {
         let delete = move |db: &rusqlite::Connection| {
             db.prepare_cached(REMOVE)?.execute([conversation]).map(drop)
         };
-        self.0.run(Access::Write, delete).await
+        self.worker.run(Access::Write, delete).await
+    }
+
+    async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
+        let conversation = conversation.to_string();
+        let erase = move |db: &rusqlite::Connection| {
+            ERASE.iter().try_for_each(|sql| db.execute(sql, [&conversation]).map(drop))
+        };
+        self.worker.transaction(erase).await
     }
 
     async fn append(&self, conversation: &ConversationId, entry: Entry) -> Result<(), StoreError> {
@@ -74,7 +103,7 @@ impl Store for SqliteStore {
             let row = params![conversation, id, parent, created_ms, body, is_landmark];
             db.prepare_cached(APPEND)?.execute(row).map(drop)
         };
-        self.0.run(Access::Write, insert).await
+        self.worker.run(Access::Write, insert).await
     }
 
     async fn ancestors(
@@ -89,7 +118,7 @@ impl Store for SqliteStore {
                 .query_map(params![conversation, from, limit], read_entry)?
                 .collect()
         };
-        self.0.run(Access::Read, select).await
+        self.worker.run(Access::Read, select).await
     }
 
     async fn landmarks(
@@ -104,12 +133,34 @@ impl Store for SqliteStore {
                 .query_map(params![conversation, limit, before], read_entry)?
                 .collect()
         };
-        self.0.run(Access::Read, select).await
+        self.worker.run(Access::Read, select).await
     }
 }
 
 fn read_entry(row: &rusqlite::Row<'_>) -> rusqlite::Result<Entry> {
     Ok(Entry::new(row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?))
+}
+
+fn now_ms() -> i64 {
+    chrono::Utc::now().timestamp_millis()
+}
+
+/// The time that lies `age` before now.
+fn ms_ago(age: Duration) -> i64 {
+    now_ms().saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX))
+}
+
+/// How long ago a stored time was. It is zero if the clock has been set back since.
+fn age_of(time_ms: i64) -> Duration {
+    Duration::from_millis(now_ms().saturating_sub(time_ms).max(0).unsigned_abs())
+}
+
+/// Reads the name of a conversation. A kind that only a later release knows gives none.
+fn read_conversation(
+    row: &rusqlite::Row<'_>,
+    column: usize,
+) -> rusqlite::Result<Option<ConversationId>> {
+    Ok(row.get::<_, String>(column)?.parse().ok())
 }
 
 /// Not a `From`, which would make rusqlite's version part of the public interface.

@@ -22,7 +22,7 @@ impl StateStore for SqliteStore {
         let select = move |db: &Connection| {
             db.prepare_cached(GET)?.query_row(place, |row| row.get(0)).optional()
         };
-        self.0.run(Access::Read, select).await
+        self.worker.run(Access::Read, select).await
     }
 
     async fn swap(
@@ -42,7 +42,7 @@ impl StateStore for SqliteStore {
             [namespace, key].into_iter().chain(old).chain(new).map(str::to_owned).collect();
         let change =
             move |db: &Connection| db.prepare_cached(statement)?.execute(params_from_iter(values));
-        Ok(self.0.run(Access::Write, change).await? == 1)
+        Ok(self.worker.run(Access::Write, change).await? == 1)
     }
 
     async fn keys(&self, namespace: &str) -> Result<Vec<String>, StoreError> {
@@ -50,13 +50,13 @@ impl StateStore for SqliteStore {
         let select = move |db: &Connection| {
             db.prepare_cached(KEYS)?.query_map([namespace], |row| row.get(0))?.collect()
         };
-        self.0.run(Access::Read, select).await
+        self.worker.run(Access::Read, select).await
     }
 
     async fn discard_before(&self, namespace: &str, key: &str) -> Result<(), StoreError> {
         let place = [namespace, key].map(str::to_owned);
         let delete = move |db: &Connection| db.prepare_cached(DISCARD)?.execute(place).map(drop);
-        self.0.run(Access::Write, delete).await
+        self.worker.run(Access::Write, delete).await
     }
 
     async fn list(
@@ -73,6 +73,6 @@ impl StateStore for SqliteStore {
                 .take_while(|row| row.as_ref().map_or(true, |(key, _)| key.starts_with(&prefix)))
                 .collect()
         };
-        self.0.run(Access::Read, select).await
+        self.worker.run(Access::Read, select).await
     }
 }

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{
-    Outcome, data, in_group, items, listing, managing::Acting, needed, pick, refusal::accepted,
+    Outcome, backend::Backend, data, guard, in_group, items, listing, managing::Acting, needed,
+    pick, refusal::accepted,
 };
-use crate::{event::text, hub::Hub, qq::Implementation};
+use crate::{event::text, qq::Implementation};
 
 const ROOT: &str = "/";
 /// NapCat lists 50 unless it is told otherwise.
@@ -21,7 +22,7 @@ const MAX_REMEMBERED: NonZeroUsize = NonZeroUsize::MIN.saturating_add(2047);
 const IDENTITY: &[&str] = &["file_name", "file_size", "upload_time", "uploader"];
 
 pub(super) struct Files {
-    hub: Arc<Hub>,
+    backend: Arc<Backend>,
     /// What each id stood for. NapCat makes up new ones for every listing.
     listed: Mutex<LruCache<String, Value>>,
 }
@@ -36,7 +37,7 @@ enum Action {
     Url,
 }
 
-#[tool_group(name = "qq", role = "admin", risky)]
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
 impl Files {
     /// List a group's files, or show, link, rename or delete one. Without `groupId`, this group's.
     #[tool]
@@ -53,7 +54,7 @@ impl Files {
         folder: String,
         #[param(name = "newName")] new_name: Option<String>,
     ) -> Outcome {
-        let (qq, group) = in_group(&self.hub, context, group)?;
+        let (qq, group) = in_group(&self.backend, context, group)?;
         let (acting, folder) =
             (Acting(qq, group), Some(folder.trim()).filter(|it| !it.is_empty()).unwrap_or(ROOT));
         let contents = match folder {
@@ -111,8 +112,8 @@ impl Files {
 }
 
 impl Files {
-    pub(super) fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, listed: Mutex::new(LruCache::sparse(MAX_REMEMBERED)) }
+    pub(super) fn new(backend: Arc<Backend>) -> Self {
+        Self { backend, listed: Mutex::new(LruCache::sparse(MAX_REMEMBERED)) }
     }
 
     fn find<'a>(&self, files: &'a [Value], wanted: &str) -> Result<&'a Value, ToolError> {

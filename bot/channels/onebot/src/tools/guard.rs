@@ -1,12 +1,13 @@
 //! Keeps members' calls in their own chat, and tells the gate which of an admin's are risky.
-
-use std::sync::Arc;
+//!
+//! An approved call skips [`assess`]. So each tool also checks when it runs: it gets its chat from
+//! [`chat_named`], or calls [`leave_chat`] if what it reads belongs to the whole account.
 
 use serde::Deserialize;
 use serde_json::Value;
-use vicky_core::{Risk, Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec, async_trait};
+use vicky_core::{ConversationId, Risk, ToolContext, ToolError, ToolSpec};
 
-use super::{ChatType, chat_named};
+use super::ChatType;
 
 const READING_ACTIONS: [&str; 3] = ["list", "info", "url"];
 /// They are for members, and change something only in that they speak.
@@ -16,72 +17,73 @@ const ACCOUNT_WIDE: [&str; 4] =
     ["contacts", "friend_request", "group_invite", "member_join_request"];
 const ONLY_HERE: &str = "only an admin can reach another chat; for this one, leave the id out";
 
-struct Guarded(Arc<dyn Tool>, ToolSpec);
-
-pub(super) fn guarded(tool: Arc<dyn Tool>) -> Arc<dyn Tool> {
-    let mut spec = tool.spec().clone();
-    spec.fold = (spec.role == Role::Admin).then(|| "qq_admin".to_owned());
-    Arc::new(Guarded(tool, spec))
+/// Fails unless the speaker is an admin, and hides the call's result from members' turns.
+pub(super) fn leave_chat(context: &ToolContext) -> Result<(), ToolError> {
+    context.require_admin(ONLY_HERE)
 }
 
-impl Guarded {
-    fn takes(&self, parameter: &str) -> bool {
-        self.spec().parameters.get("properties").is_some_and(|all| all.get(parameter).is_some())
+/// The chat that a call names, or else the one that it is made in. Only an admin may name another.
+pub(super) fn chat_named(
+    context: &ToolContext,
+    kind: Option<ChatType>,
+    id: Option<u64>,
+) -> Result<ConversationId, ToolError> {
+    let here = context.conversation();
+    let chat = match (kind, id.filter(|id| *id > 0).map(|id| id.to_string())) {
+        (_, None) => here.clone(),
+        (None, Some(id)) if id == here.key() => here.clone(),
+        (None | Some(ChatType::Group), Some(id)) => ConversationId::group(id),
+        (Some(_), Some(id)) => ConversationId::private(id),
+    };
+    if chat != *here {
+        leave_chat(context)?;
     }
-
-    /// Whether the call reaches beyond the chat that it is made in, which only an admin's may.
-    fn reaches_out(&self, context: &ToolContext, arguments: &Value) -> Result<bool, ToolError> {
-        let given = |key| arguments.get(key).unwrap_or(&Value::Null);
-        let id = |key| {
-            Option::<u64>::deserialize(given(key))
-                .map_err(|_| ToolError::new(format!("`{key}` is no QQ number")))
-        };
-        let chat = if self.takes("groupId") {
-            chat_named(context, Some(ChatType::Group), id("groupId")?)
-        } else if self.takes("chatType") {
-            chat_named(
-                context,
-                Option::deserialize(given("chatType")).map_err(ToolError::new)?,
-                id("targetId")?,
-            )
-        } else {
-            context.conversation().clone()
-        };
-        let reaches_out =
-            chat != *context.conversation() || ACCOUNT_WIDE.contains(&self.spec().name.as_str());
-        if reaches_out {
-            context.require_admin(ONLY_HERE)?;
-        }
-        Ok(reaches_out)
-    }
+    Ok(chat)
 }
 
-#[async_trait]
-impl Tool for Guarded {
-    fn spec(&self) -> &ToolSpec {
-        &self.1
-    }
+/// Says how risky a call of any QQ tool is, and refuses a member's call to another chat.
+pub(super) async fn assess(
+    spec: &ToolSpec,
+    context: &ToolContext,
+    arguments: &mut Value,
+) -> Result<Risk, ToolError> {
+    let only_reads = takes(spec, "action")
+        && arguments
+            .get("action")
+            .is_some_and(|action| READING_ACTIONS.iter().any(|read| action == read));
+    let changes = spec.risky && !only_reads;
+    // What is read elsewhere can be repeated here, to everyone in a group.
+    let may_leak =
+        SPEAKING.contains(&spec.name.as_str()) || context.conversation().group_id().is_some();
+    let is_risky = (reaches_out(spec, context, arguments)? && may_leak) || changes;
+    Ok(if is_risky { Risk::Risky } else { Risk::Safe })
+}
 
-    async fn assess(
-        &self,
-        context: &ToolContext,
-        arguments: &mut Value,
-    ) -> Result<Risk, ToolError> {
-        let spec = self.spec();
-        let only_reads = self.takes("action")
-            && arguments
-                .get("action")
-                .is_some_and(|it| READING_ACTIONS.iter().any(|read| it == read));
-        let changes = spec.risky && !only_reads;
-        // What is read elsewhere can be repeated here, to everyone in a group.
-        let may_leak =
-            SPEAKING.contains(&spec.name.as_str()) || context.conversation().group_id().is_some();
-        let is_risky = (self.reaches_out(context, arguments)? && may_leak) || changes;
-        Ok(if is_risky { Risk::Risky } else { Risk::Safe })
-    }
+fn takes(spec: &ToolSpec, parameter: &str) -> bool {
+    spec.parameters.get("properties").is_some_and(|all| all.get(parameter).is_some())
+}
 
-    async fn call(&self, context: ToolContext, arguments: Value) -> Result<ToolResult, ToolError> {
-        self.reaches_out(&context, &arguments)?;
-        self.0.call(context, arguments).await
+/// Whether the call reaches beyond the chat that it is made in, which only an admin's may.
+fn reaches_out(
+    spec: &ToolSpec,
+    context: &ToolContext,
+    arguments: &Value,
+) -> Result<bool, ToolError> {
+    if ACCOUNT_WIDE.contains(&spec.name.as_str()) {
+        return leave_chat(context).map(|()| true);
     }
+    let given = |key| arguments.get(key).unwrap_or(&Value::Null);
+    let id = |key| {
+        Option::<u64>::deserialize(given(key))
+            .map_err(|_| ToolError::new(format!("`{key}` is no QQ number")))
+    };
+    let chat = if takes(spec, "groupId") {
+        chat_named(context, Some(ChatType::Group), id("groupId")?)?
+    } else if takes(spec, "chatType") {
+        let kind = Option::deserialize(given("chatType")).map_err(ToolError::new)?;
+        chat_named(context, kind, id("targetId")?)?
+    } else {
+        return Ok(false);
+    };
+    Ok(chat != *context.conversation())
 }

@@ -7,16 +7,15 @@ use serde::Deserialize;
 use serde_json::json;
 use vicky_core::{ToolContext, tool_group};
 
-use super::{Outcome, data, in_group, items, listing, pick};
+use super::{Outcome, backend::Backend, data, guard, in_group, items, listing, pick};
 use crate::{
     event::text,
-    hub::Hub,
     qq::{Implementation, number},
 };
 
 const GROUP_FIELDS: &[&str] = &["group_id", "group_name", "member_count", "max_member_count"];
 
-pub(super) struct Information(pub(super) Arc<Hub>);
+pub(super) struct Information(pub(super) Arc<Backend>);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -27,7 +26,7 @@ enum Contacts {
     Strangers,
 }
 
-#[tool_group(name = "qq")]
+#[tool_group(name = "qq", assess = guard::assess)]
 impl Information {
     /// Give your own QQ number, nickname and status.
     #[tool]
@@ -42,12 +41,13 @@ impl Information {
     }
 
     /// List your friends, your groups, or the strangers who have added you.
-    #[tool(role = "admin")]
+    #[tool(fold = "qq_admin", role = "admin")]
     async fn contacts(
         &self,
         context: &ToolContext,
         #[param(name = "type")] kind: Option<Contacts>,
     ) -> Outcome {
+        guard::leave_chat(context)?;
         let qq = self.0.qq_for(context, context.conversation())?;
         let (action, fields) = match kind.unwrap_or_default() {
             Contacts::Friends => ("get_friend_list", &["user_id", "nickname", "remark"][..]),

@@ -10,10 +10,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
 
-use super::{Outcome, in_group, items, needed, refusal::accepted};
+use super::{Outcome, backend::Backend, guard, in_group, items, needed, refusal::accepted};
 use crate::{
     event::{id, text},
-    hub::Hub,
     qq::{Implementation, Qq, number},
 };
 
@@ -21,7 +20,7 @@ use crate::{
 const MAX_MUTE_SECONDS: u32 = 30 * 24 * 3600 - 1;
 const RANKS: [&str; 3] = ["member", "admin", "owner"];
 
-pub(super) struct Managing(pub(super) Arc<Hub>);
+pub(super) struct Managing(pub(super) Arc<Backend>);
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -143,7 +142,7 @@ impl Acting {
     }
 }
 
-#[tool_group(name = "qq", role = "admin", risky)]
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
 impl Managing {
     /// Mute, unmute or kick a member, appoint an admin, give a title, rename the group or mute all.
     /// Without `groupId`, in this group.

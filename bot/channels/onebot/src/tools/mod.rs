@@ -1,5 +1,6 @@
 //! The model's tools for QQ.
 
+mod backend;
 mod files;
 mod guard;
 mod history;
@@ -15,12 +16,15 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use vicky_core::{ConversationId, Tool, ToolContext, ToolError, ToolGroup, ToolResult};
+use vicky_chat::{ToolServices, listing};
+use vicky_core::{Tool, ToolContext, ToolError, ToolGroup, ToolResult};
 
+use self::backend::Backend;
 use crate::{
-    ActionError,
-    hub::Hub,
+    client::Client,
+    error::ActionError,
     qq::{Implementation, Qq},
+    requests::Requests,
 };
 
 /// The [group](vicky_core::ToolSpec::group) of the QQ tools.
@@ -28,18 +32,23 @@ pub const GROUP: &str = "qq";
 
 type Outcome = Result<ToolResult, ToolError>;
 
-pub(crate) fn all(hub: &Arc<Hub>) -> impl Iterator<Item = Arc<dyn Tool>> {
-    let hub = || Arc::clone(hub);
+pub(crate) fn all(
+    client: Arc<Client>,
+    requests: Arc<Requests>,
+    chats: ToolServices,
+) -> Vec<Arc<dyn Tool>> {
+    let backend = Arc::new(Backend { client, chats });
+    let backend = || Arc::clone(&backend);
     let groups = [
-        Arc::new(information::Information(hub())).tools(),
-        Arc::new(history::History(hub())).tools(),
-        Arc::new(sending::Sending::new(hub())).tools(),
-        Arc::new(managing::Managing(hub())).tools(),
-        Arc::new(posts::Posts(hub())).tools(),
-        Arc::new(files::Files::new(hub())).tools(),
-        Arc::new(requests::Requests(hub())).tools(),
+        Arc::new(information::Information(backend())).tools(),
+        Arc::new(history::History(backend())).tools(),
+        Arc::new(sending::Sending(backend())).tools(),
+        Arc::new(managing::Managing(backend())).tools(),
+        Arc::new(posts::Posts(backend())).tools(),
+        Arc::new(files::Files::new(backend())).tools(),
+        Arc::new(requests::RequestTools { backend: backend(), requests }).tools(),
     ];
-    groups.into_iter().flatten().map(guard::guarded)
+    groups.concat()
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -50,23 +59,16 @@ enum ChatType {
     Temp,
 }
 
-/// The chat that a call names, or else the one that it is made in.
-fn chat_named(context: &ToolContext, kind: Option<ChatType>, id: Option<u64>) -> ConversationId {
-    let here = context.conversation();
-    match (kind, id.filter(|id| *id > 0).map(|id| id.to_string())) {
-        (_, None) => here.clone(),
-        (None, Some(id)) if id == here.key() => here.clone(),
-        (None | Some(ChatType::Group), Some(id)) => ConversationId::group(id),
-        (Some(_), Some(id)) => ConversationId::private(id),
-    }
-}
-
 /// The account to act through, and the group to act on.
-fn in_group(hub: &Hub, context: &ToolContext, id: Option<u64>) -> Result<(Qq, String), ToolError> {
-    let chat = chat_named(context, Some(ChatType::Group), id);
+fn in_group(
+    backend: &Backend,
+    context: &ToolContext,
+    id: Option<u64>,
+) -> Result<(Qq, String), ToolError> {
+    let chat = guard::chat_named(context, Some(ChatType::Group), id)?;
     let group =
         chat.group_id().ok_or_else(|| ToolError::new("this is no group; give `groupId`"))?;
-    Ok((hub.qq_for(context, &chat)?, group.to_owned()))
+    Ok((backend.qq_for(context, &chat)?, group.to_owned()))
 }
 
 fn needed<T>(value: Option<T>, name: &str) -> Result<T, ToolError> {
@@ -125,10 +127,4 @@ fn items(list: &Value) -> &[Value] {
 /// Names, titles and messages are other people's text.
 fn data(value: Value) -> ToolResult {
     ToolResult::new(value.to_string()).foreign()
-}
-
-/// One item a line, under their count, so that a cut leaves whole items and shows what is missing.
-fn listing(items: impl IntoIterator<Item = Value>) -> ToolResult {
-    let lines: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    ToolResult::new(format!("{} in all\n{}", lines.len(), lines.join("\n")).trim_end()).foreign()
 }

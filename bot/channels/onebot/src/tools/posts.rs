@@ -1,26 +1,28 @@
-//! A group's announcements and essence messages.
+//! A group's announcements and identity messages.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use vicky_chat::{Chat, Message};
 use vicky_core::{ConversationId, ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{
-    Outcome, in_group, items, listing,
+    Outcome,
+    backend::Backend,
+    guard, in_group, items, listing,
     managing::{Acting, verdict},
     message_id, needed, pick,
     refusal::accepted,
 };
 use crate::{
-    event::text,
-    hub::Hub,
+    event::{id, text},
     qq::{Implementation, number},
     segment,
 };
 
-pub(super) struct Posts(pub(super) Arc<Hub>);
+pub(super) struct Posts(pub(super) Arc<Backend>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -43,7 +45,18 @@ fn with(mut item: Value, key: &str, value: Option<Value>) -> Value {
     item
 }
 
-#[tool_group(name = "qq", role = "admin", risky)]
+/// The message that an item of the identity list stands for.
+fn identity(item: &Value) -> Message {
+    Message {
+        id: item.get("message_id").and_then(id),
+        time: item.get("sender_time").and_then(Value::as_i64),
+        sender: item.get("sender_id").and_then(id).unwrap_or_default(),
+        name: String::new(),
+        parts: item.get("content").cloned().map(segment::read).unwrap_or_default(),
+    }
+}
+
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
 impl Posts {
     /// List, publish or delete a group's announcements. Without `groupId`, this group's.
     #[tool]
@@ -106,7 +119,7 @@ impl Posts {
         }
     }
 
-    /// List a group's essence messages, or add or remove one. Without `groupId`, this group's.
+    /// List a group's identity messages, or add or remove one. Without `groupId`, this group's.
     #[tool]
     async fn essence_message(
         &self,
@@ -121,30 +134,22 @@ impl Posts {
         let acting = Acting(qq, group);
         if action == EssenceAction::List {
             let all = acting.call("get_essence_msg_list", json!({})).await?;
-            return Ok(listing(items(&all).iter().skip(start).take(limit).map(|it| {
-                let text =
-                    it.get("content").map(|it| segment::words(&segment::read(it.clone())).into());
-                with(
-                    pick(
-                        it,
-                        &[
-                            "ref|message_id",
-                            "sender_id",
-                            "sender_nick",
-                            "operator_nick",
-                            "operator_time",
-                        ],
-                    ),
-                    "text",
-                    text,
-                )
+            let page = Vec::from_iter(items(&all).iter().skip(start).take(limit));
+            let messages = Vec::from_iter(page.iter().map(|item| identity(item)));
+            let chat = ConversationId::group(&acting.1);
+            let texts =
+                self.0.chats.readable_texts(context, &chat, &acting.0.account, &messages).await?;
+            let fields =
+                ["ref|message_id", "sender_id", "sender_nick", "operator_nick", "operator_time"];
+            return Ok(listing(page.into_iter().zip(texts).map(|(item, text)| {
+                let text = text.filter(|text| !text.is_empty()).map(Value::from);
+                with(pick(item, &fields), "text", text)
             })));
         }
         let reference = needed(reference, "messageRef")?;
         let id = message_id(&reference)?;
         // The action takes no group, and the approval showed one.
-        if let Ok((_, Some(false))) = acting.0.message(id, &ConversationId::group(&acting.1)).await
-        {
+        if let Ok((_, Some(false))) = acting.0.message(id, &Chat::group(&acting.1)).await {
             return Err(ToolError::new("that message is not from that group"));
         }
         acting.must_rank_as("admin").await?;

@@ -6,15 +6,15 @@ use chrono::DateTime;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use vicky_core::{ToolError, ToolResult, tool_group};
+use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
 
-use super::{Outcome, listing, needed, pick};
-use crate::{
-    hub::Hub,
-    requests::{Kind, Request},
-};
+use super::{Outcome, backend::Backend, guard, listing, needed, pick};
+use crate::requests::{Kind, Request, Requests};
 
-pub(super) struct Requests(pub(super) Arc<Hub>);
+pub(super) struct RequestTools {
+    pub(super) backend: Arc<Backend>,
+    pub(super) requests: Arc<Requests>,
+}
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -25,37 +25,40 @@ enum Action {
     Ignore,
 }
 
-#[tool_group(name = "qq", role = "admin", risky)]
-impl Requests {
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
+impl RequestTools {
     /// List the friend requests that wait, or answer one.
     #[tool]
     async fn friend_request(
         &self,
+        context: &ToolContext,
         action: Action,
         /// From the list.
         #[param(name = "eventId")]
         event: Option<u64>,
         blacklist: Option<bool>,
     ) -> Outcome {
-        self.handle(Kind::Friend, action, event, blacklist, None).await
+        self.handle(context, Kind::Friend, action, event, blacklist, None).await
     }
 
     /// List your invitations into groups, or answer one.
     #[tool]
     async fn group_invite(
         &self,
+        context: &ToolContext,
         action: Action,
         /// From the list.
         #[param(name = "eventId")]
         event: Option<u64>,
     ) -> Outcome {
-        self.handle(Kind::Invite, action, event, None, None).await
+        self.handle(context, Kind::Invite, action, event, None, None).await
     }
 
     /// List who asks to join your groups, or answer one.
     #[tool]
     async fn member_join_request(
         &self,
+        context: &ToolContext,
         action: Action,
         /// From the list.
         #[param(name = "eventId")]
@@ -64,22 +67,24 @@ impl Requests {
         /// The reason that someone who is rejected is given.
         message: Option<String>,
     ) -> Outcome {
-        self.handle(Kind::Join, action, event, blacklist, message).await
+        self.handle(context, Kind::Join, action, event, blacklist, message).await
     }
 }
 
-impl Requests {
+impl RequestTools {
     async fn handle(
         &self,
+        context: &ToolContext,
         kind: Kind,
         action: Action,
         event: Option<u64>,
         blacklist: Option<bool>,
         reason: Option<String>,
     ) -> Outcome {
-        let waiting = self.0.requests.list(kind).await.map_err(ToolError::new)?;
+        guard::leave_chat(context)?;
+        let waiting = self.requests.list(kind).await.map_err(ToolError::new)?;
         if action == Action::List {
-            let zone = &self.0.config().timezone;
+            let zone = self.backend.chats.timezone();
             return Ok(listing(waiting.iter().map(|Request { id, user, group, comment, time, .. }| {
                 let time = DateTime::from_timestamp(*time, 0).map(|it| zone.at(it).format("%Y-%m-%d %H:%M").to_string());
                 let all = json!({ "eventId": id, "user": user, "group": group, "comment": comment, "time": time });
@@ -103,9 +108,9 @@ impl Requests {
                     json!({ "flag": flag, "sub_type": sub_type, "approve": approve, "reason": reason.unwrap_or_default() }),
                 ),
             };
-            self.0.qq(Some(&request.account))?.call(name, params).await?;
+            self.backend.client.qq(Some(&request.account))?.call(name, params).await?;
         }
-        self.0.requests.remove(event).await.map_err(ToolError::new)?;
+        self.requests.remove(event).await.map_err(ToolError::new)?;
         Ok(ToolResult::new(match blacklist {
             Some(true) if !approve => "done, but OneBot has no blacklist, so they can ask again",
             _ => "done",

@@ -84,32 +84,15 @@ fn select(db: &Connection, scope: &Scope, query: NoteQuery) -> Result<Vec<Note>>
     Ok(notes)
 }
 
-impl SqliteStore {
-    /// Several statements, of which a failure leaves none in the worker's batch.
-    async fn write_together<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let guarded = |db: &Connection| {
-            db.execute_batch("SAVEPOINT together")?;
-            let outcome = work(db);
-            let undo = if outcome.is_ok() { "" } else { "ROLLBACK TO together;" };
-            let ended = db.execute_batch(&format!("{undo} RELEASE together"));
-            outcome.and_then(|value| ended.map(|()| value))
-        };
-        self.0.run(Access::Write, guarded).await
-    }
-}
-
 #[async_trait]
 impl NoteStore for SqliteStore {
     async fn change(&self, change: NoteChange) -> Result<Option<Vec<Option<NoteId>>>, StoreError> {
-        self.write_together(|db| writing::apply(db, change)).await
+        self.worker.transaction(|db| writing::apply(db, change)).await
     }
 
     async fn notes(&self, scope: &Scope, query: NoteQuery) -> Result<Vec<Note>, StoreError> {
         let scope = scope.clone();
-        self.0.run(Access::Read, move |db| select(db, &scope, query)).await
+        self.worker.run(Access::Read, move |db| select(db, &scope, query)).await
     }
 
     async fn scopes(&self) -> Result<Vec<(Scope, u64)>, StoreError> {
@@ -119,14 +102,16 @@ impl NoteStore for SqliteStore {
         let read = |row: &Row<'_>| {
             Ok((read_scope(&row.get::<_, String>(0)?)?, row.get::<_, u32>(1)?.into()))
         };
-        self.0
+        self.worker
             .run(Access::Read, move |db| db.prepare_cached(SQL)?.query_map([], read)?.collect())
             .await
     }
 
     async fn postings(&self, scope: &Scope, terms: &[String]) -> Result<Postings, StoreError> {
         let (scope, terms) = (scope.clone(), terms.to_vec());
-        self.0.run(Access::Read, move |db| terms::look_up(db, scope_id(db, &scope)?, &terms)).await
+        self.worker
+            .run(Access::Read, move |db| terms::look_up(db, scope_id(db, &scope)?, &terms))
+            .await
     }
 
     async fn unembedded(
@@ -136,15 +121,18 @@ impl NoteStore for SqliteStore {
         limit: u32,
     ) -> Result<Vec<Note>, StoreError> {
         let (scope, model) = (scope.cloned(), vectors::model_id(model));
-        self.0.run(Access::Read, move |db| vectors::lacking(db, scope.as_ref(), model, limit)).await
+        self.worker
+            .run(Access::Read, move |db| vectors::lacking(db, scope.as_ref(), model, limit))
+            .await
     }
 
     async fn embed(&self, model: &str, vectors: Vec<(NoteId, Vec<f32>)>) -> Result<(), StoreError> {
         let model = vectors::model_id(model);
-        self.write_together(move |db| {
-            vectors.iter().try_for_each(|(id, vector)| vectors::set(db, *id, model, vector))
-        })
-        .await
+        self.worker
+            .transaction(move |db| {
+                vectors.iter().try_for_each(|(id, vector)| vectors::set(db, *id, model, vector))
+            })
+            .await
     }
 
     async fn nearest(
@@ -158,11 +146,11 @@ impl NoteStore for SqliteStore {
         let scan = move |db: &Connection| {
             vectors::nearest(db, scope_id(db, &scope)?, model, &vector, limit)
         };
-        self.0.run(Access::Read, scan).await
+        self.worker.run(Access::Read, scan).await
     }
 
     async fn clear_vectors(&self) -> Result<(), StoreError> {
         const SQL: &str = "UPDATE note_vectors SET model = 0, vector = x''";
-        self.0.run(Access::Write, |db| db.execute_batch(SQL)).await
+        self.worker.run(Access::Write, |db| db.execute_batch(SQL)).await
     }
 }

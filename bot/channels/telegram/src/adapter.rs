@@ -1,0 +1,143 @@
+//! The adapter, which follows the settings and hands each job to its module.
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use vicky_chat::{
+    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, Outgoing, SendError,
+};
+use vicky_core::async_trait;
+
+use crate::{
+    api::Api, config::TelegramConfig, error::TelegramError, formatting::Names, polling::Poller,
+    sending, wire::BotAccount,
+};
+
+/// The platform's name in ids.
+pub const PLATFORM: &str = "telegram";
+/// Telegram takes 4,096 characters. The rest is room for the names in mentions.
+const MAX_CHARS: usize = 4000;
+const TYPING_LASTS: Duration = Duration::from_secs(5);
+
+/// The adapter for Telegram. It is switched off until [`Telegram::configure`] gives it settings.
+#[derive(Default)]
+pub struct Telegram {
+    connection: watch::Sender<Option<Connection>>,
+    names: Names,
+}
+
+struct Connection {
+    config: TelegramConfig,
+    api: Arc<Api>,
+}
+
+/// Asks Telegram which bot the settings belong to. This does not disturb a bot that is running.
+pub async fn probe(config: &TelegramConfig) -> Result<BotAccount, TelegramError> {
+    Api::new(config)?.call("getMe", &json!({})).await
+}
+
+impl TelegramConfig {
+    /// Checks the form of the token and of the addresses. This makes no request.
+    pub fn check(&self) -> Result<(), TelegramError> {
+        Api::new(self).map(drop)
+    }
+}
+
+impl Telegram {
+    /// Applies new settings at any time, or switches the adapter off. Polling starts again only if
+    /// the token, the address or the proxy has changed.
+    ///
+    /// This makes no request. If it fails, the earlier settings stay.
+    pub fn configure(&self, config: Option<TelegramConfig>) -> Result<(), TelegramError> {
+        let new = match config {
+            Some(config) => Some(Connection { api: Arc::new(Api::new(&config)?), config }),
+            None => None,
+        };
+        self.connection.send_if_modified(|current| match (current, new) {
+            (Some(current), Some(new)) if current.config.has_same_connection(&new.config) => {
+                current.config = new.config;
+                false
+            }
+            (current, new) => {
+                *current = new;
+                true
+            }
+        });
+        Ok(())
+    }
+
+    /// Gives none unless the settings are those of the bot that takes part in this chat.
+    fn api_for(&self, place: &Address) -> Option<Arc<Api>> {
+        let api = Arc::clone(&self.connection.borrow().as_ref()?.api);
+        (api.account == place.account).then_some(api)
+    }
+}
+
+#[async_trait]
+impl Adapter for Telegram {
+    fn platform(&self) -> &str {
+        PLATFORM
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let (group_interval, private_interval) = (self.connection.borrow().as_ref())
+            .map(|Connection { config, .. }| (config.group_interval, config.private_interval))
+            .unwrap_or_default();
+        Capabilities {
+            max_chars: MAX_CHARS,
+            formats_markdown: true,
+            merges_pieces: false,
+            group_interval,
+            private_interval,
+            typing_lasts: Some(TYPING_LASTS),
+            redelivers: true,
+            allows_one_connection: true,
+        }
+    }
+
+    async fn run(&self, events: EventSender) {
+        let mut changes = self.connection.subscribe();
+        loop {
+            let api = changes.borrow_and_update().as_ref().map(|new| Arc::clone(&new.api));
+            let poll = async {
+                match &api {
+                    Some(api) => Poller::new(api, &self.names, &events).run().await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                never = poll => match never {},
+                _ = changes.changed() => events.set_accounts(Vec::new()),
+            }
+        }
+    }
+
+    async fn send(&self, to: &Address, message: &Outgoing) -> Result<Option<String>, SendError> {
+        let api = self.api_for(to).ok_or(SendError::Offline)?;
+        sending::send(&api, &self.names, to, message).await
+    }
+
+    async fn download(
+        &self,
+        from: &Address,
+        file: &FileRef,
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, DownloadError> {
+        if file.size.is_some_and(|size| size > max_bytes as u64) {
+            return Err(DownloadError::TooLarge(max_bytes));
+        }
+        let api = (self.api_for(from))
+            .ok_or_else(|| DownloadError::Failed("that Telegram bot is switched off".to_owned()))?;
+        api.download(&file.id, max_bytes).await
+    }
+
+    async fn show_typing(&self, to: &Address) {
+        let Some(api) = self.api_for(to) else { return };
+        let mut fields = sending::target(to);
+        fields.insert("action".into(), "typing".into());
+        if let Err(error) = api.call::<Value>("sendChatAction", &fields).await {
+            tracing::debug!("Could not show that the bot is typing: {error}");
+        }
+    }
+}

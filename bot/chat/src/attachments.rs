@@ -1,0 +1,209 @@
+//! Fetches what a message quotes, forwards or shows, and what was posted just before it.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use chrono::{DateTime, TimeDelta};
+use futures_util::future::join_all;
+use tokio::time::timeout;
+use vicky_core::{Attachments, Excerpt, Image, Relation};
+
+use crate::{
+    components::Components,
+    log::{Entry, Source},
+    message::{Address, FileRef, Message, Part, words},
+    pictures::{MAX_IMAGE_BYTES, PictureError},
+    platform::Platform,
+};
+
+/// The time for each look-up and file. They run together, and the chat's queue waits meanwhile.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
+/// A picture gets longer, because it is also decoded and scaled.
+const PICTURE_TIMEOUT: Duration = Duration::from_secs(30);
+const JUST_BEFORE: TimeDelta = TimeDelta::minutes(2);
+const MESSAGES_BEFORE: usize = 20;
+/// After this a picture's link may have expired, and the platform is asked for a new one.
+const FRESH: TimeDelta = TimeDelta::minutes(10);
+const MAX_IMAGES: usize = 4;
+const MAX_OTHERS: usize = 4;
+const MAX_FORWARDED: usize = 50;
+const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_CHARS: usize = 8000;
+
+pub(crate) struct Fetcher {
+    pub(crate) components: Arc<Components>,
+    pub(crate) platform: Arc<Platform>,
+    pub(crate) place: Address,
+    pub(crate) message: Arc<Entry>,
+    pub(crate) has_vision: bool,
+    /// Whether a hook screens messages. If so, the model gets none that the hook has not seen.
+    pub(crate) has_hooks: bool,
+}
+
+fn shortened(text: &str, limit: usize) -> String {
+    let mut characters = text.chars();
+    let start: String = characters.by_ref().take(limit).collect();
+    start + if characters.next().is_some() { "… [cut]" } else { "" }
+}
+
+/// Stands for a quoted message that the model does not get.
+fn placeholder(text: &str) -> (Excerpt, Vec<Part>) {
+    (Excerpt::new(Relation::Quoted, "", text), Vec::new())
+}
+
+fn withheld() -> (Excerpt, Vec<Part>) {
+    placeholder("[a script has withheld this message]")
+}
+
+impl Fetcher {
+    /// `delivered` is the quoted message, if the platform has delivered that with the reply.
+    pub(crate) async fn fetch(self, delivered: Option<Message>) -> Attachments {
+        let (mut found, mut parts) = (Attachments::default(), self.message.parts.clone());
+        self.message.is_shown.store(true, Relaxed);
+        if let Some(id) = self.message.parts.iter().find_map(Part::quoted) {
+            let quoted = timeout(FETCH_TIMEOUT, self.quoted(id, delivered)).await.ok().flatten();
+            let (mut excerpt, its_parts) =
+                quoted.unwrap_or_else(|| placeholder("[the message could not be fetched]"));
+            (excerpt.id, excerpt.text) = (Some(id.to_owned()), shortened(&excerpt.text, MAX_CHARS));
+            found.excerpts.push(excerpt);
+            parts.extend(its_parts);
+        } else {
+            parts.extend(self.parts_just_before());
+        }
+        let images = parts.iter().filter_map(Part::picture).enumerate();
+        let images = join_all(images.map(|(index, file)| self.image(file, index < MAX_IMAGES)));
+        let has_text =
+            |part: &&Part| matches!(part, Part::Forward(_) | Part::File(_) | Part::Card { .. });
+        let others = parts.iter().filter(has_text).take(MAX_OTHERS);
+        let (images, excerpts) =
+            tokio::join!(images, join_all(others.map(|part| self.excerpts(part))));
+        found.images = images;
+        found.excerpts.extend(excerpts.into_iter().flatten());
+        found
+    }
+
+    /// The parts of the speaker's own latest messages, and of anyone's very last. On a phone, a
+    /// picture and an @ are two messages.
+    fn parts_just_before(&self) -> Vec<Part> {
+        let asked = &self.message.inbound;
+        let recent = self.components.log.last(&asked.conversation, MESSAGES_BEFORE);
+        let before = Vec::from_iter(recent.iter().filter_map(|entry| {
+            let age = asked.sent_at - entry.inbound.sent_at;
+            let fits =
+                entry.source() == Source::Heard && age > TimeDelta::zero() && age <= JUST_BEFORE;
+            Some((entry, fits.then(|| entry.readable_parts(self.has_hooks))??))
+        }));
+        let mut parts = Vec::new();
+        for (index, (entry, its_parts)) in before.iter().enumerate() {
+            if (index + 1 == before.len() || entry.inbound.speaker.id == asked.speaker.id)
+                && !entry.is_shown.swap(true, Relaxed)
+            {
+                let is_sticker = |part: &&Part| matches!(part, Part::Sticker(_));
+                parts.extend(its_parts.iter().filter(|part| !is_sticker(part)).cloned());
+            }
+        }
+        parts
+    }
+
+    async fn quoted(&self, id: &str, delivered: Option<Message>) -> Option<(Excerpt, Vec<Part>)> {
+        let asked = &self.message.inbound;
+        let from_platform = async || match delivered {
+            Some(message) => Some(message),
+            None => self.platform.adapter.message(&self.place, id).await,
+        };
+        let logged = self.components.log.find(&asked.conversation, &[id]).await.pop();
+        let Some(entry) = logged.filter(|entry| entry.source() != Source::Unheard) else {
+            return from_platform().await.map(|message| self.unlogged(message));
+        };
+        let Some(readable) = entry.readable(self.has_hooks) else { return Some(withheld()) };
+        entry.is_shown.store(true, Relaxed);
+        let said = &entry.inbound;
+        let mut excerpt = Excerpt::new(Relation::Quoted, &said.speaker.name, readable.text);
+        excerpt.user = (!readable.is_foreign).then(|| said.speaker.id.clone());
+        excerpt.sent_at = Some(said.sent_at);
+        let has_old_picture = readable.parts.iter().any(|part| part.picture().is_some())
+            && asked.sent_at - said.sent_at >= FRESH;
+        let renewed = if has_old_picture { from_platform().await } else { None };
+        Some((excerpt, renewed.map_or_else(|| readable.parts.to_vec(), |message| message.parts)))
+    }
+
+    /// A quoted message that only the platform knows.
+    fn unlogged(&self, message: Message) -> (Excerpt, Vec<Part>) {
+        if self.has_hooks && message.sender != self.place.account {
+            return placeholder(
+                "[not shown, because the scripts that screen messages have not seen it]",
+            );
+        }
+        let (ids, settings) = (&self.platform.ids, self.components.settings.now());
+        let mut excerpt =
+            Excerpt::new(Relation::Quoted, message.name, words(&message.parts, &ids.prefix));
+        let is_own_words =
+            !message.sender.is_empty() && !message.parts.iter().any(Part::is_foreign);
+        excerpt.user = is_own_words.then(|| ids.user(&message.sender));
+        let time = message.time.and_then(|seconds| DateTime::from_timestamp(seconds, 0));
+        excerpt.sent_at = time.map(|time| settings.timezone.at(time));
+        (excerpt, message.parts)
+    }
+
+    async fn image(&self, file: &FileRef, has_room: bool) -> Image {
+        if !has_room || !self.has_vision {
+            return Image::unseen(&file.name);
+        }
+        let prepare = async {
+            let bytes = self.platform.adapter.download(&self.place, file, MAX_IMAGE_BYTES).await?;
+            self.components.pictures.for_model(file.name.clone(), bytes).await
+        };
+        let prepared = timeout(PICTURE_TIMEOUT, prepare).await;
+        prepared.unwrap_or(Err(PictureError::Unreadable)).unwrap_or_else(|error| {
+            let chat = &self.message.inbound.conversation;
+            tracing::warn!("a picture in {chat} is not shown to the model: {error}");
+            Image::unseen(&file.name)
+        })
+    }
+
+    async fn excerpts(&self, part: &Part) -> Vec<Excerpt> {
+        let attached = |title: &str, text: &str| {
+            vec![Excerpt::new(Relation::Attached, title, shortened(text, MAX_CHARS))]
+        };
+        match part {
+            Part::Forward(id) => {
+                let messages = timeout(FETCH_TIMEOUT, self.forwarded(id)).await.ok().flatten();
+                messages.unwrap_or_else(|| {
+                    attached("forwarded messages", "[they could not be fetched]")
+                })
+            }
+            Part::File(file) => {
+                let content = timeout(FETCH_TIMEOUT, self.file_text(file)).await.ok().flatten();
+                let size = file.size.map(|size| format!(" of {size} bytes")).unwrap_or_default();
+                let unread = || format!("[a file{size}, which could not be read as text]");
+                attached(&file.name, &content.unwrap_or_else(unread))
+            }
+            Part::Card { title, text } => attached(title, text),
+            _ => Vec::new(),
+        }
+    }
+
+    async fn forwarded(&self, id: &str) -> Option<Vec<Excerpt>> {
+        let messages = self.platform.adapter.forwarded(&self.place, id).await?;
+        let left_out = messages.len().saturating_sub(MAX_FORWARDED);
+        let share = (MAX_CHARS / messages.len().clamp(1, MAX_FORWARDED)).max(400);
+        let excerpts = messages.into_iter().take(MAX_FORWARDED).map(|message| {
+            let text = shortened(&words(&message.parts, &self.platform.ids.prefix), share);
+            Excerpt::new(Relation::Forwarded, message.name, text)
+        });
+        let more = (left_out > 0)
+            .then(|| Excerpt::new(Relation::Forwarded, "", format!("[{left_out} more messages]")));
+        Some(excerpts.chain(more).collect())
+    }
+
+    async fn file_text(&self, file: &FileRef) -> Option<String> {
+        if file.size.is_some_and(|size| size > MAX_FILE_BYTES as u64) {
+            return None;
+        }
+        let bytes = self.platform.adapter.download(&self.place, file, MAX_FILE_BYTES).await.ok()?;
+        let content = String::from_utf8(bytes).ok()?;
+        (!content.contains('\0')).then(|| content.trim_start_matches('\u{feff}').to_owned())
+    }
+}

@@ -1,0 +1,10 @@
+//! The way of a message from an adapter to the agent.
+
+mod arrival;
+mod classifying;
+mod details;
+mod opener;
+mod receiver;
+
+pub use self::receiver::{Notice, Observer};
+pub(crate) use self::{opener::Opener, receiver::Receiver};

@@ -1,0 +1,304 @@
+//! Takes the events of one adapter, and submits the messages that are heard to the agent.
+//!
+//! Among several nodes, each submits what is meant for the agent, and the inbox keeps one copy.
+//! Chatter and notices have no row, so only the node that looks after the chat takes them.
+
+use std::{future::ready, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::{sync::SetOnce, time::Instant};
+use vicky_core::{
+    Agent, ConversationId, Inbound, Speaker, Trace, TurnError, async_trait,
+    coordination::{Accepted, Submission},
+};
+
+use super::{
+    arrival::Arrival,
+    classifying::{Case, Classifier},
+    details::Details,
+};
+use crate::{
+    adapter::Outgoing,
+    components::Components,
+    events::{Event, EventHandler, Incoming, NotStored, Receipt},
+    log::Entry,
+    message::{Address, FileRef, Part, words},
+    nodes,
+    platform::Platform,
+    wake::Verdict,
+};
+
+/// An apology does not pass the outbox and its pacing, so a chat gets at most one in this time.
+const APOLOGY_INTERVAL: Duration = Duration::from_secs(3);
+
+/// An event that is no message, for scripts.
+#[derive(Debug, Clone)]
+pub struct Notice {
+    /// Whether someone outside asks to be let in.
+    pub is_request: bool,
+    /// The chat and the person that it concerns, with no text.
+    pub about: Inbound,
+    /// The event as the adapter has given it.
+    pub event: Value,
+}
+
+/// Learns of what does not go to the agent. Its methods must not block.
+pub trait Observer: Send + Sync + 'static {
+    /// Gets an event that is no message.
+    fn notice(&self, notice: Notice);
+
+    /// Gets the name and the text of each command that is typed in a group, heard or not. Everyone
+    /// there has read it, so any secret in it is no longer one.
+    fn command_shown(&self, name: &str, text: &str);
+}
+
+/// Clones are the same receiver.
+#[derive(Clone)]
+pub(crate) struct Receiver(Arc<Inner>);
+
+struct Inner {
+    components: Arc<Components>,
+    platform: Arc<Platform>,
+    agent: Agent,
+    /// Events wait until this is set, because the hooks are not loaded before.
+    observer: Arc<SetOnce<Box<dyn Observer>>>,
+    classifier: Classifier,
+    /// The chats that were lately told of a failure to store.
+    apologies: Mutex<Vec<(ConversationId, Instant)>>,
+}
+
+impl Receiver {
+    pub(crate) fn new(
+        components: Arc<Components>,
+        platform: Arc<Platform>,
+        agent: Agent,
+        observer: Arc<SetOnce<Box<dyn Observer>>>,
+    ) -> Self {
+        let (classifier, apologies) = Default::default();
+        Self(Arc::new(Inner { components, platform, agent, observer, classifier, apologies }))
+    }
+}
+
+#[async_trait]
+impl EventHandler for Receiver {
+    async fn submit(&self, event: Event) -> Receipt {
+        let inner = &self.0;
+        let observer = &**inner.observer.wait().await;
+        let mut receipt = None;
+        match event {
+            Event::Message(incoming) => receipt = inner.take_message(incoming, observer),
+            Event::Recalled { place, id } => inner.take_back(&place, &id),
+            Event::Uploaded { place, sender, file } => inner.note_upload(place, &sender, file),
+            Event::Muted { place, duration } => inner.note_mute(&place, duration).boxed().await,
+            Event::Unmuted(place) => {
+                let chat = inner.platform.ids.conversation(&place.chat);
+                inner.components.mutes.end(&chat, &place.account).boxed().await;
+            }
+            Event::Notice { place, user, is_request, event } => {
+                if let Some(about) = inner.subject_of_notice(&place, &user, is_request)
+                    && inner.is_news(&event)
+                {
+                    observer.notice(Notice { is_request, about, event });
+                }
+            }
+        }
+        receipt.unwrap_or_else(|| ready(Ok(())).boxed())
+    }
+
+    fn set_accounts(&self, accounts: Vec<(String, bool)>) {
+        self.0.components.mutes.note_accounts(&self.0.platform, &accounts);
+        self.0.platform.set_accounts(accounts);
+    }
+}
+
+impl Inner {
+    /// Gives a receipt if the message is to be stored.
+    fn take_message(
+        self: &Arc<Self>,
+        incoming: Incoming,
+        observer: &dyn Observer,
+    ) -> Option<Receipt> {
+        let Self { components, platform, agent, .. } = &**self;
+        let (settings, ids) = (components.settings.now(), &platform.ids);
+        let arrival = Arrival::new(incoming, ids, &settings);
+        if arrival.place.chat.is_group()
+            && let Some((name, text)) = Inbound::parse_command(&arrival.inbound.text)
+        {
+            observer.command_shown(name, text);
+        }
+        let key = arrival.key(ids);
+        let case =
+            Case { arrival: &arrival, key: &key, settings: &settings, platform, components, agent };
+        let verdict = self.classifier.verdict(case);
+        let shared_key = (agent.cluster().is_some() && !arrival.is_plainly_for_the_bot())
+            .then(|| arrival.shared_key());
+        let Arrival { inbound, place, parts, quoted, .. } = arrival;
+        if matches!(verdict, Verdict::Repeated | Verdict::Own | Verdict::OtherAccount) {
+            // The log has the first copy, unless the message was typed on the account's own phone.
+            let is_first = |old: &Entry| inbound.id.as_ref().is_some_and(|id| old.has_id(id));
+            if let Some(first) = components.log.find_recent(&inbound.conversation, is_first) {
+                first.inbound.trace()?.note(verdict.in_words(settings.language, ""));
+                return None;
+            } else if verdict != Verdict::Own {
+                return None;
+            }
+        }
+        let mut inbound = inbound.addressed(verdict.wakes()).traced(Trace::default());
+        if verdict == Verdict::Chance {
+            inbound = inbound.unasked();
+        }
+        let entry = Arc::new(Entry::new(inbound.clone(), place.account.clone(), verdict, parts));
+        entry.set_verdict(verdict, &settings, ids);
+        // After a failure to store it, such a platform delivers the message again.
+        if platform.adapter.capabilities().redelivers {
+            components.log.replace(&entry);
+        } else {
+            components.log.add(&entry);
+        }
+        if verdict == Verdict::Own && settings.allows(ids, &inbound.conversation) {
+            components.log.save(&entry);
+        }
+        if !verdict.is_heard() && verdict != Verdict::OpenCommand {
+            return None;
+        }
+        let (chat, needs_row) = (&inbound.conversation, agent.is_for_agent(&inbound));
+        if !needs_row && !nodes::is_responsible(agent, ids, chat, &place.account) {
+            let note = settings.language.pick("It was left to another node.", "交由其他节点处理。");
+            inbound.trace()?.note(note);
+            return None;
+        }
+        let preferred_node =
+            needs_row.then(|| nodes::node_for(agent, ids, chat, &place.account)).flatten();
+        let shared_key = shared_key.filter(|_| needs_row);
+        let details = Details { verdict, parts: entry.parts.clone(), quoted, shared_key };
+        let kept_key = needs_row.then(|| key.clone());
+        let mut submission = Submission::new(inbound, key, ids.route(&place.account));
+        submission.details = serde_json::to_string(&details).unwrap_or_default();
+        submission.preferred_node = preferred_node;
+        let accepted = agent.submit(submission);
+        let stored = Arc::clone(self).await_row(accepted, entry, place, kept_key?);
+        Some(tokio::spawn(stored).map(|joined| joined.unwrap_or(Err(NotStored))).boxed())
+    }
+
+    async fn await_row(
+        self: Arc<Self>,
+        accepted: BoxFuture<'static, Result<Accepted, TurnError>>,
+        entry: Arc<Entry>,
+        place: Address,
+        key: String,
+    ) -> Result<(), NotStored> {
+        let Err(error) = accepted.await else { return Ok(()) };
+        let (chat, language) =
+            (&entry.inbound.conversation, self.components.settings.now().language);
+        tracing::error!("a message in {chat} was not stored: {error}");
+        if let Some(trace) = entry.inbound.trace() {
+            trace.note(language.pick("The inbox did not take it.", "未能存入收件队列。"));
+        }
+        let headline = language.pick("A message was not stored:", "有消息未能存入数据库：");
+        self.components.alerts.alert(headline, &error.to_string());
+        self.classifier.forget(&key);
+        let is_command = Inbound::parse_command(&entry.inbound.text).is_some();
+        let is_awaited =
+            entry.verdict().is_question() || (is_command && !entry.verdict().is_silenced());
+        if is_awaited && !self.platform.adapter.capabilities().redelivers {
+            self.apologise(chat, &place, &error).boxed().await;
+        }
+        Err(NotStored)
+    }
+
+    /// Tells a chat that its message was not stored. The outbox is in the same database, so this
+    /// goes straight to the adapter, once.
+    async fn apologise(&self, chat: &ConversationId, place: &Address, error: &TurnError) {
+        let node = nodes::node_for(&self.agent, &self.platform.ids, chat, &place.account);
+        {
+            let mut apologies = self.apologies.lock();
+            apologies.retain(|(_, then)| then.elapsed() < APOLOGY_INTERVAL);
+            if node.is_some_and(|node| node != self.agent.node())
+                || apologies.iter().any(|(told, _)| told == chat)
+            {
+                return;
+            }
+            apologies.push((chat.clone(), Instant::now()));
+        }
+        let language = self.components.settings.now().language;
+        let failure = if self.agent.cluster().is_some() {
+            language.pick(
+                "My database is out of reach. Please ask again in a moment.",
+                "暂时连不上数据库，请稍后再问。",
+            )
+        } else {
+            language.pick(
+                "The history could not be read or saved. Please ask again in a moment.",
+                "聊天记录读写失败，请稍后再问。",
+            )
+        };
+        let text = error.refusal(language).unwrap_or_else(|| failure.to_owned());
+        let message = Outgoing { content: text.into(), ..Outgoing::default() };
+        if let Err(error) = self.platform.adapter.send(place, &message).await {
+            tracing::warn!("sending to {chat}: {error}");
+        }
+    }
+
+    fn take_back(&self, place: &Address, id: &str) {
+        let chat = self.platform.ids.conversation(&place.chat);
+        self.components.log.recall(&chat, id);
+        self.agent.take_back(&chat, id);
+    }
+
+    /// The chat and the person of an event, if the chat is heard and this account serves it.
+    fn subject_in_heard_chat(&self, place: &Address, user: &str) -> Option<Inbound> {
+        let (about, settings) = (self.subject(place, user), self.components.settings.now());
+        let chat = &about.conversation;
+        (settings.allows(&self.platform.ids, chat)
+            && self.platform.note_heard(chat, &place.account))
+        .then_some(about)
+    }
+
+    fn subject(&self, place: &Address, user: &str) -> Inbound {
+        let (ids, now) = (&self.platform.ids, self.components.settings.now().timezone.now());
+        Inbound::new(ids.conversation(&place.chat), Speaker::member(ids.user(user)), "").at(now)
+    }
+
+    fn subject_of_notice(&self, place: &Address, user: &str, is_request: bool) -> Option<Inbound> {
+        // A request comes from outside by its nature, so no list applies.
+        let about = if is_request {
+            self.subject(place, user)
+        } else {
+            self.subject_in_heard_chat(place, user)?
+        };
+        nodes::is_responsible(&self.agent, &self.platform.ids, &about.conversation, &place.account)
+            .then_some(about)
+    }
+
+    /// A platform that delivers again does so with notices too, and also after a long downtime.
+    fn is_news(&self, notice: &Value) -> bool {
+        if !self.platform.adapter.capabilities().redelivers {
+            return true;
+        }
+        let (settings, time) = (self.components.settings.now(), notice.get("time"));
+        !settings.is_too_old(&self.platform.ids, time.and_then(Value::as_i64))
+            && self.classifier.is_first(&notice.to_string())
+    }
+
+    fn note_upload(&self, place: Address, sender: &str, file: FileRef) {
+        let about = self.subject_in_heard_chat(&place, sender);
+        let Some(about) = about.filter(|_| !self.platform.is_connected(sender)) else { return };
+        let (parts, mut inbound) = (vec![Part::File(file)], about.addressed(false));
+        inbound.text = words(&parts, "");
+        let notice = Entry::new(inbound, place.account, Verdict::Chatter, parts);
+        // A notice does not pass the hooks for messages.
+        notice.set_screened(Some(&notice.inbound.text));
+        self.components.log.add_upload_notice(notice);
+    }
+
+    async fn note_mute(&self, place: &Address, duration: Option<Duration>) {
+        let ids = &self.platform.ids;
+        let chat = ids.conversation(&place.chat);
+        if self.components.settings.now().allows(ids, &chat) {
+            let tells_admins = nodes::is_responsible(&self.agent, ids, &chat, &place.account);
+            self.components.mutes.begin(&chat, &place.account, duration, tells_admins).await;
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! One message in the chat log.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use chrono::{DateTime, FixedOffset, TimeDelta};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use vicky_core::{Inbound, Occasion, Speaker, TraceRecord, TraceStep, coordination::ChatLogRow};
+
+use crate::{
+    ids::Ids,
+    message::{Address, OWN_NAME, Part},
+    settings::ChatSettings,
+    wake::Verdict,
+};
+
+const MAX_CHARS: usize = 4000;
+/// Enough for `/why` to find a message from a chat that has not asked for the bot.
+const MAX_CHARS_UNHEARD: usize = 40;
+const MAX_PARTS: usize = 16;
+/// The notice of an upload and its message arrive well within this time of each other.
+const MAX_NOTICE_GAP: TimeDelta = TimeDelta::minutes(1);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Heard,
+    /// The agent has not been given it, or nobody in the chat has said it.
+    Unheard,
+    Own,
+}
+
+/// What the hooks have made of a message.
+#[derive(Clone, PartialEq)]
+enum Screening {
+    /// They have not seen it yet, or have seen it on another node.
+    Pending,
+    Passed,
+    Reworded(String),
+    Withheld,
+}
+
+/// What the model may be given of a message.
+pub(crate) struct Readable<'a> {
+    pub(crate) text: String,
+    pub(crate) parts: &'a [Part],
+    /// Whether its sender has not written these words.
+    pub(crate) is_foreign: bool,
+}
+
+struct State {
+    verdict: Verdict,
+    screening: Screening,
+}
+
+pub(crate) struct Entry {
+    /// With its trace, and its text cut. That text is from before the hooks, so it is never shown.
+    pub(crate) inbound: Inbound,
+    pub(crate) account: String,
+    /// Those that its text does not stand for.
+    pub(crate) parts: Vec<Part>,
+    state: Mutex<State>,
+    /// For an entry from the store, which has no trace: its steps, and whether a turn followed them.
+    stored_steps: Option<(Vec<TraceStep>, bool)>,
+    /// Whether its handling has begun in this process.
+    pub(crate) is_opened: AtomicBool,
+    /// Whether its pictures, files and forwards have gone to the model.
+    pub(crate) is_shown: AtomicBool,
+    /// Whether `get_messages` has given it.
+    pub(crate) is_read: AtomicBool,
+    /// Whether it waits for the next write.
+    pub(super) is_unsaved: AtomicBool,
+}
+
+/// The body of a stored row. Released data must stay readable: only add to it.
+#[derive(Serialize, Deserialize)]
+struct Body {
+    speaker: Speaker,
+    sent_at: DateTime<FixedOffset>,
+    account: String,
+    verdict: Verdict,
+    /// What the hooks have let through.
+    text: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<Part>,
+    /// The notes after the verdict, and the ending.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<TraceStep>,
+    /// Whether the archive of traces has the whole story.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_turn: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_foreign: bool,
+}
+
+const WITHHELD: &str = "[withheld]";
+
+fn start_of(text: &str, max_chars: usize) -> &str {
+    if text.len() <= max_chars {
+        return text;
+    }
+    let end = text.char_indices().nth(max_chars).and_then(|(end, _)| text.get(..end));
+    end.unwrap_or(text)
+}
+
+impl Entry {
+    pub(crate) fn new(
+        mut inbound: Inbound,
+        account: String,
+        verdict: Verdict,
+        mut parts: Vec<Part>,
+    ) -> Self {
+        let is_ignored =
+            !verdict.is_heard() && verdict != Verdict::Own && inbound.occasion == Occasion::Asked;
+        let kept = start_of(&inbound.text, if is_ignored { MAX_CHARS_UNHEARD } else { MAX_CHARS });
+        if kept.len() < inbound.text.len() {
+            inbound.text = kept.to_owned();
+        }
+        parts.retain(|part| !is_ignored && !part.is_words());
+        parts.truncate(MAX_PARTS);
+        parts.shrink_to_fit();
+        let screening =
+            if verdict == Verdict::Own { Screening::Passed } else { Screening::Pending };
+        Self {
+            inbound,
+            account,
+            parts,
+            state: Mutex::new(State { verdict, screening }),
+            stored_steps: None,
+            is_opened: false.into(),
+            is_shown: false.into(),
+            is_read: false.into(),
+            is_unsaved: false.into(),
+        }
+    }
+
+    /// A message that the bot has just sent.
+    pub(crate) fn own(
+        ids: &Ids,
+        to: Address,
+        id: Option<String>,
+        text: String,
+        now: DateTime<FixedOffset>,
+    ) -> Arc<Self> {
+        let speaker = Speaker::member(ids.user(&to.account)).named(OWN_NAME);
+        let mut inbound = Inbound::new(ids.conversation(&to.chat), speaker, text).at(now);
+        inbound.id = id;
+        Arc::new(Self::new(inbound, to.account, Verdict::Own, Vec::new()))
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        self.state.lock().verdict
+    }
+
+    /// Sets the verdict, and tells the trace.
+    pub(crate) fn set_verdict(&self, verdict: Verdict, settings: &ChatSettings, ids: &Ids) {
+        self.state.lock().verdict = verdict;
+        if let Some(trace) = self.inbound.trace().filter(|_| verdict != Verdict::PossibleReply) {
+            trace.note(verdict.in_words(settings.language, settings.settings_key(ids)));
+        }
+    }
+
+    pub(crate) fn source(&self) -> Source {
+        match self.verdict() {
+            Verdict::Own => Source::Own,
+            verdict if verdict.is_heard() => Source::Heard,
+            _ => Source::Unheard,
+        }
+    }
+
+    /// Notes which text the hooks have let through, if any.
+    pub(crate) fn set_screened(&self, text: Option<&str>) {
+        self.state.lock().screening = match text.map(|text| start_of(text, MAX_CHARS)) {
+            Some(text) if text == self.inbound.text => Screening::Passed,
+            Some(text) => Screening::Reworded(text.to_owned()),
+            None => Screening::Withheld,
+        };
+    }
+
+    pub(crate) fn is_screened(&self) -> bool {
+        self.state.lock().screening != Screening::Pending
+    }
+
+    /// Gives none if a hook has stopped the message, or might. Of a message that a hook has
+    /// reworded, only the new words are given.
+    pub(crate) fn readable(&self, has_hooks: bool) -> Option<Readable<'_>> {
+        if let Screening::Reworded(text) = &self.state.lock().screening {
+            return Some(Readable { text: text.clone(), parts: &[], is_foreign: true });
+        }
+        let parts = self.readable_parts(has_hooks)?;
+        Some(Readable { text: self.inbound.text.clone(), parts, is_foreign: self.inbound.foreign })
+    }
+
+    /// Its parts, if the hooks have let it through as it was.
+    pub(crate) fn readable_parts(&self, has_hooks: bool) -> Option<&[Part]> {
+        match &self.state.lock().screening {
+            Screening::Passed => Some(&self.parts),
+            Screening::Pending if !has_hooks => Some(&self.parts),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn has_id(&self, id: &str) -> bool {
+        self.inbound.id.as_deref() == Some(id)
+    }
+
+    pub(super) fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::File(file) => Some(file.name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether both tell of one upload. On QQ, a notice and its message give the file different ids,
+    /// and the message may give no size.
+    pub(super) fn has_same_upload(&self, other: &Self) -> bool {
+        self.inbound.speaker.id == other.inbound.speaker.id
+            && (self.inbound.sent_at - other.inbound.sent_at).abs() <= MAX_NOTICE_GAP
+            && self.file_names().any(|name| other.file_names().any(|other| other == name))
+    }
+
+    /// Has the flags of `other` hold for this entry, which takes its place.
+    pub(super) fn inherit(&self, other: &Self) {
+        self.is_shown.store(other.is_shown.load(Relaxed), Relaxed);
+        self.is_read.store(other.is_read.load(Relaxed), Relaxed);
+    }
+
+    /// The message as the hooks have left it, with its steps. Also says whether the archive of
+    /// traces has more of them.
+    pub(crate) fn record(&self) -> (TraceRecord, bool) {
+        let mut record = TraceRecord::of(&self.inbound);
+        match &self.state.lock().screening {
+            Screening::Reworded(text) => record.text.clone_from(text),
+            Screening::Withheld => WITHHELD.clone_into(&mut record.text),
+            Screening::Pending | Screening::Passed => {}
+        }
+        let Some((steps, has_turn)) = &self.stored_steps else {
+            let is_archived = record.steps.is_empty();
+            return (record, is_archived);
+        };
+        record.steps.extend(steps.iter().cloned());
+        (record, *has_turn)
+    }
+
+    /// Gives none for a message that has no id.
+    pub(super) fn to_row(&self) -> Option<ChatLogRow> {
+        let Inbound { conversation, id, speaker, sent_at, .. } = &self.inbound;
+        let mut steps = self.inbound.trace().map(|trace| trace.steps()).unwrap_or_default();
+        // The steps of a turn are cleared once they are in the archive.
+        let has_turn = self.inbound.trace().is_some_and(|it| steps.is_empty() || it.has_turn());
+        // The first step is the verdict. Other kinds hold text that the hooks have not passed.
+        steps.drain(..if has_turn { steps.len() } else { steps.len().min(1) });
+        steps.retain(|step| matches!(step, TraceStep::Note { .. } | TraceStep::Ended { .. }));
+        let readable = self.readable(true);
+        let body = Body {
+            speaker: speaker.clone(),
+            sent_at: *sent_at,
+            account: self.account.clone(),
+            verdict: self.verdict(),
+            parts: readable.as_ref().map(|readable| readable.parts.to_vec()).unwrap_or_default(),
+            is_foreign: readable.as_ref().is_some_and(|readable| readable.is_foreign),
+            text: readable.map(|readable| readable.text),
+            steps,
+            has_turn,
+        };
+        Some(ChatLogRow {
+            conversation: conversation.clone(),
+            id: id.clone()?,
+            time_us: sent_at.timestamp_micros(),
+            body: serde_json::to_string(&body).ok()?,
+        })
+    }
+
+    pub(super) fn from_row(row: ChatLogRow, settings: &ChatSettings) -> Option<Self> {
+        let Body { speaker, sent_at, account, verdict, text, parts, steps, has_turn, is_foreign } =
+            serde_json::from_str(&row.body).ok()?;
+        let screening = if text.is_some() { Screening::Passed } else { Screening::Withheld };
+
+        let trace = vicky_core::Trace::default();
+        trace.note(verdict.in_words(settings.language, ""));
+        let mut inbound =
+            Inbound::new(row.conversation, speaker, text.as_deref().unwrap_or(WITHHELD))
+                .at(sent_at)
+                .addressed(verdict.wakes())
+                .traced(trace);
+        (inbound.id, inbound.foreign) = (Some(row.id), is_foreign);
+        let mut entry = Self::new(inbound, account, verdict, parts);
+        entry.state.get_mut().screening = screening;
+        entry.stored_steps = Some((steps, has_turn));
+        Some(entry)
+    }
+}

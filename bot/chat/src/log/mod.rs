@@ -1,0 +1,234 @@
+//! The chat log: each chat's messages, with why they did or did not wake the bot.
+//!
+//! Memory has the latest messages of all chats, heard or not. The store has those that were heard and
+//! the bot's own, and of their text only what the hooks let through. It is written in batches, by the
+//! node that has handled a message.
+
+mod entry;
+mod recent;
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use chrono::{TimeDelta, Utc};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use vicky_core::{
+    ConversationId, StoreError,
+    coordination::{ChatLogRow, ChatLogStore},
+};
+
+pub(crate) use self::entry::{Entry, Source};
+use self::recent::{MAX_PER_CHAT, Recent};
+use crate::settings::LiveSettings;
+
+/// A crash loses the entries of at most this time.
+const BATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// While the database is down, further entries stay only in memory.
+const MAX_UNSAVED: usize = 65_536;
+const MAX_ROWS_PER_WRITE: usize = 1024;
+const MAX_READ_OF_ALL_CHATS: u32 = 1000;
+
+#[derive(Default)]
+struct Unsaved {
+    entries: Vec<Arc<Entry>>,
+    recalled: Vec<(ConversationId, String)>,
+}
+
+pub(crate) struct ChatLog {
+    store: Arc<dyn ChatLogStore>,
+    settings: LiveSettings,
+    recent: Mutex<Recent>,
+    unsaved: Mutex<Unsaved>,
+    has_unsaved: Notify,
+    /// Held during a write, so that an earlier state of an entry cannot replace a later one.
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl ChatLog {
+    pub(crate) fn new(store: Arc<dyn ChatLogStore>, settings: LiveSettings) -> Self {
+        let (recent, unsaved, has_unsaved, writing) = Default::default();
+        Self { store, settings, recent, unsaved, has_unsaved, writing }
+    }
+
+    /// Adds an entry to memory. It takes the place of the notice that has announced its file.
+    pub(crate) fn add(&self, entry: &Arc<Entry>) {
+        let mut recent = self.recent.lock();
+        let is_its_notice = |old: &Entry| old.inbound.id.is_none() && old.has_same_upload(entry);
+        if entry.file_names().next().is_some()
+            && let Some(notice) = recent.take(&entry.inbound.conversation, is_its_notice)
+        {
+            entry.inherit(&notice);
+        }
+        recent.insert(Arc::clone(entry));
+    }
+
+    /// Adds the notice of an upload, unless the upload is known. Some platforms send a message with
+    /// the file too, before or after the notice, and some do not.
+    pub(crate) fn add_upload_notice(&self, notice: Entry) {
+        let mut recent = self.recent.lock();
+        let is_known = |old: &Arc<Entry>| {
+            old.parts == notice.parts || (old.inbound.id.is_some() && old.has_same_upload(&notice))
+        };
+        if !recent.of(&notice.inbound.conversation).any(is_known) {
+            recent.insert(Arc::new(notice));
+        }
+    }
+
+    /// Like [`Self::add`], in the place of any entry with the same id.
+    pub(crate) fn replace(&self, entry: &Arc<Entry>) {
+        if let Some(id) = &entry.inbound.id {
+            self.recent.lock().take(&entry.inbound.conversation, |old| old.has_id(id));
+        }
+        self.add(entry);
+    }
+
+    /// Has the next batch store an entry as it then is.
+    pub(crate) fn save(&self, entry: &Arc<Entry>) {
+        if entry.source() == Source::Unheard
+            || self.settings.now().chat_log_days == 0
+            || entry.is_unsaved.swap(true, Relaxed)
+        {
+            return;
+        }
+        let entries = &mut self.unsaved.lock().entries;
+        if entries.len() < MAX_UNSAVED {
+            entries.push(Arc::clone(entry));
+            self.has_unsaved.notify_one();
+        }
+    }
+
+    /// Removes a message that was taken back.
+    pub(crate) fn recall(&self, chat: &ConversationId, id: &str) {
+        self.recent.lock().recall(chat, id);
+        let recalled = &mut self.unsaved.lock().recalled;
+        if recalled.len() < MAX_UNSAVED {
+            recalled.push((chat.clone(), id.to_owned()));
+            self.has_unsaved.notify_one();
+        }
+    }
+
+    /// The newest entry of a chat in memory for which `is_wanted` holds.
+    pub(crate) fn find_recent(
+        &self,
+        chat: &ConversationId,
+        is_wanted: impl Fn(&Entry) -> bool,
+    ) -> Option<Arc<Entry>> {
+        self.recent.lock().of(chat).rfind(|entry| is_wanted(entry)).cloned()
+    }
+
+    /// Up to `count` of a chat's newest entries in memory, oldest first.
+    pub(crate) fn last(&self, chat: &ConversationId, count: usize) -> Vec<Arc<Entry>> {
+        let mut entries = Vec::from_iter(self.recent.lock().of(chat).rev().take(count).cloned());
+        entries.reverse();
+        entries
+    }
+
+    /// The entries in memory of one chat, or of all, oldest first.
+    pub(crate) fn recent(&self, chat: Option<&ConversationId>) -> Vec<Arc<Entry>> {
+        let recent = self.recent.lock();
+        chat.map_or_else(|| recent.all(), |chat| recent.of(chat).cloned().collect())
+    }
+
+    /// The entries with these ids. Where the store fails, memory alone answers.
+    pub(crate) async fn find(&self, chat: &ConversationId, ids: &[&str]) -> Vec<Arc<Entry>> {
+        let in_memory = ids.iter().filter_map(|id| self.find_recent(chat, |old| old.has_id(id)));
+        let mut found = Vec::from_iter(in_memory);
+        let is_settled = |id: &str| found.iter().any(|old| old.has_id(id) && old.is_screened());
+        let missing =
+            Vec::from_iter(ids.iter().filter(|id| !is_settled(id)).map(|id| (*id).into()));
+        if !missing.is_empty() && self.settings.now().chat_log_days > 0 {
+            for stored in self.entries_of(self.store.find(chat, missing).await) {
+                found.retain(|old| old.inbound.id != stored.inbound.id);
+                found.push(stored);
+            }
+        }
+        found
+    }
+
+    /// The latest entries of one chat, or of all, oldest first.
+    pub(crate) async fn latest(&self, chat: Option<&ConversationId>) -> Vec<Arc<Entry>> {
+        if self.settings.now().chat_log_days > 0 {
+            let limit = if chat.is_some() { MAX_PER_CHAT as u32 } else { MAX_READ_OF_ALL_CHATS };
+            let stored = self.entries_of(self.store.latest(chat, limit).await);
+            let mut recent = self.recent.lock();
+            for entry in stored.into_iter().rev() {
+                let (chat, id) = (&entry.inbound.conversation, &entry.inbound.id);
+                // Only the process that has handled a message knows more of it than the store.
+                let known = recent.of(chat).rfind(|old| old.inbound.id == *id);
+                if known.is_some_and(|old| old.is_opened.load(Relaxed)) {
+                    continue;
+                }
+                if let Some(old) = recent.take(chat, |old| old.inbound.id == *id) {
+                    entry.inherit(&old);
+                }
+                recent.insert(entry);
+            }
+        }
+        self.recent(chat)
+    }
+
+    fn entries_of(&self, rows: Result<Vec<ChatLogRow>, StoreError>) -> Vec<Arc<Entry>> {
+        let rows = rows.inspect_err(|error| tracing::warn!("the chat log was not read: {error}"));
+        let (settings, oldest) = (self.settings.now(), self.oldest_kept_us());
+        let kept = rows.unwrap_or_default().into_iter().filter(|row| row.time_us >= oldest);
+        let mut entries = Vec::from_iter(kept.filter_map(|row| Entry::from_row(row, &settings)));
+        let recent = self.recent.lock();
+        entries.retain(|entry| !recent.is_recalled(entry));
+        entries.into_iter().map(Arc::new).collect()
+    }
+
+    fn oldest_kept_us(&self) -> i64 {
+        let kept = TimeDelta::days(self.settings.now().chat_log_days.into());
+        Utc::now().checked_sub_signed(kept).map_or(i64::MIN, |oldest| oldest.timestamp_micros())
+    }
+
+    pub(crate) async fn discard_old(&self) -> Result<(), StoreError> {
+        self.store.discard_older(self.oldest_kept_us()).await
+    }
+
+    pub(crate) async fn keep_writing(&self) -> Infallible {
+        let mut has_warned = false;
+        loop {
+            self.has_unsaved.notified().await;
+            tokio::time::sleep(BATCH_INTERVAL).await;
+            let written = self.write().await;
+            if let Err(error) = &written {
+                if !has_warned {
+                    tracing::warn!("the chat log waits for the database: {error}");
+                }
+                self.has_unsaved.notify_one();
+            }
+            has_warned = written.is_err();
+        }
+    }
+
+    /// Stores all that waits. After a failure, the rest goes on waiting.
+    pub(crate) async fn write(&self) -> Result<(), StoreError> {
+        let _writing = self.writing.lock().await;
+        let Unsaved { mut entries, mut recalled } = std::mem::take(&mut *self.unsaved.lock());
+        while !(entries.is_empty() && recalled.is_empty()) {
+            let batch = entries.split_off(entries.len().saturating_sub(MAX_ROWS_PER_WRITE));
+            let rows = {
+                let recent = self.recent.lock();
+                let kept = batch.iter().filter(|entry| {
+                    entry.is_unsaved.store(false, Relaxed);
+                    !recent.is_recalled(entry)
+                });
+                Vec::from_iter(kept.filter_map(|entry| entry.to_row()))
+            };
+            if let Err(error) = self.store.write(rows, recalled.clone()).await {
+                batch.iter().for_each(|entry| self.save(entry));
+                let mut unsaved = self.unsaved.lock();
+                unsaved.entries.append(&mut entries);
+                unsaved.recalled.append(&mut recalled);
+                return Err(error);
+            }
+            recalled.clear();
+        }
+        Ok(())
+    }
+}

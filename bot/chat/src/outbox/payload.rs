@@ -1,0 +1,77 @@
+//! What an outbox row holds.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use vicky_core::{Content, Segment};
+
+use super::split::{split, split_markdown, with_files_apart};
+use crate::adapter::Capabilities;
+
+/// One message within the platform's length. Rows outlast upgrades: add fields, and never rename
+/// or remove one.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Payload {
+    pub(crate) content: Content,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_markdown: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) thread: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) approval_code: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) details: Value,
+    /// The person whom it answers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) asker: Option<String>,
+    /// Whether it may share a message with the answers of other commands.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_joinable: bool,
+    /// On the first piece of a long text that may go as one merged message: the number of pieces.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pieces: usize,
+    /// Whether it is for an admin, whose alerts must not lead to more alerts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_alert: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn is_plain(content: &Content) -> bool {
+    content.segments().iter().all(|segment| matches!(segment, Segment::Text(_)))
+}
+
+impl Payload {
+    /// Cuts a message of any length into those that the platform takes.
+    pub(super) fn into_pieces(mut self, capabilities: &Capabilities) -> Vec<Self> {
+        let mut all = Vec::new();
+        for content in with_files_apart(std::mem::take(&mut self.content)) {
+            // Inside a merged message, a mention reaches nobody.
+            let is_simple =
+                is_plain(&content) && self.details.is_null() && self.approval_code.is_none();
+            let text_bytes = content.segments().iter().map(|segment| match segment {
+                Segment::Text(text) => text.len(),
+                _ => 0,
+            });
+            let pieces = if text_bytes.sum::<usize>() <= capabilities.max_chars {
+                Vec::from_iter(Some(content).filter(|content| !content.is_blank()))
+            } else if self.is_markdown {
+                split_markdown(&content, capabilities.max_chars)
+            } else {
+                split(&content, capabilities.max_chars)
+            };
+            let count = pieces.len();
+            let merges = count > 1 && is_simple && capabilities.merges_pieces;
+            all.extend(pieces.into_iter().enumerate().map(|(index, content)| Self {
+                content,
+                approval_code: self.approval_code.clone().filter(|_| index + 1 == count),
+                is_joinable: self.is_joinable && is_simple && count == 1,
+                pieces: if merges && index == 0 { count } else { 0 },
+                ..self.clone()
+            }));
+        }
+        all
+    }
+}

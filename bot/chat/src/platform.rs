@@ -1,0 +1,116 @@
+//! A platform: its adapter, the bot's accounts there, and which of them serves each chat.
+
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::Instant};
+use vicky_core::ConversationId;
+
+use crate::{
+    adapter::Adapter,
+    ids::{Ids, platform_of},
+};
+
+const MAX_CHATS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
+/// Copies of one message reach two accounts well within this. After it, the account that served a
+/// group may have left it.
+const HANDOVER: Duration = Duration::from_secs(10);
+
+pub(crate) struct Platform {
+    pub(crate) ids: Ids,
+    pub(crate) adapter: Arc<dyn Adapter>,
+    /// The accounts that are connected, each with whether it is logged in.
+    accounts: watch::Sender<Vec<(String, bool)>>,
+    /// The account that last heard a chat, and when.
+    serving: Mutex<LruCache<ConversationId, (String, Instant)>>,
+}
+
+impl Platform {
+    fn new(adapter: Arc<dyn Adapter>) -> Self {
+        Self {
+            ids: Ids::new(adapter.platform()),
+            adapter,
+            accounts: watch::Sender::default(),
+            serving: Mutex::new(LruCache::sparse(MAX_CHATS)),
+        }
+    }
+
+    pub(crate) fn set_accounts(&self, accounts: Vec<(String, bool)>) {
+        self.accounts.send_if_modified(|old| std::mem::replace(old, accounts) != *old);
+    }
+
+    pub(crate) fn accounts(&self) -> Vec<(String, bool)> {
+        self.accounts.borrow().clone()
+    }
+
+    /// Tells of each change to [`Self::accounts`].
+    pub(crate) fn account_changes(&self) -> watch::Receiver<Vec<(String, bool)>> {
+        self.accounts.subscribe()
+    }
+
+    pub(crate) fn is_connected(&self, account: &str) -> bool {
+        self.accounts.borrow().iter().any(|(connected, _)| connected == account)
+    }
+
+    pub(crate) fn is_logged_in(&self, account: &str) -> bool {
+        self.accounts.borrow().iter().any(|(id, is_logged_in)| id == account && *is_logged_in)
+    }
+
+    /// Notes that `account` has heard `chat`, unless another has just done so. Says whether it is
+    /// now the one that serves the chat.
+    pub(crate) fn note_heard(&self, chat: &ConversationId, account: &str) -> bool {
+        let (mut serving, now) = (self.serving.lock(), Instant::now());
+        let (holder, heard) = serving.get_or_insert_mut(chat.clone(), || (account.to_owned(), now));
+        if holder != account
+            && chat.group_id().is_some()
+            && now - *heard < HANDOVER
+            && self.is_connected(holder)
+        {
+            return false;
+        }
+        account.clone_into(holder);
+        *heard = now;
+        true
+    }
+
+    /// The connected account that last heard a chat.
+    pub(crate) fn serving(&self, chat: &ConversationId) -> Option<String> {
+        let account = self.serving.lock().peek(chat).map(|(account, _)| account.clone());
+        account.filter(|account| self.is_connected(account))
+    }
+
+    /// An account that is logged in.
+    pub(crate) fn any_logged_in(&self) -> Option<String> {
+        let accounts = self.accounts.borrow();
+        accounts.iter().find(|(_, is_logged_in)| *is_logged_in).map(|(id, _)| id.clone())
+    }
+
+    /// The account for a message that answers none.
+    pub(crate) fn account_for(&self, chat: &ConversationId) -> Option<String> {
+        let any_connected = || self.accounts.borrow().first().map(|(id, _)| id.clone());
+        self.serving(chat).or_else(|| self.any_logged_in()).or_else(any_connected)
+    }
+}
+
+/// All platforms that the program has an adapter for. Clones share them.
+#[derive(Clone)]
+pub(crate) struct Platforms(Arc<[Arc<Platform>]>);
+
+impl Platforms {
+    pub(crate) fn new(adapters: Vec<Arc<dyn Adapter>>) -> Self {
+        Self(adapters.into_iter().map(|adapter| Arc::new(Platform::new(adapter))).collect())
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Platform>> {
+        self.0.iter()
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Platform>> {
+        self.all().find(|platform| platform.ids.platform == name)
+    }
+
+    pub(crate) fn of(&self, conversation: &ConversationId) -> Option<&Arc<Platform>> {
+        self.named(platform_of(conversation)?)
+    }
+}

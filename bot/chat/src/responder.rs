@@ -1,0 +1,310 @@
+//! Turns what the agent says about one message into rows of the outbox.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use vicky_core::{
+    Account, Content, Ending, Event, Inbound, Language, LimitError, Occasion, Segment, Trace,
+    TurnError, async_trait,
+    coordination::{Phase, Responder, Tag},
+};
+
+use crate::{
+    breaker,
+    components::Components,
+    log::Entry,
+    markdown::to_chat_text,
+    message::Address,
+    outbox::{Draft, Outcome},
+    platform::Platform,
+};
+
+/// The tool through which the model speaks when its text is hidden.
+const REPLY_TOOL: &str = "reply";
+/// For tools other than [`REPLY_TOOL`]. The model's own words and the agent's notices always go out.
+pub(crate) const MAX_SENDS_PER_TURN: usize = 15;
+const MAX_REMEMBERED: usize = 64;
+const MIN_TYPING_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) struct ChatResponder {
+    history: Arc<MessageHistory>,
+    platform: Arc<Platform>,
+    place: Address,
+    /// The message's key in the inbox.
+    key: String,
+    came: Instant,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    has_answered: bool,
+    /// What has been said since the model first called a tool. A command may repeat itself.
+    said_in_turn: Option<Vec<Content>>,
+    typing: Option<AbortOnDropHandle<()>>,
+}
+
+/// What became of a message. Once its handling is over and its last answer has gone out, this is
+/// dropped, and then it goes to the chat log or, after a turn, to the archive of traces.
+struct MessageHistory {
+    components: Arc<Components>,
+    entry: Arc<Entry>,
+}
+
+impl MessageHistory {
+    fn trace(&self) -> Option<&Trace> {
+        self.entry.inbound.trace()
+    }
+
+    fn language(&self) -> Language {
+        self.components.settings.now().language
+    }
+
+    fn note(&self, english: &'static str, chinese: &'static str) {
+        if let Some(trace) = self.trace() {
+            trace.note(self.language().pick(english, chinese));
+        }
+    }
+
+    fn note_delivery(&self, outcome: &Outcome) {
+        let (english, chinese, cause) = match outcome {
+            Outcome::Delivered => return self.note("Delivered.", "已送达。"),
+            Outcome::Failed(cause) => ("Not sent:", "未发送：", cause),
+            Outcome::Unknown(cause) => (
+                "Its delivery is unknown, so it is not sent again:",
+                "不确定是否送达，不会重发：",
+                cause,
+            ),
+        };
+        if let Some(trace) = self.trace() {
+            trace.note(format!("{} {cause}", self.language().pick(english, chinese)));
+        }
+    }
+}
+
+impl Drop for MessageHistory {
+    fn drop(&mut self) {
+        self.components.log.save(&self.entry);
+        let Some(trace) = self.trace().filter(|trace| trace.has_turn()).cloned() else { return };
+        let components = Arc::clone(&self.components);
+        let (record, _) = self.entry.record();
+        let save = async move {
+            match components.traces.save(&record).await {
+                Ok(()) => trace.clear(),
+                Err(error) => tracing::warn!("a turn's trace was not stored: {error}"),
+            }
+        };
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.components.trace_writes.spawn_on(save, &runtime);
+        }
+    }
+}
+
+/// Whether `new` tells the chat nothing that `old` has not. A quote makes no difference.
+fn repeats(new: &Content, old: &Content) -> bool {
+    let words = |content: &Content| {
+        String::from_iter(content.segments().iter().filter_map(|segment| match segment {
+            Segment::Text(text) => Some(text.trim()),
+            _ => None,
+        }))
+    };
+    let is_covered = |segment: &Segment| {
+        matches!(segment, Segment::Text(_) | Segment::Quote(_)) || old.segments().contains(segment)
+    };
+    words(new) == words(old) && new.segments().iter().all(is_covered)
+}
+
+impl ChatResponder {
+    pub(crate) fn new(
+        components: &Arc<Components>,
+        platform: &Arc<Platform>,
+        entry: Arc<Entry>,
+        place: Address,
+        key: &str,
+    ) -> Self {
+        Self {
+            history: Arc::new(MessageHistory { components: Arc::clone(components), entry }),
+            platform: Arc::clone(platform),
+            place,
+            key: key.to_owned(),
+            came: Instant::now(),
+            state: Mutex::default(),
+        }
+    }
+
+    fn inbound(&self) -> &Inbound {
+        &self.history.entry.inbound
+    }
+
+    fn components(&self) -> &Components {
+        &self.history.components
+    }
+
+    fn draft_of_markdown(&self, text: String) -> Draft {
+        if !self.platform.adapter.capabilities().formats_markdown {
+            return Draft::new(to_chat_text(&text).into());
+        }
+        let mut draft = Draft::new(text.into());
+        draft.payload.is_markdown = true;
+        draft
+    }
+
+    /// Models send through a tool and then say the same again, or do not stop sending.
+    fn may_say(&self, content: &Content, is_capped: bool) -> bool {
+        if self.history.entry.verdict().is_silenced() {
+            self.history.note("Not sent: nothing may answer it.", "未发送：这条消息不予回应。");
+            return false;
+        }
+        let mut state = self.state.lock();
+        let Some(said) = &mut state.said_in_turn else { return true };
+        if said.iter().any(|old| repeats(content, old)) {
+            self.history.note("Not sent: the turn has said it already.", "未发送：本轮已经说过。");
+            return false;
+        }
+        let settings = self.components().settings.now();
+        if is_capped && settings.limits_enabled && said.len() >= MAX_SENDS_PER_TURN {
+            self.history.note("Not sent: the turn has sent too much.", "未发送：本轮发送过多。");
+            let cause = settings.language.pick(
+                format!("tools may send {MAX_SENDS_PER_TURN} messages in one turn"),
+                format!("每轮对话中工具最多发送 {MAX_SENDS_PER_TURN} 条消息"),
+            );
+            self.components().alerts.count_losses(&self.inbound().conversation, 1, &cause);
+            return false;
+        }
+        said.extend((said.len() < MAX_REMEMBERED).then(|| content.clone()));
+        true
+    }
+
+    fn say(&self, mut draft: Draft, tag: Tag, is_capped: bool) {
+        if draft.payload.content.is_blank() || !self.may_say(&draft.payload.content, is_capped) {
+            return;
+        }
+        let is_asked = self.inbound().occasion != Occasion::Reminder;
+        let is_from_turn = !matches!(tag.phase, Phase::MessageHooks | Phase::Command);
+        draft.key = tag.name.map(|name| format!("{} {name}", self.key));
+        draft.is_urgent = is_from_turn || draft.payload.approval_code.is_some();
+        draft.payload.is_joinable = is_asked && tag.phase == Phase::Command && !draft.is_urgent;
+        let is_urgent = draft.is_urgent;
+        self.add(draft);
+        if is_asked && !std::mem::replace(&mut self.state.lock().has_answered, true) {
+            self.count_answer(is_urgent);
+        }
+    }
+
+    fn add(&self, mut draft: Draft) {
+        let history = Arc::clone(&self.history);
+        draft.on_outcome = Some(Box::new(move |outcome| history.note_delivery(outcome)));
+        draft.payload.thread.clone_from(&self.place.thread);
+        draft.payload.asker = Some(self.inbound().speaker.id.to_string());
+        let chat = &self.inbound().conversation;
+        self.components().outbox.add(&self.platform, chat, &self.place.account, draft);
+    }
+
+    /// Tells the bot-loop breaker of the first answer, and the chat if that starts a pause.
+    fn count_answer(&self, is_urgent: bool) {
+        let (inbound, settings) = (self.inbound(), self.components().settings.now());
+        let is_turn = self.history.trace().is_some_and(Trace::has_turn);
+        if !settings.limits_enabled
+            || settings.is_admin(&self.platform.ids, &inbound.speaker.id)
+            || !self.components().breaker.count(inbound, self.came, is_turn)
+        {
+            return;
+        }
+        let (user, minutes) = (&inbound.speaker.id, breaker::PAUSE.as_secs() / 60);
+        let chat = &inbound.conversation;
+        tracing::warn!(
+            "{user} in {chat} seems to be a bot, and is not answered for {minutes} minutes"
+        );
+        let notice = settings.language.pick(
+            format!("We have been at it without a break, so I will not answer {user} for {minutes} minutes."),
+            format!("我们已经连续聊了很久，接下来 {minutes} 分钟我不再回应 {user}。"),
+        );
+        self.add(Draft { is_urgent, ..Draft::new(notice.into()) });
+    }
+}
+
+#[async_trait]
+impl Responder for ChatResponder {
+    fn emit(&self, event: Event, tag: Tag) {
+        let (chat, alerts) = (&self.inbound().conversation, &self.components().alerts);
+        match event {
+            Event::Think { text, .. } => tracing::info!("{chat} thinks: {text}"),
+            Event::Debug { text, .. } => tracing::debug!("{chat}: {text}"),
+            Event::Usage(usage) => tracing::debug!("{chat}: {usage:?}"),
+            Event::ToolStart { tool, .. } => {
+                tracing::debug!("{chat} calls {tool}");
+                self.state.lock().said_in_turn.get_or_insert_default();
+            }
+            Event::Listening => {
+                let mut state = self.state.lock();
+                state.typing = None;
+                // After the person's answer, the same words are news again.
+                if let Some(said) = &mut state.said_in_turn {
+                    said.clear();
+                }
+            }
+            Event::Reply { text, .. } => self.say(self.draft_of_markdown(text), tag, false),
+            Event::ToolReply { tool, text, .. } if tool == REPLY_TOOL => {
+                self.say(self.draft_of_markdown(text), tag, false);
+            }
+            Event::ToolReply { content, .. } => self.say(Draft::new(content), tag, true),
+            Event::ApprovalNeeded { code, text, .. } => {
+                let mut draft = Draft::new(text.into());
+                draft.payload.approval_code = Some(code);
+                self.say(draft, tag, false);
+            }
+            Event::Failed { id, text, cause, .. } => {
+                self.say(Draft::new(text.into()), tag, false);
+                let (english, chinese) =
+                    (format!("Error {id} in {chat}:"), format!("{chat} 出错（{id}）："));
+                alerts.alert(&self.history.language().pick(english, chinese), &cause);
+            }
+            Event::Limited { limit, text, .. } => {
+                self.say(Draft::new(text.into()), tag, false);
+                if let LimitError::Tokens(Account::Overall, tokens) = limit {
+                    let language = self.history.language();
+                    let headline =
+                        language.pick("Today's budget is used up.", "今天的总额度已用完。");
+                    alerts.alert(headline, &format!("limits.overall.tokensPerDay: {tokens}"));
+                }
+            }
+            other => {
+                if let Some(content) = other.into_chat_content() {
+                    self.say(Draft::new(content), tag, false);
+                }
+            }
+        }
+    }
+
+    fn hooks_decided(&self, text: Option<&str>) {
+        self.history.entry.set_screened(text);
+        self.components().log.save(&self.history.entry);
+    }
+
+    fn turn_began(&self) {
+        let lasts = self.platform.adapter.capabilities().typing_lasts;
+        let Some(lasts) = lasts.filter(|_| self.inbound().occasion == Occasion::Asked) else {
+            return;
+        };
+        let (adapter, place) = (Arc::clone(&self.platform.adapter), self.place.clone());
+        let keep_typing = async move {
+            loop {
+                let pause = tokio::time::sleep(lasts.max(MIN_TYPING_INTERVAL));
+                tokio::join!(adapter.show_typing(&place), pause);
+            }
+        };
+        self.state.lock().typing = Some(AbortOnDropHandle::new(tokio::spawn(keep_typing)));
+    }
+
+    /// This also waits for what scripts and tools have sent to other chats meanwhile.
+    async fn flush(&self) {
+        self.components().outbox.flush().await;
+    }
+
+    async fn conclude(&self, _outcome: &Result<Ending, TurnError>) -> Option<String> {
+        self.state.lock().typing = None;
+        None
+    }
+}

@@ -1,0 +1,135 @@
+//! The chat layer's settings.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::sync::watch;
+use vicky_core::{ConversationId, Inbound, Language, UserId, Zone};
+
+use crate::{ids::Ids, wake::WakeRules};
+
+/// Some ids, or with `*` among them, all.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Allowed(HashSet<String>);
+
+impl Allowed {
+    /// Whether `id` is one of them.
+    pub fn contains(&self, id: &str) -> bool {
+        self.0.contains(id) || self.0.contains("*")
+    }
+}
+
+impl FromIterator<String> for Allowed {
+    fn from_iter<I: IntoIterator<Item = String>>(ids: I) -> Self {
+        Self(ids.into_iter().collect())
+    }
+}
+
+/// Who is heard on one platform, in that platform's own ids.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Access {
+    /// The key under which the operator configures the platform, such as `oneBot`.
+    pub settings_key: &'static str,
+    /// The people with the role of admin. They are heard in every chat.
+    pub admins: Vec<String>,
+    /// Groups whose members are heard.
+    pub groups: Allowed,
+    /// People who are heard in private.
+    pub users: Allowed,
+    /// A message that is older on arrival is ignored; zero for no limit.
+    pub max_message_age: Duration,
+    /// Whether the admins are told the causes of errors in private.
+    pub errors_to_admins: bool,
+}
+
+/// What holds in all chats. Groups are named as the agent names them, such as `telegram:-100123`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ChatSettings {
+    /// The platforms that are switched on, by [name](crate::Adapter::platform).
+    pub platforms: Vec<(String, Access)>,
+    /// Groups that are heard, or are not, whatever [`Access::groups`] says.
+    pub group_switches: HashMap<String, bool>,
+    /// The commands that even people on no whitelist may use in private.
+    pub open_commands: &'static [&'static str],
+    /// What wakes the bot in a group.
+    pub wake: WakeRules,
+    /// The rules of the groups that have their own.
+    pub group_wake: HashMap<String, WakeRules>,
+    /// The zone in which the model is told the time.
+    pub timezone: Zone,
+    /// The language of the chat layer's own messages.
+    pub language: Language,
+    /// Whether the bot-loop breaker and the cap on a turn's messages are on.
+    pub limits_enabled: bool,
+    /// How many days the chat log is stored. With 0, nothing is.
+    pub chat_log_days: u32,
+}
+
+impl ChatSettings {
+    /// Gives none for a platform that is switched off.
+    pub(crate) fn access(&self, ids: &Ids) -> Option<&Access> {
+        self.platforms.iter().find(|(name, _)| *name == ids.platform).map(|(_, access)| access)
+    }
+
+    pub(crate) fn settings_key(&self, ids: &Ids) -> &'static str {
+        self.access(ids).map_or("", |access| access.settings_key)
+    }
+
+    pub(crate) fn is_admin(&self, ids: &Ids, user: &UserId) -> bool {
+        let Some(user) = user.as_str().strip_prefix(&ids.prefix) else { return false };
+        self.access(ids).is_some_and(|access| access.admins.iter().any(|admin| admin == user))
+    }
+
+    /// Whether an event is too old to be heard. `time` is in seconds since 1970.
+    pub(crate) fn is_too_old(&self, ids: &Ids, time: Option<i64>) -> bool {
+        let limit = self.access(ids).map_or(0, |access| access.max_message_age.as_secs());
+        let age = time.map(|time| chrono::Utc::now().timestamp().saturating_sub(time));
+        limit > 0 && age.and_then(|age| u64::try_from(age).ok()).is_some_and(|age| age > limit)
+    }
+
+    /// Whether everyone in that chat is heard.
+    pub(crate) fn allows(&self, ids: &Ids, chat: &ConversationId) -> bool {
+        let Some(access) = self.access(ids) else { return false };
+        let id = ids.own(chat.key());
+        match chat.group_id() {
+            Some(group) => {
+                let switch = self.group_switches.get(group).copied();
+                switch.unwrap_or_else(|| access.groups.contains(id))
+            }
+            None => access.users.contains(id) || access.admins.iter().any(|admin| admin == id),
+        }
+    }
+
+    /// Whether a message is one of the [open commands](Self::open_commands), typed in private.
+    pub(crate) fn is_open_command(&self, inbound: &Inbound) -> bool {
+        inbound.conversation.group_id().is_none()
+            && Inbound::parse_command(&inbound.text).is_some_and(|(name, _)| {
+                self.open_commands.iter().any(|open| open.eq_ignore_ascii_case(name))
+            })
+    }
+
+    pub(crate) fn wake_in(&self, chat: &ConversationId) -> &WakeRules {
+        chat.group_id().and_then(|group| self.group_wake.get(group)).unwrap_or(&self.wake)
+    }
+}
+
+/// The settings in force. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct LiveSettings(watch::Sender<Arc<ChatSettings>>);
+
+impl LiveSettings {
+    pub(crate) fn now(&self) -> Arc<ChatSettings> {
+        Arc::clone(&self.0.borrow())
+    }
+
+    pub(crate) fn replace(&self, settings: ChatSettings) {
+        self.0.send_replace(Arc::new(settings));
+    }
+
+    pub(crate) async fn until(&self, holds: impl Fn(&ChatSettings) -> bool) {
+        self.0.subscribe().wait_for(|settings| holds(settings)).await.ok();
+    }
+}

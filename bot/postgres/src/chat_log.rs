@@ -1,0 +1,75 @@
+//! [`ChatLogStore`] on the table `chat_log`.
+
+use tokio_postgres::Row;
+use vicky_core::{
+    ConversationId, StoreError, async_trait,
+    coordination::{ChatLogRow, ChatLogStore},
+};
+
+use crate::{
+    Postgres,
+    database::{column, conversation, text},
+    history::name_of,
+    text::escape_each,
+};
+
+const WRITE: &str = "SELECT write_chat_log($1, $2, $3, $4, $5, $6)";
+const FIND: &str =
+    "SELECT conversation, id, time_us, body FROM chat_log WHERE conversation = $1 AND id = ANY($2)";
+const LATEST_OF_ONE: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log
+    WHERE conversation = $1 ORDER BY time_us DESC LIMIT $2";
+const LATEST_OF_ALL: &str =
+    "SELECT conversation, id, time_us, body FROM chat_log ORDER BY time_us DESC LIMIT $1";
+
+fn read_row(row: &Row) -> Result<Option<ChatLogRow>, StoreError> {
+    let Some(conversation) = conversation(row, 0)? else { return Ok(None) };
+    let (id, time_us, body) = (text(row, 1)?, column(row, 2)?, text(row, 3)?);
+    Ok(Some(ChatLogRow { conversation, id, time_us, body }))
+}
+
+fn read_rows(rows: &[Row]) -> Result<Vec<ChatLogRow>, StoreError> {
+    rows.iter().map(read_row).filter_map(Result::transpose).collect()
+}
+
+#[async_trait]
+impl ChatLogStore for Postgres {
+    async fn write(
+        &self,
+        rows: Vec<ChatLogRow>,
+        removed: Vec<(ConversationId, String)>,
+    ) -> Result<(), StoreError> {
+        let chats = Vec::from_iter(rows.iter().map(|row| name_of(&row.conversation)));
+        let ids = escape_each(&rows, |row| &row.id);
+        let times = Vec::from_iter(rows.iter().map(|row| row.time_us));
+        let bodies = escape_each(&rows, |row| &row.body);
+        let removed_chats = Vec::from_iter(removed.iter().map(|(chat, _)| name_of(chat)));
+        let removed_ids = escape_each(&removed, |(_, id)| id);
+        self.execute(WRITE, &[&chats, &ids, &times, &bodies, &removed_chats, &removed_ids]).await
+    }
+
+    async fn find(
+        &self,
+        conversation: &ConversationId,
+        ids: Vec<String>,
+    ) -> Result<Vec<ChatLogRow>, StoreError> {
+        let ids = escape_each(&ids, String::as_str);
+        read_rows(&self.query(FIND, &[&name_of(conversation), &ids]).await?)
+    }
+
+    async fn latest(
+        &self,
+        conversation: Option<&ConversationId>,
+        limit: u32,
+    ) -> Result<Vec<ChatLogRow>, StoreError> {
+        let limit = i64::from(limit);
+        read_rows(&match conversation {
+            Some(chat) => self.query(LATEST_OF_ONE, &[&name_of(chat), &limit]).await?,
+            None => self.query(LATEST_OF_ALL, &[&limit]).await?,
+        })
+    }
+
+    async fn discard_older(&self, time_us: i64) -> Result<(), StoreError> {
+        self.execute("DELETE FROM chat_log WHERE time_us < $1", &[&time_us]).await
+    }
+}

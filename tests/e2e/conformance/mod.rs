@@ -1,0 +1,25 @@
+//! What must hold on every chat platform. Each scenario runs the real binary once for each.
+//!
+//! A new adapter adds its stand-in to `support/scene.rs`, and one line to the macro here.
+
+/// Makes the tests `qq::NAME` and `telegram::NAME` of each named `async fn(Platform)`.
+macro_rules! on_every_platform {
+    ($($scenario:ident),+ $(,)?) => {
+        on_every_platform!(qq = Qq: $($scenario)+);
+        on_every_platform!(telegram = Telegram: $($scenario)+);
+    };
+    ($module:ident = $platform:ident: $($scenario:ident)+) => {
+        mod $module {
+            $(
+                #[tokio::test]
+                async fn $scenario() {
+                    super::$scenario(crate::prelude::Platform::$platform).await;
+                }
+            )+
+        }
+    };
+}
+
+mod features;
+mod messages;
+mod pairing;

@@ -1,0 +1,87 @@
+//! What groups have said since the model last saw them.
+
+use std::{collections::VecDeque, num::NonZeroUsize};
+
+use chrono::TimeDelta;
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use crate::{ConversationId, Excerpt, Inbound, Relation, text::cut};
+
+const MAX_GROUPS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(1023);
+const MAX_CHARS: usize = 400;
+const MAX_AGE: TimeDelta = TimeDelta::hours(1);
+
+pub(crate) struct Overheard {
+    groups: Mutex<LruCache<ConversationId, VecDeque<Excerpt>>>,
+    taken_back: Mutex<LruCache<(ConversationId, String), ()>>,
+}
+
+impl Default for Overheard {
+    fn default() -> Self {
+        Self {
+            groups: LruCache::sparse(MAX_GROUPS).into(),
+            taken_back: LruCache::sparse(MAX_GROUPS).into(),
+        }
+    }
+}
+
+impl Overheard {
+    /// Keeps the newest `limit` messages of a group.
+    pub(crate) fn add(&self, inbound: &Inbound, limit: usize) {
+        let Inbound { conversation, speaker, text, sent_at, id, foreign, .. } = inbound;
+        let is_taken_back = |id: &String| {
+            let ids = self.taken_back.lock();
+            !ids.is_empty() && ids.contains(&(conversation.clone(), id.clone()))
+        };
+        if limit == 0 || text.trim().is_empty() || id.as_ref().is_some_and(is_taken_back) {
+            return;
+        }
+        let mut text = text.clone();
+        cut(&mut text, MAX_CHARS);
+        let mut excerpt = Excerpt::new(Relation::Overheard, speaker.name.clone(), text);
+        (excerpt.id, excerpt.sent_at) = (id.clone(), Some(*sent_at));
+        // Words that a hook has changed are no longer anyone's own.
+        excerpt.user = (!foreign).then(|| speaker.id.clone());
+        let mut groups = self.groups.lock();
+        let unseen = groups.get_or_insert_mut_ref(conversation, VecDeque::new);
+        unseen.drain(..(unseen.len() + 1).saturating_sub(limit));
+        unseen.push_back(excerpt);
+    }
+
+    /// Gives up what was said before `inbound`, so that the model gets each message once.
+    pub(crate) fn take(&self, inbound: &Inbound) -> Vec<Excerpt> {
+        let mut groups = self.groups.lock();
+        let Some(unseen) = groups.peek_mut(&inbound.conversation) else { return Vec::new() };
+        let age = |it: &Excerpt| inbound.sent_at - it.sent_at.unwrap_or(inbound.sent_at);
+        let earlier = unseen.iter().take_while(|it| age(it) >= TimeDelta::zero()).count();
+        unseen.drain(..earlier).filter(|it| age(it) <= MAX_AGE).collect()
+    }
+
+    pub(crate) fn peek(&self, conversation: &ConversationId) -> Vec<Excerpt> {
+        self.groups.lock().peek(conversation).into_iter().flatten().cloned().collect()
+    }
+
+    /// For what was taken for a turn that never reached the model.
+    pub(crate) fn give_back(&self, conversation: &ConversationId, taken: Vec<Excerpt>) {
+        if let Some(unseen) = self.groups.lock().peek_mut(conversation) {
+            taken.into_iter().rev().for_each(|excerpt| unseen.push_front(excerpt));
+        }
+    }
+
+    /// The message may still be with the hooks, so its id is remembered.
+    pub(crate) fn take_back(&self, conversation: &ConversationId, id: &str) {
+        self.taken_back.lock().put((conversation.clone(), id.to_owned()), ());
+        self.forget(conversation, |excerpt| excerpt.id.as_deref() == Some(id));
+    }
+
+    pub(crate) fn forget(
+        &self,
+        conversation: &ConversationId,
+        unwanted: impl Fn(&Excerpt) -> bool,
+    ) {
+        if let Some(unseen) = self.groups.lock().peek_mut(conversation) {
+            unseen.retain(|it| !unwanted(it));
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! The way of a person's message through the hooks to a command, a turn or nowhere.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use super::{
+    job::{Job, Outcome},
+    list::{Author, Stage},
+};
+use crate::{
+    agent::{
+        Agent,
+        built_in::{APPROVE, STOP},
+        ending::{Ending, TurnError},
+        exchange::Exchange,
+    },
+    coordination::{Handling, Phase},
+    gate::{
+        held,
+        hooks::{Decision, HookPoint, Hooks, Rewrite},
+    },
+    identity::Role,
+    inbound::Inbound,
+    tool::{Registered, ToolKind},
+};
+
+pub(crate) const MAX_MESSAGE_CHARS: usize = 100_000;
+/// When a message's hooks take longer, later messages are routed before it.
+const SLOW_HOOKS: Duration = Duration::from_secs(5);
+
+impl Agent {
+    /// Whether a message asks for a turn or names a command. Any other message is chatter.
+    #[doc(hidden)]
+    pub fn is_for_agent(&self, inbound: &Inbound) -> bool {
+        (inbound.addressed && !inbound.text.trim().is_empty()) || self.command_in(inbound).is_some()
+    }
+
+    /// A command that is switched off in the conversation is as good as unknown.
+    fn command_in(&self, inbound: &Inbound) -> Option<Arc<Registered>> {
+        let (name, _) = Inbound::parse_command(&inbound.text)?;
+        let found = self.registry().find(ToolKind::Command, name);
+        found.filter(|command| self.gate().authorizer.allows(inbound, &command.spec))
+    }
+
+    /// Keeps a group's chatter for the model's next turn there.
+    pub(super) fn overhear(&self, inbound: &Inbound) {
+        if inbound.conversation.group_id().is_some() && !is_too_long(inbound) {
+            let limit = self.settings(&inbound.conversation).max_overheard;
+            self.conversations().overheard.add(inbound, limit);
+        }
+    }
+}
+
+fn is_too_long(inbound: &Inbound) -> bool {
+    inbound.text.len() > MAX_MESSAGE_CHARS && inbound.text.chars().nth(MAX_MESSAGE_CHARS).is_some()
+}
+
+fn names_command(inbound: &Inbound, command: &str) -> bool {
+    Inbound::parse_command(&inbound.text)
+        .is_some_and(|(name, _)| name.eq_ignore_ascii_case(command))
+}
+
+impl Job {
+    pub(super) async fn handle_message(&mut self, handling: Handling) -> Outcome {
+        let exchange = Arc::clone(&self.exchange);
+        let Exchange { agent, inbound, .. } = &*exchange;
+        self.handle.with_entry(|entry| entry.author = Some(Author::of_message(inbound)));
+        let hooks = agent.gate().hooks.at(HookPoint::Message);
+        if hooks.is_empty() {
+            self.tell_responder(|responder| responder.hooks_decided(Some(&inbound.text)));
+        }
+        if is_too_long(inbound) {
+            return match handling != Handling::HooksOnly && agent.is_for_agent(inbound) {
+                true => exchange.refuse(TurnError::TooLong { limit: MAX_MESSAGE_CHARS }),
+                false => Ok(Ending::Ignored),
+            };
+        }
+        // No hook or waiting tool comes between a person and these two commands.
+        let is_stop = names_command(inbound, STOP);
+        if is_stop || names_command(inbound, APPROVE) || handling == Handling::CommandOnly {
+            if is_stop {
+                self.handle.set_stage(Stage::Command);
+            } else {
+                self.wait_to_be_routed().await;
+            }
+            return self.route(handling, held::code_in(inbound)).await;
+        }
+        if handling == Handling::Full && self.goes_to_listener() {
+            return Ok(Ending::Awaited);
+        }
+        if !self.pass_hooks(hooks).await? {
+            return Ok(Ending::Vetoed);
+        }
+        self.wait_to_be_routed().await;
+        self.route(handling, None).await
+    }
+
+    /// Gives the message to a tool that waits for it, and says whether there was one.
+    fn goes_to_listener(&self) -> bool {
+        let Exchange { agent, inbound, .. } = &*self.exchange;
+        // A tool that keeps asking must not take away an admin's means to stop it.
+        let is_admin_command = inbound.speaker.is_admin()
+            && Inbound::parse_command(&inbound.text)
+                .and_then(|(name, _)| agent.registry().get(ToolKind::Command, name))
+                .is_some_and(|command| command.role == Role::Admin);
+        !is_admin_command && !self.is_resumed() && agent.conversations().listeners.offer(inbound)
+    }
+
+    /// Says whether the hooks let the message through. They run to their end even if the message is
+    /// stopped or recalled meanwhile, so that nobody can keep a message from a moderating hook.
+    async fn pass_hooks(&mut self, hooks: Vec<Arc<dyn Hooks>>) -> Result<bool, TurnError> {
+        let original = Arc::clone(&self.exchange);
+        if let Some(progress) = self.progress().filter(|progress| progress.is_past_hooks) {
+            if let Some((text, addressed)) = progress.rewrite.clone() {
+                self.exchange = original.rewritten(Rewrite::new(text, addressed));
+            }
+        } else if hooks.is_empty() {
+            return Ok(true);
+        } else {
+            let Some(passed) = Box::pin(self.run_hooks(hooks)).await? else {
+                self.tell_responder(|responder| responder.hooks_decided(None));
+                return Ok(false);
+            };
+            self.exchange = passed;
+            self.save_hooks_result(!Arc::ptr_eq(&original, &self.exchange)).await?;
+        }
+        let inbound = &self.exchange.inbound;
+        self.tell_responder(|responder| responder.hooks_decided(Some(&inbound.text)));
+        self.handle.with_entry(|entry| entry.author = Some(Author::of_message(inbound)));
+        Ok(true)
+    }
+
+    async fn run_hooks(
+        &self,
+        hooks: Vec<Arc<dyn Hooks>>,
+    ) -> Result<Option<Arc<Exchange>>, TurnError> {
+        self.handle.set_stage(Stage::InHooks);
+        self.exchange.output.enter(Phase::MessageHooks);
+        let decide = async {
+            let mut exchange = Arc::clone(&self.exchange);
+            for hooks in hooks {
+                match hooks.message(&exchange.hook_context()).await {
+                    Decision::Keep => {}
+                    Decision::Change(rewrite) => exchange = exchange.rewritten(rewrite),
+                    Decision::Veto(_) => return Ok(None),
+                }
+            }
+            Ok(Some(exchange))
+        };
+        let mut decided = pin!(self.exchange.guard(decide));
+        if let Ok(decided) = tokio::time::timeout(SLOW_HOOKS, &mut decided).await {
+            return decided;
+        }
+        self.handle.set_stage(Stage::InSlowHooks);
+        decided.await
+    }
+
+    async fn save_hooks_result(&mut self, is_rewritten: bool) -> Result<(), TurnError> {
+        let Exchange { agent, inbound, .. } = &*self.exchange;
+        let Some(row) = &mut self.row else { return Ok(()) };
+        row.progress.is_past_hooks = true;
+        row.progress.rewrite = is_rewritten.then(|| (inbound.text.clone(), inbound.addressed));
+        // A command saves this together with its own beginning.
+        if agent.command_in(inbound).is_none() {
+            self.save(|_| {}).await?;
+        }
+        Ok(())
+    }
+
+    /// `code` approves a call. Only the person's own words can give one, and never a hook's.
+    async fn route(&mut self, handling: Handling, code: Option<String>) -> Outcome {
+        let exchange = Arc::clone(&self.exchange);
+        let Exchange { agent, inbound, .. } = &*exchange;
+        if handling == Handling::HooksOnly {
+            return Ok(Ending::Ignored);
+        }
+        if self.handle.cancel.is_cancelled() {
+            return Ok(Ending::Aborted);
+        }
+        if self.progress().is_some_and(|progress| progress.command.is_some()) {
+            return Box::pin(self.resume_command()).await;
+        }
+        if let Some(code) = code
+            && let Some(approved) = Box::pin(self.redeem(&code)).await?
+        {
+            return Box::pin(self.run_approved(approved)).await;
+        }
+        if let Some(command) = agent.command_in(inbound) {
+            return Box::pin(self.run_typed_command(command)).await;
+        }
+        if handling == Handling::CommandOnly {
+            return Ok(Ending::Ignored);
+        }
+        let is_for_agent = agent.is_for_agent(inbound);
+        if is_for_agent && let Some((name, _)) = Inbound::parse_command(&inbound.text) {
+            return self.refuse_unknown_command(name);
+        }
+        if self.join_burst().await {
+            return Ok(Ending::Merged);
+        }
+        if !is_for_agent {
+            agent.overhear(inbound);
+            return Ok(Ending::Ignored);
+        }
+        Box::pin(self.debounce_and_take_turn()).await
+    }
+}

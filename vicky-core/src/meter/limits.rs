@@ -1,0 +1,176 @@
+//! How much each person, group and script may use the model.
+
+use std::{fmt, ops::AddAssign};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ConversationKind, Inbound, Occasion, Usage, UserId};
+
+/// What one account may use. Zero is no limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Allowance {
+    /// Turns in any 60 seconds. For a script, its own requests to the model.
+    pub turns_per_minute: u32,
+    /// Input and output tokens from midnight to midnight.
+    pub tokens_per_day: u64,
+}
+
+impl Allowance {
+    /// An allowance of this much.
+    pub const fn new(turns_per_minute: u32, tokens_per_day: u64) -> Self {
+        Self { turns_per_minute, tokens_per_day }
+    }
+}
+
+/// The allowances that a message must fit. The default has no limits.
+///
+/// An admin who asks in person is held only to `overall`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// For each person, over all their chats.
+    pub user: Allowance,
+    /// For each group.
+    pub group: Allowance,
+    /// For each script.
+    pub script: Allowance,
+    /// For everything together.
+    pub overall: Allowance,
+    /// How many commands each person may send to groups and private chats in any 60 seconds.
+    /// Zero is no limit.
+    pub commands_per_minute: u32,
+}
+
+/// An account, and what it may use.
+pub(crate) type Payer = (Account, Allowance);
+
+impl Limits {
+    pub(crate) fn payers(&self, inbound: &Inbound) -> Vec<Payer> {
+        let Inbound { conversation, speaker, occasion, .. } = inbound;
+        let is_free = speaker.is_admin() && occasion.is_asked();
+        let held_to = |allowance| if is_free { Allowance::default() } else { allowance };
+        let is_theirs =
+            *occasion != Occasion::Unasked && conversation.kind() != ConversationKind::Console;
+        let user = is_theirs.then(|| (Account::User(speaker.id.clone()), held_to(self.user)));
+        let group =
+            conversation.group_id().map(|id| (Account::Group(id.to_owned()), held_to(self.group)));
+        user.into_iter().chain(group).chain([(Account::Overall, self.overall)]).collect()
+    }
+}
+
+/// Something whose use of the model is counted. It is written `user:ID`, `group:ID`,
+/// `script:NAME` or `overall`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Account {
+    /// A person.
+    User(UserId),
+    /// A group, by its id.
+    Group(String),
+    /// A script, by its name.
+    Script(String),
+    /// Everything together.
+    Overall,
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(id) => write!(f, "user:{id}"),
+            Self::Group(id) => write!(f, "group:{id}"),
+            Self::Script(name) => write!(f, "script:{name}"),
+            Self::Overall => f.write_str("overall"),
+        }
+    }
+}
+
+impl Account {
+    pub(super) fn read(text: &str) -> Option<Self> {
+        match text.split_once(':') {
+            Some(("user", id)) => Some(Self::User(id.into())),
+            Some(("group", id)) => Some(Self::Group(id.to_owned())),
+            Some(("script", name)) => Some(Self::Script(name.to_owned())),
+            _ => (text == "overall").then_some(Self::Overall),
+        }
+    }
+}
+
+/// A limit that has been reached.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum LimitError {
+    /// The account has had this many turns in the last minute.
+    #[error("{0} has had its {1} turns a minute")]
+    Rate(Account, u32),
+    /// The person has sent this many commands in the last minute.
+    #[error("{0} has had its {1} commands a minute")]
+    Commands(Account, u32),
+    /// The request would not fit in this many tokens a day.
+    #[error("{0} has too little left of its {1} tokens a day")]
+    Tokens(Account, u64),
+}
+
+/// What a million tokens cost, in any one currency.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Price {
+    /// Of the prompt.
+    pub input: f64,
+    /// Of the prompt, where they come from the provider's cache.
+    pub cached_input: f64,
+    /// Of the answer.
+    pub output: f64,
+}
+
+impl Price {
+    /// A price list.
+    pub fn new(input: f64, cached_input: f64, output: f64) -> Self {
+        Self { input, cached_input, output }
+    }
+}
+
+/// What an account has used.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Spending {
+    /// Messages that were received, addressed or not. Only groups and `overall` count them.
+    pub messages: u64,
+    /// Requests to the model.
+    pub requests: u64,
+    /// Tokens of prompts.
+    pub input: u64,
+    /// The part of `input` that came from the provider's cache.
+    pub cached: u64,
+    /// Tokens of answers.
+    pub output: u64,
+    /// The cost of those requests whose [`Price`] was known.
+    pub cost: f64,
+}
+
+impl Spending {
+    pub(crate) fn of(Usage { input, cached, output, .. }: Usage, price: Price) -> Self {
+        let cached = cached.min(input);
+        let cost = (input - cached) as f64 * price.input
+            + cached as f64 * price.cached_input
+            + output as f64 * price.output;
+        Self { messages: 0, requests: 1, input, cached, output, cost: cost / 1e6 }
+    }
+
+    /// What counts against a budget.
+    pub fn tokens(&self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Spending {
+    fn add_assign(&mut self, more: Self) {
+        self.messages = self.messages.saturating_add(more.messages);
+        self.requests = self.requests.saturating_add(more.requests);
+        self.input = self.input.saturating_add(more.input);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.output = self.output.saturating_add(more.output);
+        self.cost += more.cost;
+    }
+}

@@ -1,0 +1,105 @@
+//! Turns and commands per minute, and who has already been told of a limit.
+
+use std::{collections::VecDeque, num::NonZeroUsize, time::Duration};
+
+use chrono::NaiveDate;
+use lru::LruCache;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::limits::{Account, LimitError, Limits, Payer};
+use crate::{ConversationId, ConversationKind, Inbound};
+
+const MINUTE: Duration = Duration::from_secs(60);
+const MAX_NOTICES: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
+
+pub(crate) struct Rates {
+    turns: Mutex<LastMinute>,
+    commands: Mutex<LastMinute>,
+    /// When a limit last bit in a chat.
+    bites: Mutex<LruCache<(LimitError, ConversationId), (Instant, NaiveDate)>>,
+}
+
+impl Default for Rates {
+    fn default() -> Self {
+        let last_minute = || LastMinute(LruCache::unbounded()).into();
+        Self {
+            turns: last_minute(),
+            commands: last_minute(),
+            bites: LruCache::sparse(MAX_NOTICES).into(),
+        }
+    }
+}
+
+/// When each account has done something in the last minute.
+struct LastMinute(LruCache<Account, VecDeque<Instant>>);
+
+impl LastMinute {
+    fn count(&mut self, account: &Account) -> usize {
+        let is_old = |then: &Instant| then.elapsed() >= MINUTE;
+        while self.0.peek_lru().is_some_and(|(_, times)| times.back().is_none_or(is_old)) {
+            self.0.pop_lru();
+        }
+        let Some(times) = self.0.peek_mut(account) else { return 0 };
+        while times.pop_front_if(|then| is_old(then)).is_some() {}
+        times.len()
+    }
+
+    fn add(&mut self, account: &Account) {
+        self.0.get_or_insert_mut_ref(account, VecDeque::new).push_back(Instant::now());
+    }
+}
+
+impl Rates {
+    /// Counts a turn for all of the payers, or for none. Nobody waits, so no backlog can build up.
+    pub(crate) fn admit(&self, payers: &[Payer]) -> Result<(), LimitError> {
+        let limited = || payers.iter().filter(|(_, allowance)| allowance.turns_per_minute > 0);
+        let mut turns = self.turns.lock();
+        for (account, allowance) in limited() {
+            if turns.count(account) >= allowance.turns_per_minute as usize {
+                return Err(LimitError::Rate(account.clone(), allowance.turns_per_minute));
+            }
+        }
+        for (account, _) in limited() {
+            turns.add(account);
+        }
+        Ok(())
+    }
+
+    /// Counts a member's command. The rate is there for chats, whose answers all share one paced queue.
+    pub(crate) fn admit_command(
+        &self,
+        inbound: &Inbound,
+        limits: &Limits,
+    ) -> Result<(), LimitError> {
+        let is_chat = matches!(
+            inbound.conversation.kind(),
+            ConversationKind::Group | ConversationKind::Private
+        );
+        let limit = limits.commands_per_minute;
+        if limit == 0 || !is_chat || inbound.speaker.is_admin() {
+            return Ok(());
+        }
+        let (account, mut commands) =
+            (Account::User(inbound.speaker.id.clone()), self.commands.lock());
+        if commands.count(&account) >= limit as usize {
+            return Err(LimitError::Commands(account, limit));
+        }
+        commands.add(&account);
+        Ok(())
+    }
+
+    /// A rate is news after a minute in which it did not bite, and a budget once a day.
+    pub(crate) fn is_news(
+        &self,
+        limit: &LimitError,
+        chat: &ConversationId,
+        today: NaiveDate,
+    ) -> bool {
+        let before = self.bites.lock().put((limit.clone(), chat.clone()), (Instant::now(), today));
+        before.is_none_or(|(then, day)| match limit {
+            LimitError::Rate(..) | LimitError::Commands(..) => then.elapsed() >= MINUTE,
+            LimitError::Tokens(..) => day != today,
+        })
+    }
+}

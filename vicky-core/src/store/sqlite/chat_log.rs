@@ -1,0 +1,90 @@
+//! [`ChatLogStore`] on the `chat_log` table.
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::{SqliteStore, read_conversation, worker::Access};
+use crate::{
+    ConversationId, StoreError,
+    coordination::{ChatLogRow, ChatLogStore},
+};
+
+const WRITE: &str = "
+    INSERT INTO chat_log (conversation, id, time_us, body) VALUES (?1, ?2, ?3, ?4)
+    ON CONFLICT DO UPDATE SET body = excluded.body";
+const REMOVE: &str = "DELETE FROM chat_log WHERE conversation = ?1 AND id = ?2";
+const FIND: &str =
+    "SELECT conversation, id, time_us, body FROM chat_log WHERE conversation = ?1 AND id = ?2";
+const LATEST_OF_ONE: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log
+    WHERE conversation = ?1 ORDER BY time_us DESC LIMIT ?2";
+/// It leaves the first parameter unused, so that it takes the same two as [`LATEST_OF_ONE`].
+const LATEST_OF_ALL: &str =
+    "SELECT conversation, id, time_us, body FROM chat_log ORDER BY time_us DESC LIMIT ?2";
+const DISCARD: &str = "DELETE FROM chat_log WHERE time_us < ?1";
+
+fn read_row(row: &Row<'_>) -> rusqlite::Result<Option<ChatLogRow>> {
+    let Some(conversation) = read_conversation(row, 0)? else { return Ok(None) };
+    Ok(Some(ChatLogRow { conversation, id: row.get(1)?, time_us: row.get(2)?, body: row.get(3)? }))
+}
+
+#[async_trait]
+impl ChatLogStore for SqliteStore {
+    async fn write(
+        &self,
+        rows: Vec<ChatLogRow>,
+        removed: Vec<(ConversationId, String)>,
+    ) -> Result<(), StoreError> {
+        let count = rows.len() + removed.len();
+        let write = move |db: &Connection| {
+            let mut insert = db.prepare_cached(WRITE)?;
+            for ChatLogRow { conversation, id, time_us, body } in rows {
+                insert.execute(params![conversation.to_string(), id, time_us, body])?;
+            }
+            for (conversation, id) in removed {
+                db.prepare_cached(REMOVE)?.execute([conversation.to_string(), id])?;
+            }
+            Ok(())
+        };
+        self.worker.write_rows(count, write).await
+    }
+
+    async fn find(
+        &self,
+        conversation: &ConversationId,
+        mut ids: Vec<String>,
+    ) -> Result<Vec<ChatLogRow>, StoreError> {
+        let conversation = conversation.to_string();
+        ids.sort_unstable();
+        ids.dedup();
+        let select = move |db: &Connection| {
+            let (mut find, mut rows) = (db.prepare_cached(FIND)?, Vec::new());
+            for id in &ids {
+                rows.extend(find.query_row([&conversation, id], read_row).optional()?.flatten());
+            }
+            Ok(rows)
+        };
+        self.worker.run(Access::Read, select).await
+    }
+
+    async fn latest(
+        &self,
+        conversation: Option<&ConversationId>,
+        limit: u32,
+    ) -> Result<Vec<ChatLogRow>, StoreError> {
+        let sql = if conversation.is_some() { LATEST_OF_ONE } else { LATEST_OF_ALL };
+        let conversation = conversation.map(ConversationId::to_string);
+        let select = move |db: &Connection| {
+            db.prepare_cached(sql)?
+                .query_map(params![conversation, limit], read_row)?
+                .filter_map(Result::transpose)
+                .collect()
+        };
+        self.worker.run(Access::Read, select).await
+    }
+
+    async fn discard_older(&self, time_us: i64) -> Result<(), StoreError> {
+        let delete = move |db: &Connection| db.prepare_cached(DISCARD)?.execute([time_us]);
+        self.worker.run(Access::Write, delete).await.map(drop)
+    }
+}
