@@ -30,6 +30,10 @@ use clap::Parser;
 
 use crate::terminal::Screen;
 
+/// With the C library's allocator, a message takes about half as much CPU again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> anyhow::Result<ExitCode> {
     if std::env::args_os().nth(1).is_some_and(|first| first == script_host::CHILD_ARGUMENT) {
         return Ok(vicky_script::serve_child().map(|()| ExitCode::SUCCESS)?);

@@ -12,11 +12,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, config::DbConfig};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{migrations::migrate, store_error};
-use crate::StoreError;
+use crate::store::StoreError;
 
 const QUEUE_LENGTH: usize = 1024;
 const MAX_BATCH: usize = 256;
@@ -150,6 +150,8 @@ fn connect(path: &Path) -> Result<Connection, StoreError> {
     let mut db = Connection::open(path).map_err(store_error)?;
     db.busy_timeout(BUSY_TIMEOUT).map_err(store_error)?;
     db.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+    // Otherwise SQLite prepares a statement again whenever a parameter such as its `LIMIT` is bound.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(store_error)?;
     enter_wal_mode(&db).map_err(store_error)?;
     db.pragma_update(None, "synchronous", "NORMAL").map_err(store_error)?;
     migrate(&mut db)?;
