@@ -19,9 +19,9 @@ export type Context = {
 	reply: (message: Message) -> (),
 	--- Asks, and gives this person's next message here, or null if none comes. The wait does not count against the call.
 	prompt: (message: Message, options: PromptOptions?) -> string | nil,
-	--- Sends to a group that the bot is allowed in.
+	--- Sends to a group that the bot is allowed in. The id is as in `ctx.groupId`.
 	sendGroupMessage: (id: Id, message: Message) -> (),
-	--- Sends in private to a person whom the bot may hear.
+	--- Sends in private to a person whom the bot may hear. The id is as in `ctx.userId`.
 	sendMessage: (id: Id, message: Message) -> (),
 	--- Runs `fn` again and again.
 	setTimer: (ms: number, fn: Task) -> Timer,
@@ -262,9 +262,9 @@ declare vicky: {
 	config: { [string]: any },
 	--- Functions of an embedding program, if it has any.
 	host: { [string]: any },
-	--- Sends to a group that the bot is allowed in.
+	--- Sends to a group that the bot is allowed in. The id is as in `ctx.groupId`.
 	sendGroupMessage: (id: Id, message: Message) -> (),
-	--- Sends in private to a person whom the bot may hear.
+	--- Sends in private to a person whom the bot may hear. The id is as in `ctx.userId`.
 	sendMessage: (id: Id, message: Message) -> (),
 	--- Adds a tool for the model.
 	tool: (tool: Tool) -> (),

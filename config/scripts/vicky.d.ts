@@ -19,9 +19,9 @@ interface Context {
   reply(message: Message): Promise<void>;
   /** Asks, and gives this person's next message here, or null if none comes. The wait does not count against the call. */
   prompt(message: Message, options?: PromptOptions): Promise<string | null>;
-  /** Sends to a group that the bot is allowed in. */
+  /** Sends to a group that the bot is allowed in. The id is as in `ctx.groupId`. */
   sendGroupMessage(id: Id, message: Message): Promise<void>;
-  /** Sends in private to a person whom the bot may hear. */
+  /** Sends in private to a person whom the bot may hear. The id is as in `ctx.userId`. */
   sendMessage(id: Id, message: Message): Promise<void>;
   /** Runs `fn` again and again. */
   setTimer(ms: number, fn: Task): Timer;
@@ -259,9 +259,9 @@ declare const vicky: {
   config: Record<string, any>;
   /** Functions of an embedding program, if it has any. */
   host: Record<string, any>;
-  /** Sends to a group that the bot is allowed in. */
+  /** Sends to a group that the bot is allowed in. The id is as in `ctx.groupId`. */
   sendGroupMessage(id: Id, message: Message): Promise<void>;
-  /** Sends in private to a person whom the bot may hear. */
+  /** Sends in private to a person whom the bot may hear. The id is as in `ctx.userId`. */
   sendMessage(id: Id, message: Message): Promise<void>;
   /** Adds a tool for the model. */
   tool(tool: Tool): void;

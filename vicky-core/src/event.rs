@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Content, LimitError, Usage};
+use crate::{content::Content, meter::limits::LimitError, provider::Usage};
 
 /// Something that happened on behalf of one inbound message.
 ///

@@ -7,8 +7,10 @@ use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attachments, ConversationId, Speaker, Trace, TraceStep, attachments::Pending,
+    attachments::{Attachments, Pending},
+    identity::{ConversationId, Speaker},
     overrides::MessageOverrides,
+    trace::{Trace, TraceStep},
 };
 
 /// Why a message starts a turn.

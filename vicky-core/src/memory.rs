@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    ConversationId, Message, NoteId, NoteKind, ToolContext, UserId, UserMessage,
-    history::one_line,
+    history::{Message, UserMessage, one_line},
+    identity::{ConversationId, UserId},
+    store::{NoteId, NoteKind},
     text::{estimate_tokens, fingerprint},
+    tool::ToolContext,
 };
 
 /// Remembers beyond the context.

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{Content, ConversationId, UserId};
+use crate::{
+    content::Content,
+    identity::{ConversationId, UserId},
+};
 
 /// A way to post in a conversation unasked. Channels implement it; scripts and jobs use it.
 pub trait Messenger: Send + Sync + 'static {

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::{Choice, Inbound, Settings};
+use crate::{agent::choice::Choice, inbound::Inbound, settings::Settings};
 
 /// A message of a context that the channel supplies.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,7 +2,15 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::{Approval, ApprovalPolicy, Language, Limits, Memory, Mode, Model, Provider, Shelf};
+use crate::{
+    gate::approval::{Approval, ApprovalPolicy},
+    language::Language,
+    memory::Memory,
+    meter::limits::Limits,
+    mode::Mode,
+    provider::{Model, Provider},
+    shelf::Shelf,
+};
 
 /// How a person's waiting messages are let in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

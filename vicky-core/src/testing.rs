@@ -5,7 +5,10 @@ use std::{collections::VecDeque, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::{Answer, Event, OnDelta, Provider, ProviderError, ProviderErrorKind, Request, Sink};
+use crate::{
+    event::{Event, Sink},
+    provider::{Answer, OnDelta, Provider, ProviderError, ProviderErrorKind, Request},
+};
 
 /// A model that gives prepared answers in order and records its requests. Clones share both.
 ///

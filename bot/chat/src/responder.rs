@@ -69,17 +69,8 @@ impl MessageHistory {
     }
 
     fn note_delivery(&self, outcome: &Outcome) {
-        let (english, chinese, cause) = match outcome {
-            Outcome::Delivered => return self.note("Delivered.", "已送达。"),
-            Outcome::Failed(cause) => ("Not sent:", "未发送：", cause),
-            Outcome::Unknown(cause) => (
-                "Its delivery is unknown, so it is not sent again:",
-                "不确定是否送达，不会重发：",
-                cause,
-            ),
-        };
         if let Some(trace) = self.trace() {
-            trace.note(format!("{} {cause}", self.language().pick(english, chinese)));
+            trace.note(outcome.in_words(self.language()));
         }
     }
 }
@@ -198,6 +189,7 @@ impl ChatResponder {
         draft.on_outcome = Some(Box::new(move |outcome| history.note_delivery(outcome)));
         draft.payload.thread.clone_from(&self.place.thread);
         draft.payload.asker = Some(self.inbound().speaker.id.to_string());
+        draft.payload.question.clone_from(&self.inbound().id);
         let chat = &self.inbound().conversation;
         self.components().outbox.add(&self.platform, chat, &self.place.account, draft);
     }

@@ -21,8 +21,6 @@ use crate::{
 /// How often a node looks whether it is the one to run an adapter that allows one connection.
 const ELECTION_INTERVAL: Duration = Duration::from_millis(500);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
-/// After a long downtime, the rows that catch repeats are still needed for what resumes.
-const FIRST_PURGE: Duration = Duration::from_secs(600);
 const PURGE_INTERVAL: Duration = Duration::from_secs(600);
 /// How long a sent message's row catches a repeat of it.
 const SETTLED_ROWS_KEPT: Duration = Duration::from_secs(3600);
@@ -131,12 +129,14 @@ async fn keep_up(components: &Components) -> Infallible {
 }
 
 async fn purge(components: &Components) -> Infallible {
-    sleep(FIRST_PURGE).await;
     loop {
-        let outbox = components.outbox.store.discard_settled(SETTLED_ROWS_KEPT).await;
-        if let Err(error) = outbox.and(components.log.discard_old().await) {
-            tracing::warn!("old messages were not discarded: {error}");
+        if let Err(error) = components.log.discard_old().await {
+            tracing::warn!("the old part of the chat log was not deleted: {error}");
         }
+        // After a long downtime, what resumes still needs the old rows that catch its repeats.
         sleep(PURGE_INTERVAL).await;
+        if let Err(error) = components.outbox.store.discard_settled(SETTLED_ROWS_KEPT).await {
+            tracing::warn!("sent messages were not deleted from the outbox: {error}");
+        }
     }
 }

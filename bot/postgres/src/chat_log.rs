@@ -7,8 +7,7 @@ use vicky_core::{
 };
 
 use crate::{
-    Postgres,
-    database::{column, conversation, text},
+    database::{Postgres, column, conversation, text},
     history::name_of,
     text::escape_each,
 };

@@ -9,8 +9,7 @@ use vicky_core::{
 };
 
 use crate::{
-    Postgres,
-    database::{column, text},
+    database::{Postgres, column, text},
     membership::EVENT_LIFE,
     text::escape,
 };

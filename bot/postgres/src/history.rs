@@ -4,8 +4,7 @@ use tokio_postgres::Row;
 use vicky_core::{ConversationId, Entry, EntryId, Store, StoreError, async_trait};
 
 use crate::{
-    Postgres,
-    database::{column, text},
+    database::{Postgres, column, text},
     text::escape,
 };
 

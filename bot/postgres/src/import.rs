@@ -5,8 +5,7 @@ use serde_json::Value;
 use vicky_core::StoreError;
 
 use crate::{
-    Postgres,
-    database::{column, failed},
+    database::{Postgres, column, failed},
     text::escape_all,
 };
 

@@ -9,8 +9,9 @@ use vicky_core::{
 };
 
 use crate::{
-    Postgres,
-    database::{Parameters, age, column, conversation, milliseconds, optional_text, text},
+    database::{
+        Parameters, Postgres, age, column, conversation, milliseconds, optional_text, text,
+    },
     history::name_of,
     text::{escape, escape_each},
 };

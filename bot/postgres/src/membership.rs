@@ -20,8 +20,7 @@ use vicky_core::{
 };
 
 use crate::{
-    Postgres,
-    database::{column, failed, silent},
+    database::{Postgres, column, failed, silent},
     text::unescape,
 };
 

@@ -9,8 +9,7 @@ use vicky_core::{
 };
 
 use crate::{
-    Postgres,
-    database::{Parameters, column, optional_text, text},
+    database::{Parameters, Postgres, column, optional_text, text},
     text::{escape, escape_all},
 };
 

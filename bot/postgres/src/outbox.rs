@@ -9,8 +9,7 @@ use vicky_core::{
 };
 
 use crate::{
-    Postgres,
-    database::{age, column, conversation, milliseconds, optional_text, text},
+    database::{Postgres, age, column, conversation, milliseconds, optional_text, text},
     history::name_of,
     text::{escape, escape_each},
 };

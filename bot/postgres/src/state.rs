@@ -3,8 +3,7 @@
 use vicky_core::{StateStore, StoreError, async_trait};
 
 use crate::{
-    Postgres,
-    database::text,
+    database::{Postgres, text},
     text::{escape, unescape},
 };
 

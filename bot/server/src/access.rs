@@ -13,7 +13,12 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use vicky_core::{ConversationId, ConversationKind, Role, Speaker};
 
-use crate::{ApiError, CONSOLE_NAMESPACE, Key, server::Hub, sign_in};
+use crate::{
+    error::ApiError,
+    server::Hub,
+    settings::{CONSOLE_NAMESPACE, Key},
+    sign_in,
+};
 
 const MAX_STREAMS: usize = 256;
 const MAX_UPLOADS: usize = 2;

@@ -17,8 +17,8 @@ use tokio_tungstenite::{
 use url::Url;
 
 use crate::{
-    ApiError, Bridge,
     access::{Caller, digest},
+    error::ApiError,
     events::Event,
     orders::Options,
     route::Reply,
@@ -26,6 +26,7 @@ use crate::{
     runs::Started,
     server::Hub,
     sessions::{Chat, Session},
+    settings::Bridge,
 };
 
 const DEFAULT_PATH: &str = "/v1/terminal/local";

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ApiError, run_records::Run};
+use crate::{error::ApiError, run_records::Run};
 
 /// An event's data. Its `type` is also its name in the stream.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

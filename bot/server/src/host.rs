@@ -10,7 +10,7 @@ use vicky_core::{
     ConversationId, Inbound, Library, NoteId, ToolContext, TraceRecord, UserId, async_trait,
 };
 
-use crate::ApiError;
+use crate::error::ApiError;
 
 pub struct Host {
     pub program: Box<dyn Program>,

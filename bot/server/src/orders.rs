@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use vicky_core::{Earlier, Inbound, Speaker};
 
 use crate::{
-    ApiError,
     access::Caller,
+    error::ApiError,
     route::Reply,
     server::Hub,
     sessions::{Chat, Session, test_group},

@@ -18,8 +18,8 @@ use tokio::time::{Instant, timeout};
 use vicky_core::{Agent, Role};
 
 use crate::{
-    ApiError,
     access::{self, Caller},
+    error::ApiError,
     host::Host,
     routes,
     server::Hub,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use vicky_core::{StoreError, TurnError, Usage, coordination::RowSummary};
 
 use crate::{
-    ApiError,
     access::Caller,
+    error::ApiError,
     route::Reply,
     server::Hub,
     sessions::{Chat, is_id, new_id},

@@ -10,8 +10,8 @@ use vicky_core::{
 };
 
 use crate::{
-    ApiError,
     access::Caller,
+    error::ApiError,
     events::Event,
     feed::{Item, Listener, moment},
     orders::Options,

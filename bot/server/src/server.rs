@@ -12,7 +12,6 @@ use vicky_core::{
 };
 
 use crate::{
-    ServerSettings,
     access::{Allowances, Caller, digest},
     bridge,
     feed::Feeds,
@@ -22,6 +21,7 @@ use crate::{
     relay::{self, Relay},
     route, routes, runs,
     sessions::test_group,
+    settings::ServerSettings,
     sink::RunEventSink,
 };
 

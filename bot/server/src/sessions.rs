@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_core::{ConversationId, ConversationKind, Pace, Settings, StoreError};
 
-use crate::{ApiError, access::Caller, route::Reply, server::Hub};
+use crate::{access::Caller, error::ApiError, route::Reply, server::Hub};
 
 const MAX_SESSIONS: usize = 10_000;
 

@@ -74,6 +74,23 @@ impl Config {
             let fault = "`*` would make every stranger an admin; list the ids";
             return Err(("telegram.adminList".to_owned(), fault.to_owned()));
         }
+        for (key, ids, is_groups) in self.telegram.iter().flat_map(|given| {
+            [
+                ("adminList", &given.admin_list, false),
+                ("userWhitelist", &given.user_whitelist, false),
+                ("groupWhitelist", &given.group_whitelist, true),
+            ]
+        }) {
+            if let Some(id) =
+                ids.iter().find(|id| id.0 != "*" && id.0.starts_with('-') != is_groups)
+            {
+                let fault = format!(
+                    "{} does not fit: a group's id starts with `-`, and a person's does not",
+                    id.0
+                );
+                return Err((format!("telegram.{key}"), fault));
+            }
+        }
         let checked = self.telegram_adapter().map_or(Ok(()), |adapter| adapter.check());
         checked.map_err(|error| ("telegram".to_owned(), error.to_string()))
     }

@@ -41,6 +41,7 @@ async fn a_native_loop_ends_in_an_error_and_its_script_stays_in_a_child_for_good
             eventually(|| "one child".into(), || children(&world).len() == 1).await;
         }
         world.restart(Signal::TERM).await;
+        world.member().says("/bad again").hears("again").await;
         assert_eq!(children(&world).len(), 1);
     }
 }

@@ -94,6 +94,37 @@ async fn a_kill_puts_one_send_in_doubt_and_doubles_none() {
 }
 
 #[tokio::test]
+async fn the_admins_and_why_tell_of_a_send_that_a_kill_has_left_in_doubt() {
+    let settings = json!({ "telegram": { "errorsToAdmins": true } });
+    let mut scene = Scene::start(&[Telegram], settings, &[]).await;
+    scene.private(ADMIN).says("/whoami").next().await;
+    scene.api.will("sendMessage", [Fault::HangsBefore]);
+    scene.world.model.will([says("lost")]);
+    scene.member().asks("a question");
+    scene.api.has_had(2, "sendMessage").await;
+    let database = rusqlite::Connection::open(scene.world.home.path("data/vicky.db")).unwrap();
+    let logged = || database.query_row("SELECT count(*) FROM chat_log", [], |row| row.get(0));
+    eventually(|| "the chat log's batch".into(), || logged() == Ok(3)).await;
+    scene.restart(Signal::KILL).await;
+
+    let report = scene.private(ADMIN).hears_about("(/why ").await;
+    let command = report.rsplit('(').next().unwrap().trim_end_matches(')');
+    let why = scene.private(ADMIN).says(command).hears_about("delivery is unknown").await;
+    assert!(why.contains("a question"), "{why}");
+    scene.private(ADMIN).says(&format!("/why list {SUPERGROUP}")).hears_about("a question").await;
+}
+
+#[tokio::test]
+async fn a_telegram_groups_settings_change_over_http() {
+    let scene = Scene::start(&[Telegram], with_server(json!({})), &[]).await;
+    let (admin, id) = (Api::of(scene.world.log()).await.with(ACME_ADMIN), Telegram.group_id(300));
+    admin.ok(&format!("PUT /api/groups/{id}"), json!({ "key": "mode", "value": "CHAT" })).await;
+    let groups = admin.get("/api/groups").await;
+    assert_eq!(groups["groups"][0]["id"], id);
+    assert!(groups["groups"][0]["settings"].to_string().contains("CHAT"), "{groups}");
+}
+
+#[tokio::test]
 async fn a_forwarded_message_passes_the_hooks_and_is_someone_elses_text() {
     let script = "vicky.tool({ name: 'launch', risky: true, execute: () => 'launched' });
         vicky.on('message', (ctx, { text }) => text.includes('pills') ? false : undefined)";
@@ -192,6 +223,8 @@ async fn check_asks_telegram_and_names_each_mistake() {
         ("proxy", json!("127.0.0.1"), 1, "telegram.proxy"),
         ("adminList", json!(["*"]), 1, "every stranger an admin"),
         ("adminList", json!(["@ann"]), 1, "/whoami"),
+        ("groupWhitelist", json!([1001234]), 1, "starts with `-`"),
+        ("userWhitelist", json!([-1001234]), 1, "starts with `-`"),
     ] {
         let mut telegram = telegram_settings(&api);
         telegram[key] = value;

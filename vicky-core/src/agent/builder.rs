@@ -4,12 +4,16 @@ use std::{fmt, sync::Arc};
 
 use super::{Agent, Parts, built_in};
 use crate::{
-    ApprovalPolicy, Authorizer, InMemoryStore, Mode, Owner, Provider, Registry, RegistryError,
-    Settings, Speaker, StateStore, Store, Tool, ToolGroup, ToolSpec,
     conversation::Conversations,
     coordination::InboxStore,
-    gate::{Gate, held::Approvals},
+    gate::{Gate, approval::ApprovalPolicy, call::Authorizer, held::Approvals},
+    identity::Speaker,
     meter::{Meter, ledger::Ledger},
+    mode::Mode,
+    provider::Provider,
+    settings::Settings,
+    store::{InMemoryStore, StateStore, Store},
+    tool::{Owner, Registry, RegistryError, Tool, ToolGroup, ToolSpec},
     turn::Turns,
 };
 

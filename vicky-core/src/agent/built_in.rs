@@ -5,7 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::wording;
-use crate::{Tool, ToolCall, ToolResult, ToolSpec, tool_fn};
+use crate::{
+    provider::ToolCall,
+    tool::{Tool, ToolResult, ToolSpec, tool_fn},
+};
 
 pub(crate) const REPLY: &str = "reply";
 pub(crate) const APPROVE: &str = "approve";

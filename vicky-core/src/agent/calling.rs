@@ -7,8 +7,11 @@ use tokio::sync::oneshot;
 
 use super::exchange::Exchange;
 use crate::{
-    Agent, Inbound, Sink, ToolKind, ToolResult, TurnError,
+    agent::{Agent, ending::TurnError},
+    event::Sink,
     gate::call::{CallSite, Origin},
+    inbound::Inbound,
+    tool::{ToolKind, ToolResult},
     turn::output::Recipient,
 };
 

@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, ConversationId, Model, Settings, StoreError, Thinking};
+use crate::{
+    agent::Agent,
+    identity::ConversationId,
+    provider::{Model, Thinking},
+    settings::Settings,
+    store::StoreError,
+};
 
 const NAMESPACE: &str = "choices";
 

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::{CallError, Inbound, LimitError, ProviderError, SessionError, StoreError, TraceStep};
+use crate::{
+    inbound::Inbound, meter::limits::LimitError, provider::ProviderError, session::SessionError,
+    store::StoreError, tool::CallError, trace::TraceStep,
+};
 
 /// Why there is no more to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,11 +6,24 @@ use futures_util::FutureExt;
 
 use super::wording;
 use crate::{
-    Agent, CallError, Choice, Decision, Ending, Event, HookPoint, Hooks, Inbound, Occasion,
-    Rewrite, Role, Settings, StoreError, ToolContext, TraceStep, TurnError,
+    agent::{
+        Agent,
+        choice::Choice,
+        ending::{Ending, TurnError},
+    },
     conversation::{MAX_MESSAGE_CHARS, Position},
-    gate::call::{CallSite, Origin},
+    event::Event,
+    gate::{
+        call::{CallSite, Origin},
+        hooks::{Decision, HookPoint, Hooks, Rewrite},
+    },
+    identity::Role,
+    inbound::{Inbound, Occasion},
+    settings::Settings,
+    store::StoreError,
     text::cut,
+    tool::{CallError, ToolContext},
+    trace::TraceStep,
     turn::{
         delegation::Delegation,
         output::{Output, Recipient},

@@ -15,15 +15,23 @@ use chrono::NaiveDate;
 
 use self::{builder::AgentBuilder, exchange::Exchange};
 use crate::{
-    Account, ConversationId, Inbound, Message, Provider, Registry, Role, Settings, Sink, Spending,
-    StateStore, StoreError, ToolContext, ToolKind, ToolSpec, UserId,
     conversation::{Conversations, NextMessage},
+    event::Sink,
     gate::{
         Gate,
         hooks::{HookPoint, Hooks},
     },
-    history::History,
-    meter::Meter,
+    history::{History, Message},
+    identity::{ConversationId, Role, UserId},
+    inbound::Inbound,
+    meter::{
+        Meter,
+        limits::{Account, Spending},
+    },
+    provider::Provider,
+    settings::Settings,
+    store::{StateStore, StoreError},
+    tool::{Registry, ToolContext, ToolKind, ToolSpec},
     turn::{
         Turns,
         output::Recipient,

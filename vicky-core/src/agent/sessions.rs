@@ -4,9 +4,18 @@ use std::sync::Arc;
 
 use super::exchange::Exchange;
 use crate::{
-    Agent, ConversationId, Decision, EntryId, Excerpt, Forgetting, Forgotten, HookPoint,
-    SessionChange, SessionError, Sessions, StoreError, ToolContext, Turn, TurnError,
+    agent::{
+        Agent,
+        ending::{Turn, TurnError},
+    },
+    attachments::Excerpt,
+    gate::hooks::{Decision, HookPoint},
     history::{Record, Room},
+    identity::ConversationId,
+    memory::{Forgetting, Forgotten},
+    session::{SessionChange, SessionError, Sessions},
+    store::{EntryId, StoreError},
+    tool::ToolContext,
     turn::compaction::Summarised,
 };
 

@@ -3,7 +3,12 @@
 use serde_json::Value;
 
 use crate::{
-    Account, CallError, Language, LimitError, ProviderErrorKind as Kind, SessionError, TurnError,
+    ProviderErrorKind as Kind,
+    agent::ending::TurnError,
+    language::Language,
+    meter::limits::{Account, LimitError},
+    session::SessionError,
+    tool::CallError,
 };
 
 /// The line for something that the person can put right, and the operator need not hear of.

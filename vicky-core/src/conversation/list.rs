@@ -12,8 +12,10 @@ use super::{
     row::{Progress, Row},
 };
 use crate::{
-    Inbound, TurnError, UserId,
+    agent::ending::TurnError,
     coordination::{Accepted, NewInboxRow, NodeId},
+    identity::UserId,
+    inbound::Inbound,
 };
 
 /// The most entries that may run or wait in one queue of turns.

@@ -9,7 +9,10 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::{ConversationId, Inbound, UserId};
+use crate::{
+    identity::{ConversationId, UserId},
+    inbound::Inbound,
+};
 
 /// Resolves to a person's next message, or to none if someone else has begun to wait for it.
 /// Dropping it ends the wait.

@@ -48,8 +48,10 @@ pub(crate) use self::{
 };
 use self::{list::List, listeners::Listeners, overheard::Overheard};
 use crate::{
-    ConversationId, Settings, StateStore, UserId,
     coordination::{Channel, Cluster, InboxStore},
+    identity::{ConversationId, UserId},
+    settings::Settings,
+    store::StateStore,
 };
 
 /// After the shutdown has aborted all work, new messages get this long to be stored.

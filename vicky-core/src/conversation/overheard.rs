@@ -6,7 +6,12 @@ use chrono::TimeDelta;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{ConversationId, Excerpt, Inbound, Relation, text::cut};
+use crate::{
+    attachments::{Excerpt, Relation},
+    identity::ConversationId,
+    inbound::Inbound,
+    text::cut,
+};
 
 const MAX_GROUPS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(1023);
 const MAX_CHARS: usize = 400;

@@ -9,9 +9,12 @@ use tokio::time::Instant;
 
 use super::list::Author;
 use crate::{
-    Content, ConversationId, Inbound, Occasion, Speaker, StoreError,
+    content::Content,
     coordination::{InboxRow, InboxStore, NodeId},
     gate::held::HeldCall,
+    identity::{ConversationId, Speaker},
+    inbound::{Inbound, Occasion},
+    store::StoreError,
 };
 
 pub(super) const RETRY: Duration = Duration::from_millis(500);

@@ -13,8 +13,10 @@ use super::{
     row::{RETRY, Row},
 };
 use crate::{
-    Agent, ConversationId, StoreError,
+    agent::Agent,
     coordination::{Accepted, InboxStore, NodeId, SyncRequest, Synced},
+    identity::ConversationId,
+    store::StoreError,
 };
 
 /// While a database server is down, each new message is tried for this long.

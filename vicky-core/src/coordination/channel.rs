@@ -5,7 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::cluster::NodeId;
-use crate::{Ending, Event, Inbound, StoreError, TurnError};
+use crate::{
+    agent::ending::{Ending, TurnError},
+    event::Event,
+    inbound::Inbound,
+    store::StoreError,
+};
 
 /// A message that a channel hands to [`Agent::submit`](crate::Agent::submit).
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::{ConversationId, StoreError};
+use crate::{identity::ConversationId, store::StoreError};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChatLogRow {

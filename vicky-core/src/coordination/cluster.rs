@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use tokio::sync::broadcast;
 
-use crate::{Spending, StoreError};
+use crate::{meter::limits::Spending, store::StoreError};
 
 /// One life of one process. A process that was taken for dead goes on under a new number.
 pub type NodeId = i64;

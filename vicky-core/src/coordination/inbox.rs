@@ -8,7 +8,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::cluster::{Cluster, NodeId};
-use crate::{ConversationId, StoreError, UserId};
+use crate::{
+    identity::{ConversationId, UserId},
+    store::StoreError,
+};
 
 /// A message to add to the inbox.
 #[derive(Debug, Clone, PartialEq)]

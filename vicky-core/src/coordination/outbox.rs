@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::cluster::NodeId;
-use crate::{ConversationId, StoreError};
+use crate::{identity::ConversationId, store::StoreError};
 
 /// A message to add to the outbox.
 #[derive(Debug, Clone, PartialEq)]

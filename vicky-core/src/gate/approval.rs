@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Inbound, ToolSpec};
+use crate::{inbound::Inbound, tool::ToolSpec};
 
 /// A call to a tool that is marked risky. Its caller is allowed to, and its arguments are valid.
 #[derive(Debug, Clone, Copy)]

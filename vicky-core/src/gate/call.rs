@@ -8,12 +8,23 @@ use serde_json::Value;
 
 use super::held::AfterApproval;
 use crate::{
-    CallError, Content, Decision, Event, HookPoint, Inbound, Outcome, Owner, Risk, RiskyCall, Role,
-    SessionChange, Speaker, ToolCall, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec,
-    TraceStep, Turn, Verdict,
-    agent::{exchange::Exchange, wording},
+    agent::{ending::Turn, exchange::Exchange, wording},
+    content::Content,
+    event::Event,
+    gate::{
+        approval::{RiskyCall, Verdict},
+        hooks::{Decision, HookPoint},
+    },
+    history::Outcome,
+    identity::{Role, Speaker},
+    inbound::Inbound,
+    provider::ToolCall,
+    session::SessionChange,
     text::cut,
-    tool::Registered,
+    tool::{
+        CallError, Owner, Registered, Risk, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec,
+    },
+    trace::TraceStep,
 };
 
 const MAX_NESTING: u8 = 8;

@@ -8,8 +8,11 @@ use serde_json::Value;
 use tokio::{sync::Notify, time::timeout};
 
 use crate::{
-    Agent, ConversationId, Inbound, StateStore, StoreError, ToolKind, UserId,
-    agent::built_in::APPROVE,
+    agent::{Agent, built_in::APPROVE},
+    identity::{ConversationId, UserId},
+    inbound::Inbound,
+    store::{StateStore, StoreError},
+    tool::ToolKind,
 };
 
 /// Keys are a person's id, a line break and a code. Values are [`HeldCall`] as JSON.

@@ -6,7 +6,12 @@ use async_trait::async_trait;
 use parking_lot::RwLock;
 use serde_json::Value;
 
-use crate::{CallError, Content, Ending, SessionChange, ToolContext, ToolResult, TurnError};
+use crate::{
+    agent::ending::{Ending, TurnError},
+    content::Content,
+    session::SessionChange,
+    tool::{CallError, ToolContext, ToolResult},
+};
 
 /// One method of [`Hooks`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

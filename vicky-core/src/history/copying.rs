@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::{History, Message, Record, UserMessage};
-use crate::{Earlier, EntryId, InMemoryStore, Inbound, StoreError};
+use crate::{
+    inbound::Inbound,
+    overrides::Earlier,
+    store::{EntryId, InMemoryStore, StoreError},
+};
 
 impl History {
     /// One that lasts as long as it is held.

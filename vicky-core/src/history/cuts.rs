@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{History, Record};
-use crate::{EntryId, Message, Role, Settings};
+use crate::{history::Message, identity::Role, settings::Settings, store::EntryId};
 
 /// Bounds memory when the settings do not.
 const MAX_TOKENS: usize = 1_000_000;

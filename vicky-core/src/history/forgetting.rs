@@ -1,7 +1,12 @@
 //! Takes what is forgotten out of a context.
 
 use super::{History, Item, PAGE, Record};
-use crate::{ConversationId, EntryId, Forgetting, Message, Step, Store, StoreError, UserMessage};
+use crate::{
+    history::{Message, Step, UserMessage},
+    identity::ConversationId,
+    memory::Forgetting,
+    store::{EntryId, Store, StoreError},
+};
 
 pub(super) const ERASED_MESSAGE: &str = "(This message has been erased.)";
 const ERASED_ANSWER: &str = "(This answer has been erased.)";

@@ -5,7 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{History, Outcome, Record, Summary, UserMessage};
-use crate::{ConversationId, Entry, Inbound, Role, StateStore, Store, StoreError, ToolCall};
+use crate::{
+    identity::{ConversationId, Role},
+    inbound::Inbound,
+    provider::ToolCall,
+    store::{Entry, StateStore, Store, StoreError},
+};
 
 /// Keys are conversations.
 const UNFINISHED: &str = "unfinished-imports";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::TimeDelta;
 
 use super::{History, Message, PAGE, Record, UserMessage};
-use crate::{Inbound, StoreError};
+use crate::{inbound::Inbound, store::StoreError};
 
 pub(crate) enum Interruption<'a> {
     /// Its message is not in the context.

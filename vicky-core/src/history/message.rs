@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Image, Replay, Role, ToolCall, UserId, UserMessage,
+    attachments::Image,
+    history::UserMessage,
+    identity::{Role, UserId},
+    provider::{Replay, ToolCall},
     text::{cut, estimate_tokens},
 };
 

@@ -24,7 +24,10 @@ pub use self::{
 };
 
 use self::forgetting::forgettings_between;
-use crate::{ConversationId, EntryId, Role, Store, StoreError, UserId};
+use crate::{
+    identity::{ConversationId, Role, UserId},
+    store::{EntryId, Store, StoreError},
+};
 
 const PAGE: u32 = 128;
 /// Long enough for a question or two about a picture, which costs as much as pages of text.

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Entry, EntryId, Forgetting, Outcome, Replay, StoreError, Summary, ToolCall, UserMessage,
+    history::{Outcome, Summary, UserMessage},
+    memory::Forgetting,
+    provider::{Replay, ToolCall},
+    store::{Entry, EntryId, StoreError},
 };
 
 /// The body of an [`Entry`].

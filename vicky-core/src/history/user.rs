@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Excerpt, Image, Inbound, Occasion, Recalled, Relation, Speaker, UserId, text::estimate_tokens,
+    attachments::{Excerpt, Image, Relation},
+    identity::{Speaker, UserId},
+    inbound::{Inbound, Occasion},
+    memory::Recalled,
+    text::estimate_tokens,
 };
 
 /// The answer with which a model that nobody has asked says nothing.

@@ -19,7 +19,10 @@ use super::{
     stdio::LastWords,
     tool,
 };
-use crate::{Owner, Registry, text::cut};
+use crate::{
+    text::cut,
+    tool::{Owner, Registry},
+};
 
 /// `npx` and `uvx` may first have to download the server.
 const START_TIMEOUT: Duration = Duration::from_secs(60);

@@ -25,7 +25,7 @@ pub use self::{
     service::{Service, ServiceError},
     transport::Transport,
 };
-use crate::{Registry, Role};
+use crate::{identity::Role, tool::Registry};
 
 /// One server, and what its tools may do.
 #[derive(Debug, Clone, PartialEq)]

@@ -13,7 +13,13 @@ use rmcp::{
 };
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Agent, CallError, ConversationId, Event, Inbound, Speaker, ToolKind, ToolSpec};
+use crate::{
+    agent::Agent,
+    event::Event,
+    identity::{ConversationId, Speaker},
+    inbound::Inbound,
+    tool::{CallError, ToolKind, ToolSpec},
+};
 
 /// An MCP server for an agent's tools. Calls pass its gate and its hooks, and no model is asked.
 ///

@@ -19,8 +19,10 @@ use super::{
     Transport, connection::Connection, errors::describe_request, listing::MAX_TOOLS, names, schema,
 };
 use crate::{
-    Image, Registry, Role, Tool, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec,
+    attachments::Image,
+    identity::Role,
     text::{causes, cut},
+    tool::{Registry, Tool, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec},
 };
 
 const FOLDED_PAST: usize = 20;

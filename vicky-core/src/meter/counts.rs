@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use crate::Agent;
+use crate::agent::Agent;
 
 /// What an agent has done since it was built.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

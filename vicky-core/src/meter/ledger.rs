@@ -11,8 +11,11 @@ use tokio_util::task::TaskTracker;
 
 use super::limits::{Account, LimitError, Payer, Spending};
 use crate::{
-    ConversationId, Inbound, StateStore, StoreError, TurnError,
+    agent::ending::TurnError,
     coordination::{Cluster, InboxStore, Reserved},
+    identity::ConversationId,
+    inbound::Inbound,
+    store::{StateStore, StoreError},
 };
 
 /// Keys are `DAY ACCOUNT`, and values are [`Spending`] as JSON.

@@ -4,7 +4,11 @@ use std::{fmt, ops::AddAssign};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationKind, Inbound, Occasion, Usage, UserId};
+use crate::{
+    identity::{ConversationKind, UserId},
+    inbound::{Inbound, Occasion},
+    provider::Usage,
+};
 
 /// What one account may use. Zero is no limit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

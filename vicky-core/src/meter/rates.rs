@@ -8,7 +8,10 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::limits::{Account, LimitError, Limits, Payer};
-use crate::{ConversationId, ConversationKind, Inbound};
+use crate::{
+    identity::{ConversationId, ConversationKind},
+    inbound::Inbound,
+};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const MAX_NOTICES: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);

@@ -6,8 +6,12 @@ use chrono::{NaiveDate, Utc};
 
 use super::limits::Payer;
 use crate::{
-    Account, Answer, Model, OnDelta, ProviderErrorKind as Kind, Request, Spending, TraceStep,
-    TurnError, Usage, agent::exchange::Exchange, text::estimate_tokens,
+    ProviderErrorKind as Kind,
+    agent::{ending::TurnError, exchange::Exchange},
+    meter::limits::{Account, Spending},
+    provider::{Answer, Model, OnDelta, Request, Usage},
+    text::estimate_tokens,
+    trace::TraceStep,
 };
 
 /// What a request is for.

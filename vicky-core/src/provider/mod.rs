@@ -18,7 +18,11 @@ pub use self::{
     thinking::{ParseThinkingError, Thinking, ThinkingSent},
 };
 
-use crate::{Message, ToolSpec, history::estimate_json, text::estimate_tokens};
+use crate::{
+    history::{Message, estimate_json},
+    text::estimate_tokens,
+    tool::ToolSpec,
+};
 
 /// Takes an answer piece by piece, if anyone wants it early. By default nobody does.
 #[derive(Clone, Copy, Default)]

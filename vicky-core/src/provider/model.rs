@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Price, Provider};
+use crate::{meter::limits::Price, provider::Provider};
 
 /// A model that a conversation can use. Clones share its cool-down.
 #[derive(Clone)]

@@ -6,8 +6,13 @@ use chrono::{TimeDelta, Utc};
 
 use super::Reminders;
 use crate::{
-    Agent, Inbound, Occasion, Role, Segment, Sink, TurnError, conversation::row::Kind,
+    agent::{Agent, ending::TurnError},
+    content::Segment,
+    conversation::row::Kind,
     coordination::Submission,
+    event::Sink,
+    identity::Role,
+    inbound::{Inbound, Occasion},
 };
 
 /// The wall clock can jump, and another process can add to the store.

@@ -12,7 +12,12 @@ use tokio::sync::Notify;
 
 pub use self::clock::{Admission, Venue};
 use self::reminder::{NAMESPACE, Reminder};
-use crate::{ConversationId, StateStore, StoreError, Tool, ToolGroup, Zone};
+use crate::{
+    identity::ConversationId,
+    store::{StateStore, StoreError},
+    tool::{Tool, ToolGroup},
+    zone::Zone,
+};
 
 /// Keeps reminders in a store, and fires each when it is due. Clones share them.
 ///

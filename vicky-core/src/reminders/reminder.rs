@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Crontab, Language, Speaker, Zone};
+use crate::{crontab::Crontab, identity::Speaker, language::Language, zone::Zone};
 
 /// Keys are ids, and values are reminders as JSON.
 pub(super) const NAMESPACE: &str = "reminders";

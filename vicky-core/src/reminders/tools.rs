@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::{Shared, reminder::Reminder, when::When};
 use crate::{
-    Occasion, Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec, tool_fn, tool_group,
+    inbound::Occasion,
+    tool::{Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec, tool_fn},
+    tool_group,
 };
 
 const MAX_TEXT_CHARS: usize = 1000;

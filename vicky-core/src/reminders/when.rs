@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 
-use crate::{Crontab, Zone};
+use crate::{crontab::Crontab, zone::Zone};
 
 const MAX_AHEAD: TimeDelta = TimeDelta::days(5 * 366);
 const MIN_GAP_FOR_MEMBERS: TimeDelta = TimeDelta::hours(1);

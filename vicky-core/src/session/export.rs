@@ -4,8 +4,10 @@ use html_escape::encode_text;
 
 use super::{Session, Sessions};
 use crate::{
-    Language, Message, Role, StoreError,
-    history::{History, Record},
+    history::{History, Message, Record},
+    identity::Role,
+    language::Language,
+    store::StoreError,
 };
 
 /// It forbids all but the style, should any markup ever get through.

@@ -12,8 +12,10 @@ use chrono::{DateTime, Utc};
 
 pub use self::turns::{SessionStatistics, TreeTurn};
 use crate::{
-    ConversationId, EntryId, Store, StoreError, TurnError,
+    agent::ending::TurnError,
     history::{History, Record},
+    identity::ConversationId,
+    store::{EntryId, Store, StoreError},
 };
 
 /// The session that a conversation begins in.

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Session, Sessions};
-use crate::{EntryId, StoreError, UserMessage, history::Record};
+use crate::{
+    history::{Record, UserMessage},
+    store::{EntryId, StoreError},
+};
 
 const PAGE: u32 = 128;
 const MAX_ENTRIES: usize = 20_000;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::Role;
+use crate::identity::Role;
 
 pub(super) struct Document {
     fields: Map<String, Value>,

@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::{
     Shelf, Skill, SkillGroup, SubAgent, Template, front_matter::Document, tools::read_text,
 };
-use crate::Role;
+use crate::identity::Role;
 
 const MAX_DEPTH: usize = 8;
 const MAX_VISITED: usize = 20_000;

@@ -19,7 +19,7 @@ pub use self::{
     library::{Library, LibraryFolders},
     template::Template,
 };
-use crate::{Role, text::has_keyword};
+use crate::{identity::Role, text::has_keyword};
 
 const MAX_LISTED_CHARS: usize = 300;
 

@@ -1,6 +1,6 @@
 //! An agent that another can hand a task to.
 
-use crate::ToolSpec;
+use crate::tool::ToolSpec;
 
 /// A prompt, tools and a model, for [`ToolContext::delegate`](crate::ToolContext::delegate).
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

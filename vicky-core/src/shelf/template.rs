@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Role, Tool, ToolResult, ToolSpec, tool_fn};
+use crate::{
+    identity::Role,
+    tool::{Tool, ToolResult, ToolSpec, tool_fn},
+};
 
 /// A prompt in which `$ARGUMENTS` or `$@` stands for what follows the command, and `$1` to `$9`
 /// for its words.

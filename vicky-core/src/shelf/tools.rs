@@ -4,7 +4,10 @@
 use std::{collections::BTreeMap, io::Read, path::PathBuf, sync::Arc};
 
 use super::{Skill, line};
-use crate::{Tool, ToolContext, ToolError, ToolGroup, ToolResult, tool_group};
+use crate::{
+    tool::{Tool, ToolContext, ToolError, ToolGroup, ToolResult},
+    tool_group,
+};
 
 pub(crate) const INVOKE_SKILL: &str = "invoke_skill";
 pub(crate) const READ_RESOURCE: &str = "read_resource";

@@ -7,7 +7,7 @@ use super::{
     front_matter::Document,
     library::{heading, name_of, read_document, walk},
 };
-use crate::Role;
+use crate::identity::Role;
 
 const MAX_AGENTS: usize = 100;
 

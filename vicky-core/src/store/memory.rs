@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap, btree_map};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::{ConversationId, Entry, EntryId, StateStore, Store, StoreError};
+use crate::{
+    identity::ConversationId,
+    store::{Entry, EntryId, StateStore, Store, StoreError},
+};
 
 /// Keeps all in memory and never drops any: for tests and short-lived programs.
 #[derive(Debug, Default)]

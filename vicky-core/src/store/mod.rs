@@ -18,7 +18,7 @@ pub use notes::{
 pub use sqlite::SqliteStore;
 pub use state::StateStore;
 
-use crate::ConversationId;
+use crate::identity::ConversationId;
 
 /// An entry's number in its conversation. They count up from 1, and the highest is the head.
 pub type EntryId = i64;

@@ -5,7 +5,10 @@ use std::fmt;
 use async_trait::async_trait;
 use chrono::{DateTime, FixedOffset, Utc};
 
-use crate::{ConversationId, ConversationKind, StoreError, UserId};
+use crate::{
+    identity::{ConversationId, ConversationKind, UserId},
+    store::StoreError,
+};
 
 /// A note's number. None is used twice.
 pub type NoteId = i64;

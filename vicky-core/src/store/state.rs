@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::StoreError;
+use crate::store::StoreError;
 
 /// Keeps text under keys, in namespaces that do not see each other.
 #[async_trait]

@@ -5,9 +5,24 @@ use std::{fmt, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    Agent, Answer, CallError, Content, ConversationId, Event, Inbound, Language, Message,
-    NextMessage, Registry, Request, Role, SessionChange, Settings, Speaker, StoreError, SubAgent,
-    ToolError, ToolResult, Turn, TurnError, UserId, conversation::Position, gate::call::CallSite,
+    agent::{
+        Agent,
+        ending::{Turn, TurnError},
+    },
+    content::Content,
+    conversation::{NextMessage, Position},
+    event::Event,
+    gate::call::CallSite,
+    history::Message,
+    identity::{ConversationId, Role, Speaker, UserId},
+    inbound::Inbound,
+    language::Language,
+    provider::{Answer, Request},
+    session::SessionChange,
+    settings::Settings,
+    shelf::SubAgent,
+    store::StoreError,
+    tool::{CallError, Registry, ToolError, ToolResult},
 };
 
 /// The circumstances of one call. Cheap to clone.

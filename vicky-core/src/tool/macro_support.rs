@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub use {linkme, schemars, serde};
 
 use super::Closure;
-use crate::{IntoToolResult, Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
+use crate::tool::{IntoToolResult, Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
 
 /// The constructors of the free `#[tool]` functions, which the linker gathers.
 #[linkme::distributed_slice]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::ToolSpec;
+use crate::tool::ToolSpec;
 
 /// It holds on to the specs, so that no others can come to have their addresses.
 pub(crate) struct ToolsMemo<T>(Mutex<(Vec<Arc<ToolSpec>>, Option<T>)>);

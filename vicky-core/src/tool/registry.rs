@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::arguments::Checker;
-use crate::{CallError, Tool, ToolKind, ToolSpec};
+use crate::tool::{CallError, Tool, ToolKind, ToolSpec};
 
 const MAX_NAME_CHARS: usize = 64;
 

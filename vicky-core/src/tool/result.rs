@@ -5,7 +5,7 @@ use std::{fmt::Display, time::Duration};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Image;
+use crate::attachments::Image;
 
 /// A tool's two outputs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Risk, Role};
+use crate::{identity::Role, tool::Risk};
 
 /// Who calls it. Each kind has its own names, so a tool and a command may share one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -9,7 +9,10 @@ use std::{
 use chrono::{TimeDelta, Utc};
 use parking_lot::Mutex;
 
-use crate::{StateStore, StoreError, TraceRecord, TraceStep};
+use crate::{
+    store::{StateStore, StoreError},
+    trace::{TraceRecord, TraceStep},
+};
 
 const MAX_AGE: TimeDelta = TimeDelta::days(7);
 const ERROR_ID_BYTES: usize = 6;

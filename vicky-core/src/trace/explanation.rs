@@ -1,6 +1,11 @@
 //! A trace in words.
 
-use crate::{CallError, Ending, Language, TraceRecord, TraceStep};
+use crate::{
+    agent::ending::Ending,
+    language::Language,
+    tool::CallError,
+    trace::{TraceRecord, TraceStep},
+};
 
 const GLIMPSE_CHARS: usize = 60;
 

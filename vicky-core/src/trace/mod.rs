@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use self::archive::TraceArchive;
-use crate::{Ending, Inbound, Speaker, ToolCall, text::cut};
+use crate::{
+    agent::ending::Ending, identity::Speaker, inbound::Inbound, provider::ToolCall, text::cut,
+};
 
 const MAX_STEPS: usize = 256;
 const MAX_CHARS: usize = 8000;

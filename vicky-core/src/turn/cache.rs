@@ -3,7 +3,7 @@
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::{ConversationId, history::History};
+use crate::{history::History, identity::ConversationId};
 
 const MAX_CONVERSATIONS: usize = 1024;
 const MAX_TOKENS: usize = 2_000_000;

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::request::is_for_good;
 use crate::{
-    Decision, EntryId, HookPoint, Message, ProviderErrorKind, Request, Role, StoreError, Summary,
-    TurnError,
-    agent::exchange::Exchange,
-    history::{History, Record, Room},
+    agent::{ending::TurnError, exchange::Exchange},
+    gate::hooks::{Decision, HookPoint},
+    history::{History, Message, Record, Room, Summary},
+    identity::Role,
+    provider::{ProviderErrorKind, Request},
+    store::{EntryId, StoreError},
     text::cut,
 };
 

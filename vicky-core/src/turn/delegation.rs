@@ -11,9 +11,23 @@ use super::{
     running::{Opening, Running},
 };
 use crate::{
-    Agent, Choice, ConversationId, Ending, Event, InMemoryStore, Inbound, Mode, Pace, Settings,
-    Sink, SubAgent, ToolError, ToolKind, ToolSpec, TurnError, UserId, agent::exchange::Exchange,
-    conversation::BackgroundTask, gate::call::CallSite, history::History,
+    agent::{
+        Agent,
+        choice::Choice,
+        ending::{Ending, TurnError},
+        exchange::Exchange,
+    },
+    conversation::BackgroundTask,
+    event::{Event, Sink},
+    gate::call::CallSite,
+    history::History,
+    identity::{ConversationId, UserId},
+    inbound::Inbound,
+    mode::Mode,
+    settings::{Pace, Settings},
+    shelf::SubAgent,
+    store::InMemoryStore,
+    tool::{ToolError, ToolKind, ToolSpec},
 };
 
 const MAX_AT_ONCE: usize = 8;

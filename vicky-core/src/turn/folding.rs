@@ -10,11 +10,12 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    Settings, Tool, ToolCall, ToolError, ToolKind, ToolResult, ToolSpec,
     agent::built_in::REPLY,
     history::History,
+    provider::ToolCall,
+    settings::Settings,
     shelf::tools::{INVOKE_SKILL, READ_RESOURCE},
-    tool_fn,
+    tool::{Tool, ToolError, ToolKind, ToolResult, ToolSpec, tool_fn},
 };
 
 pub(crate) const OPEN_TOOLS: &str = "open_tools";

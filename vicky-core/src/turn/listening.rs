@@ -4,8 +4,15 @@ use futures_util::future::OptionFuture;
 
 use super::running::Running;
 use crate::{
-    Attachments, Inbound, Message, Pace, Recollection, Role, StoreError, UserMessage,
-    agent::exchange::Exchange, conversation::QueuedTurn, history::Record,
+    agent::exchange::Exchange,
+    attachments::Attachments,
+    conversation::QueuedTurn,
+    history::{Message, Record, UserMessage},
+    identity::Role,
+    inbound::Inbound,
+    memory::Recollection,
+    settings::Pace,
+    store::StoreError,
 };
 
 const MAX_UNASKED_SKILLS: usize = 2;

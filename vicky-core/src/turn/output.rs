@@ -10,9 +10,12 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    Event, Inbound, Occasion, Settings, Sink, Trace, TraceStep,
     conversation::Receipt,
     coordination::{Phase, Responder, Tag},
+    event::{Event, Sink},
+    inbound::{Inbound, Occasion},
+    settings::Settings,
+    trace::{Trace, TraceStep},
 };
 
 /// The [name](Tag::name) of a command's answer, of its failure, and of the notice that its outcome is unknown.

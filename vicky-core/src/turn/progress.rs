@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::AnsweredCall;
+use crate::history::AnsweredCall;
 
 /// Counts, per call with its result, the steps that have had it since anything was last new.
 #[derive(Default)]

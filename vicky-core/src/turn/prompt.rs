@@ -5,11 +5,16 @@ use std::sync::Arc;
 
 use super::folding::{self, OPEN_TOOLS};
 use crate::{
-    Agent, Inbound, Message, Mode, Request, Role, Settings, ToolKind, ToolSpec,
-    agent::built_in::REPLY,
-    history::History,
+    agent::{Agent, built_in::REPLY},
+    history::{History, Message},
+    identity::Role,
+    inbound::Inbound,
+    mode::Mode,
+    provider::Request,
+    settings::Settings,
     shelf::tools::{INVOKE_SKILL, READ_RESOURCE},
     text::estimate_tokens,
+    tool::{ToolKind, ToolSpec},
 };
 
 const MAX_NAMED_RESOURCES: usize = 20;

@@ -2,11 +2,13 @@
 
 use super::{prompt, running::Running};
 use crate::{
-    Answer, EntryId, Event, OnDelta, ProviderError, ProviderErrorKind as Kind, StoreError,
-    TurnError,
-    agent::exchange::Exchange,
+    ProviderErrorKind as Kind,
+    agent::{ending::TurnError, exchange::Exchange},
+    event::Event,
     history::{History, Record, Room},
     meter::requests::Errand,
+    provider::{Answer, OnDelta, ProviderError},
+    store::{EntryId, StoreError},
     text::estimate_tokens,
 };
 

@@ -11,13 +11,23 @@ use super::{
     resuming::{Reached, Resumption},
 };
 use crate::{
-    Answer, Ending, Event, Excerpt, Occasion, ToolCall, ToolKind, TraceStep, TurnError,
-    agent::{built_in::is_interim_reply, exchange::Exchange, wording},
+    agent::{
+        built_in::is_interim_reply,
+        ending::{Ending, TurnError},
+        exchange::Exchange,
+        wording,
+    },
+    attachments::Excerpt,
+    event::Event,
     gate::{
         call::{CallSite, Origin},
         held::HeldCall,
     },
     history::{History, NO_REPLY, Record},
+    inbound::Occasion,
+    provider::{Answer, ToolCall},
+    tool::ToolKind,
+    trace::TraceStep,
 };
 
 const MAX_CONCURRENT_CALLS: usize = 16;

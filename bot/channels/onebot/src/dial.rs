@@ -21,8 +21,9 @@ use tokio_tungstenite::{
 use url::Url;
 
 use crate::{
-    LinkError, Server,
     accounts::Accounts,
+    config::Server,
+    error::LinkError,
     event::{id, text},
     link::{Link, socket_limits},
 };

@@ -15,7 +15,11 @@ use tokio::{
 };
 use tokio_tungstenite::tungstenite::{Error as SocketError, Message, protocol::WebSocketConfig};
 
-use crate::{ActionError, LinkError, event::text, qq::Implementation};
+use crate::{
+    error::{ActionError, LinkError},
+    event::text,
+    qq::Implementation,
+};
 
 const QUEUE_LENGTH: usize = 256;
 const TOKEN_REFUSED: i64 = 1403;

@@ -18,8 +18,9 @@ use tokio_tungstenite::{
 };
 
 use crate::{
-    LinkError, OneBotConfig,
     accounts::Accounts,
+    config::OneBotConfig,
+    error::LinkError,
     event::id,
     link::{Link, socket_limits},
 };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use vicky_chat::{Chat, Message};
 
 use crate::{
-    ActionError,
+    error::ActionError,
     event::{id, read_message, text},
     link::Link,
     upload::upload_time,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    ActionError,
+    error::ActionError,
     event::text,
     qq::{Implementation, Qq},
 };

@@ -57,6 +57,9 @@ impl<'a> Poller<'a> {
 
     async fn poll_until_failure(&mut self) -> Result<Infallible, TelegramError> {
         let bot: BotAccount = self.api.call("getMe", &json!({})).await?;
+        if bot.id.to_string() != self.api.account {
+            return Err(TelegramError::Config("telegram.token does not start with the bot's id"));
+        }
         self.api.call::<Value>("deleteWebhook", &json!({})).await?;
         self.events.set_accounts(vec![(self.api.account.clone(), true)]);
         if self.failure.is_none() {

@@ -1,8 +1,11 @@
 //! One message in the chat log.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use chrono::{DateTime, FixedOffset, TimeDelta};
@@ -96,6 +99,14 @@ struct Body {
 }
 
 const WITHHELD: &str = "[withheld]";
+
+pub(super) fn add_note(row: &mut ChatLogRow, note: Cow<'static, str>) {
+    let Ok(mut body) = serde_json::from_str::<Body>(&row.body) else { return };
+    let trace = vicky_core::Trace::default();
+    trace.note(note);
+    body.steps.extend(trace.steps());
+    row.body = serde_json::to_string(&body).unwrap_or_default();
+}
 
 fn start_of(text: &str, max_chars: usize) -> &str {
     if text.len() <= max_chars {
@@ -242,6 +253,11 @@ impl Entry {
         };
         record.steps.extend(steps.iter().cloned());
         (record, *has_turn)
+    }
+
+    /// The steps that the stored log has. After a turn, they are those that came after its trace.
+    pub(crate) fn stored_steps(&self) -> Vec<TraceStep> {
+        self.stored_steps.as_ref().map(|(steps, _)| steps.clone()).unwrap_or_default()
     }
 
     /// Gives none for a message that has no id.

@@ -8,6 +8,7 @@ mod entry;
 mod recent;
 
 use std::{
+    borrow::Cow,
     convert::Infallible,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
@@ -98,6 +99,23 @@ impl ChatLog {
         if entries.len() < MAX_UNSAVED {
             entries.push(Arc::clone(entry));
             self.has_unsaved.notify_one();
+        }
+    }
+
+    /// Adds a line to what `/why` tells of a message whose handling is over.
+    pub(crate) async fn add_note(&self, chat: &ConversationId, id: &str, note: Cow<'static, str>) {
+        let add = async {
+            self.write().await?;
+            let mut rows = self.store.find(chat, vec![id.to_owned()]).await?;
+            rows.iter_mut().for_each(|row| entry::add_note(row, note.clone()));
+            self.store.write(rows, Vec::new()).await
+        };
+        if let Err(error) = add.await {
+            tracing::warn!("a note on a message in {chat} was not stored: {error}");
+        }
+        // From now on the stored entry is read, which has the note.
+        if let Some(entry) = self.find_recent(chat, |entry| entry.has_id(id)) {
+            entry.is_opened.store(false, Relaxed);
         }
     }
 

@@ -7,6 +7,7 @@ mod payload;
 mod split;
 
 use std::{
+    borrow::Cow,
     collections::{HashMap, VecDeque},
     convert::Infallible,
     sync::Arc,
@@ -16,7 +17,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use vicky_core::{
-    Content, ConversationId, SendError,
+    Content, ConversationId, Language, SendError,
     coordination::{Backlog, NewOutboxRow, OutboxStore},
 };
 
@@ -43,6 +44,22 @@ pub(crate) enum Outcome {
     Delivered,
     Failed(String),
     Unknown(String),
+}
+
+impl Outcome {
+    /// The line that `/why` shows.
+    pub(crate) fn in_words(&self, language: Language) -> Cow<'static, str> {
+        let (english, chinese, cause) = match self {
+            Self::Delivered => return language.pick("Delivered.", "已送达。").into(),
+            Self::Failed(cause) => ("Not sent:", "未发送：", cause),
+            Self::Unknown(cause) => (
+                "Its delivery is unknown, so it is not sent again:",
+                "不确定是否送达，不会重发：",
+                cause,
+            ),
+        };
+        format!("{} {cause}", language.pick(english, chinese)).into()
+    }
 }
 
 /// Learns how a row has ended. It is dropped uncalled if this process does not send the row.

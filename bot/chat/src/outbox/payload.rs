@@ -24,6 +24,9 @@ pub(crate) struct Payload {
     /// The person whom it answers.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) asker: Option<String>,
+    /// The platform's id of the message that it answers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) question: Option<String>,
     /// Whether it may share a message with the answers of other commands.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_joinable: bool,

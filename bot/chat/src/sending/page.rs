@@ -33,12 +33,24 @@ pub(super) struct Row {
     /// A large one is read only when its turn comes.
     payload: Option<Payload>,
     pub(super) bytes: usize,
+    /// See [`Payload::question`].
+    pub(super) question: Option<String>,
 }
 
 impl Row {
     fn new(row: OutboxRow) -> Self {
         let OutboxRow { seq, key, is_urgent, payload, failures, age, attempt } = row;
-        let mut row = Self { seq, key, is_urgent, failures, age, attempt, payload: None, bytes: 0 };
+        let mut row = Self {
+            seq,
+            key,
+            is_urgent,
+            failures,
+            age,
+            attempt,
+            payload: None,
+            bytes: 0,
+            question: None,
+        };
         if let Some(json) = payload {
             row.set_payload(&json);
         }
@@ -47,7 +59,9 @@ impl Row {
 
     /// A payload that cannot be read is blank, and the worker gives it up.
     fn set_payload(&mut self, json: &str) {
-        self.payload = Some(serde_json::from_str(json).unwrap_or_default());
+        let mut payload: Payload = serde_json::from_str(json).unwrap_or_default();
+        self.question = payload.question.take();
+        self.payload = Some(payload);
         self.bytes = json.len();
     }
 }
@@ -220,6 +234,7 @@ mod tests {
             age: Duration::ZERO,
             attempt: None,
             bytes: 0,
+            question: None,
             payload: Some(Payload {
                 content: word.into(),
                 asker: word.chars().next().map(String::from),

@@ -412,15 +412,29 @@ impl SendWorker {
     ) -> Result<Next, StoreError> {
         let chat = &self.queue.conversation;
         if let Outcome::Failed(cause) | Outcome::Unknown(cause) = &outcome {
-            tracing::error!("a message to {chat} ends as {}: {cause}", result.state());
+            tracing::error!("a message to {chat} is marked `{}`: {cause}", result.state());
             if !batch.is_alert {
-                self.components.alerts.count_losses(chat, batch.rows.len(), cause);
+                let question = batch.rows.first().and_then(|row| row.question.as_ref());
+                let hint = question.map(|id| format!(" (/why {id})")).unwrap_or_default();
+                self.components.alerts.count_losses(
+                    chat,
+                    batch.rows.len(),
+                    &format!("{cause}{hint}"),
+                );
             }
         }
         // A row can be read before the dispatcher has handed over its callback.
         self.has_new_rows |= self.mailboxes.collect(&self.queue, &mut self.callbacks);
-        for callback in batch.rows.iter().filter_map(|row| self.callbacks.remove(&row.key)) {
-            callback(&outcome);
+        for row in &batch.rows {
+            match (self.callbacks.remove(&row.key), &row.question) {
+                (Some(callback), _) => callback(&outcome),
+                // An earlier run of the program, or another node, has made this answer.
+                (None, Some(question)) if !matches!(outcome, Outcome::Delivered) => {
+                    let note = outcome.in_words(self.components.settings.now().language);
+                    self.components.log.add_note(chat, question, note).await;
+                }
+                (None, _) => {}
+            }
         }
         self.end_attempt(&batch, node, &result).await?;
         let bytes = batch.rows.iter().map(|row| row.bytes).sum();

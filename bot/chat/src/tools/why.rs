@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use vicky_core::{
-    ConversationId, Inbound, Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec, TraceRecord,
-    tool_fn,
+    Inbound, Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec, TraceRecord, tool_fn,
 };
 
 use crate::{
@@ -29,6 +28,11 @@ pub(super) fn command(components: Arc<Components>, group: &str) -> Arc<dyn Tool>
             }
         },
     )
+}
+
+/// An id may be typed without its platform's name.
+fn is_named(id: &str, typed: &str) -> bool {
+    id == typed || id.split_once(':').is_some_and(|(_, bare)| bare == typed)
 }
 
 fn is_why(message: &Entry) -> bool {
@@ -58,7 +62,8 @@ async fn answer(
 
     let (first, rest) = query.split_once(char::is_whitespace).unwrap_or((query, ""));
     if first.eq_ignore_ascii_case("list") {
-        messages.retain(|it| rest.is_empty() || it.inbound.conversation.key() == rest.trim());
+        messages
+            .retain(|it| rest.is_empty() || is_named(it.inbound.conversation.key(), rest.trim()));
         let records = messages
             .iter()
             .skip(messages.len().saturating_sub(LISTED))
@@ -71,12 +76,13 @@ async fn answer(
     let lowered = query.to_lowercase();
     let ways: [&(dyn Fn(&Inbound) -> bool + Sync); 4] = [
         &|it| it.id.as_deref() == Some(query),
-        &|it| it.speaker.id.as_str() == query,
-        &|it| it.conversation == ConversationId::group(query),
+        &|it| is_named(it.speaker.id.as_str(), query),
+        &|it| it.conversation.group_id().is_some_and(|id| is_named(id, query)),
         &|it| it.text.to_lowercase().contains(&lowered),
     ];
     let logged = ways.iter().find_map(|fits| messages.iter().rfind(|it| fits(&it.inbound)));
     let is_own = logged.is_some_and(|entry| entry.source() == Source::Own);
+    let late_notes = logged.map(|entry| entry.stored_steps()).unwrap_or_default();
     let (logged, is_archived) = logged.map(|entry| entry.record()).unzip();
     // A finished turn's steps have moved to the store, where they also outlast a restart.
     let record = match logged {
@@ -98,7 +104,11 @@ async fn answer(
                 Some(logged) => it.conversation == logged.conversation,
                 None => is_private || it.conversation == chat.to_string(),
             };
-            stored.into_iter().find(fits).or(logged)
+            let archived = stored.into_iter().find(fits).map(|mut record| {
+                record.steps.extend(late_notes);
+                record
+            });
+            archived.or(logged)
         }
     };
     let record = record.ok_or_else(|| {

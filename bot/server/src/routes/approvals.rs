@@ -6,7 +6,7 @@ use serde_json::Value;
 use vicky_core::{ConversationId, Inbound, PendingApproval};
 
 use crate::{
-    ApiError,
+    error::ApiError,
     orders::Options,
     route::{Call, Nothing, Reply, Route},
     run_records::Run,

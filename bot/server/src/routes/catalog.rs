@@ -7,7 +7,7 @@ use vicky_core::{Language, ToolKind};
 
 use super::tools::Outcome;
 use crate::{
-    ApiError,
+    error::ApiError,
     host::Group,
     route::{Call, Nothing, Reply, Route},
 };
@@ -270,7 +270,11 @@ struct GroupSetting {
 }
 
 async fn change_group(call: Call, GroupSetting { key, value }: GroupSetting) -> Reply<Outcome> {
-    let id: u64 = call.id.parse().map_err(|_| ApiError::no_such("group"))?;
+    let id = &call.id;
+    let is_telegrams = id.strip_prefix("telegram:-").is_some_and(|id| id.parse::<u64>().is_ok());
+    if !is_telegrams && id.parse::<u64>().is_err() {
+        return Err(ApiError::no_such("group"));
+    }
     if key.is_empty()
         || key == "reset"
         || key.contains(|c: char| c.is_whitespace() || c.is_control() || c == '=')

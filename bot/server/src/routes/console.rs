@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApiError,
+    error::ApiError,
     route::{Call, Nothing, Reply, Route},
     sign_in,
 };

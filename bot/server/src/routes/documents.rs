@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
-    ApiError,
+    error::ApiError,
     host::{Document, Passage, collection_of, owner_of},
     route::{Call, Input, Nothing, Reply, Route},
 };

@@ -6,7 +6,7 @@ use vicky_core::NoteId;
 
 use super::Limit;
 use crate::{
-    ApiError,
+    error::ApiError,
     host::{Memory, Unwanted},
     route::{Call, Nothing, Reply, Route},
 };

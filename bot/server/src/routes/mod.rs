@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use vicky_core::{Inbound, ToolContext, UserId};
 
 use crate::{
-    ApiError,
+    error::ApiError,
     orders::Options,
     route::{Call, Reply, Route},
     sessions::Chat,

@@ -12,13 +12,11 @@ use super::{
     stream::{Events, Outlet, until_done},
 };
 use crate::{
-    ApiError,
+    error::ApiError,
     events::Event,
     orders::Options,
     route::{Call, Nothing, Output, Reply, Route},
-    run_records::Run,
-    run_records::Status,
-    run_records::Tokens,
+    run_records::{Run, Status, Tokens},
     runs::Started,
 };
 

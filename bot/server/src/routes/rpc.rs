@@ -11,7 +11,7 @@ use super::{
     turns,
 };
 use crate::{
-    ApiError,
+    error::ApiError,
     route::{Call, Nothing, Reply, Route, typed},
     sessions::{QueueMode, Session},
 };

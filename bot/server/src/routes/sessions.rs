@@ -6,7 +6,7 @@ use vicky_core::{Choice, EntryId, Thinking};
 
 use super::{Limit, at_most};
 use crate::{
-    ApiError,
+    error::ApiError,
     events::Event,
     route::{Call, Nothing, Reply, Route},
     sessions::{Chat, Session},

@@ -9,7 +9,7 @@ use serde_json::Value;
 use vicky_core::{CallError, Event, Inbound, ToolKind, TurnError};
 
 use crate::{
-    ApiError,
+    error::ApiError,
     route::{Call, Reply},
 };
 

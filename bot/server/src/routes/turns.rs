@@ -9,7 +9,7 @@ use super::{
     stream::{Events, Outlet},
 };
 use crate::{
-    ApiError,
+    error::ApiError,
     events::Event,
     orders::Options,
     route::{Call, Nothing, Reply, Route},

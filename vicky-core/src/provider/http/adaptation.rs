@@ -9,7 +9,7 @@ use std::fmt;
 use serde_json::{Map, Value};
 
 use super::config::Api;
-use crate::Thinking;
+use crate::provider::Thinking;
 
 /// Callers choose some values, such as the temperature, so the list needs a bound.
 const MAX_ADAPTATIONS: usize = 64;

@@ -30,8 +30,9 @@ use super::{
     think::ThinkSplitter,
 };
 use crate::{
-    Answer, OnDelta, Provider, ProviderError, ProviderErrorKind as Kind, Request, Thinking,
-    ThinkingSent, text::cut,
+    ProviderErrorKind as Kind,
+    provider::{Answer, OnDelta, Provider, ProviderError, Request, Thinking, ThinkingSent},
+    text::cut,
 };
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(500);

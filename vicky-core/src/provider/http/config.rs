@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use serde_json::{Map, Value};
 
 use super::adaptation::{Adaptation, Adaptations};
-use crate::{Request, Thinking};
+use crate::provider::{Request, Thinking};
 
 /// The API that a server speaks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::{
     config::Api,
     failure::{Failure, before_quoted_input},
 };
-use crate::{ProviderErrorKind as Kind, Thinking};
+use crate::{ProviderErrorKind as Kind, provider::Thinking};
 
 /// What servers say of a field that they do not know.
 const UNKNOWN_FIELD: &[&str] = &[

@@ -14,7 +14,10 @@ use super::{
     config::{Api, HttpConfig},
     failure::Failure,
 };
-use crate::{Answer, Outcome, ProviderErrorKind, Request, Step, Thinking, ThinkingSent, ToolCall};
+use crate::{
+    history::{Outcome, Step},
+    provider::{Answer, ProviderErrorKind, Request, Thinking, ThinkingSent, ToolCall},
+};
 
 pub(super) const MAX_CALLS: usize = 128;
 pub(super) const PICTURES_OF_RESULTS: &str =

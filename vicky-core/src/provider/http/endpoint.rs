@@ -10,7 +10,10 @@ use super::{
     config::{Api, HttpConfig},
     failure::Failure,
 };
-use crate::{ProviderError, ProviderErrorKind, http_client};
+use crate::{
+    http_client,
+    provider::{ProviderError, ProviderErrorKind},
+};
 
 /// Hiding anything shorter would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 6;

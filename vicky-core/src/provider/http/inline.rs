@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Answer, Request, ToolCall};
+use crate::provider::{Answer, Request, ToolCall};
 
 const DSML: [&str; 2] = ["｜DSML｜", "|DSML|"];
 
@@ -79,7 +79,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::ToolSpec;
+    use crate::tool::ToolSpec;
 
     fn recovered(text: &str) -> (String, Vec<Value>) {
         let request =

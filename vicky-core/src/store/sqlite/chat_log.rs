@@ -5,8 +5,9 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::{SqliteStore, read_conversation, worker::Access};
 use crate::{
-    ConversationId, StoreError,
     coordination::{ChatLogRow, ChatLogStore},
+    identity::ConversationId,
+    store::StoreError,
 };
 
 const WRITE: &str = "

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use super::{SqliteStore, worker::Access};
-use crate::StoreError;
+use crate::store::StoreError;
 
 const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: usize = 4 << 20;

@@ -10,10 +10,11 @@ use rusqlite::{Connection, Row, params};
 
 use super::{SqliteStore, age_of, ms_ago, now_ms, read_conversation, worker::Access};
 use crate::{
-    ConversationId, StoreError, UserId,
     coordination::{
         InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, SyncRequest, Synced,
     },
+    identity::{ConversationId, UserId},
+    store::StoreError,
 };
 
 const NEW_OR_STOPPED: &str = "

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::store_error;
-use crate::StoreError;
+use crate::store::StoreError;
 
 /// Only ever append here: released databases have run the earlier ones.
 const MIGRATIONS: &[&str] = &[

@@ -15,7 +15,11 @@ use async_trait::async_trait;
 use rusqlite::{ffi::SQLITE_CONSTRAINT_PRIMARYKEY, params};
 
 use self::worker::{Access, Worker};
-use crate::{ConversationId, Entry, EntryId, Store, StoreError, coordination::NodeId};
+use crate::{
+    coordination::NodeId,
+    identity::ConversationId,
+    store::{Entry, EntryId, Store, StoreError},
+};
 
 /// Keeps history in a SQLite file in WAL mode, on a thread of its own. Clones share the thread.
 ///

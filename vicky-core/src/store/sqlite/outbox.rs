@@ -7,8 +7,9 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::{SqliteStore, age_of, ms_ago, now_ms, read_conversation, worker::Access};
 use crate::{
-    ConversationId, StoreError,
     coordination::{Backlog, NewOutboxRow, NodeId, OutboxRow, OutboxStore, SendResult},
+    identity::ConversationId,
+    store::StoreError,
 };
 
 const INSERT: &str = "

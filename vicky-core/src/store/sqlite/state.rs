@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
 use super::{SqliteStore, worker::Access};
-use crate::{StateStore, StoreError};
+use crate::store::{StateStore, StoreError};
 
 const GET: &str = "SELECT value FROM state WHERE namespace = ?1 AND key = ?2";
 const INSERT: &str = "INSERT OR IGNORE INTO state (namespace, key, value) VALUES (?1, ?2, ?3)";

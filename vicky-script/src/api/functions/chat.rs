@@ -14,8 +14,10 @@ use crate::{
 const PROMPT_WAIT: Duration = Duration::from_secs(60);
 const MAX_PROMPT_WAIT: Duration = Duration::from_secs(600);
 const MESSAGE_TO: &[&str] = &["id: Id", "message: Message"];
-const TO_GROUP: &str = "Sends to a group that the bot is allowed in.";
-const TO_PERSON: &str = "Sends in private to a person whom the bot may hear.";
+const TO_GROUP: &str =
+    "Sends to a group that the bot is allowed in. The id is as in `ctx.groupId`.";
+const TO_PERSON: &str =
+    "Sends in private to a person whom the bot may hear. The id is as in `ctx.userId`.";
 
 pub(super) const TOPIC: Topic = Topic {
     name: "chat",

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Answer, ProviderErrorKind as Kind, Replay, ToolCall, Usage,
-    provider::http::{
-        dialect::{Assembler, MAX_CALLS, Show, items_of, parse, text_of, usable_id},
-        failure::Failure,
-        openai::parse_arguments,
+    ProviderErrorKind as Kind,
+    provider::{
+        Answer, Replay, ToolCall, Usage,
+        http::{
+            dialect::{Assembler, MAX_CALLS, Show, items_of, parse, text_of, usable_id},
+            failure::Failure,
+            openai::parse_arguments,
+        },
     },
 };
 

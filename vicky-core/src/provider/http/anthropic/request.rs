@@ -9,14 +9,18 @@ use serde_json::{Value, json};
 
 use super::answer::Blocks;
 use crate::{
-    AnsweredCall, Message, Request, Step, Thinking, ThinkingSent, ToolSpec,
-    provider::http::{
-        adaptation::{Adaptation, Adaptations},
-        dialect::{
-            CallIds, Dialect, Server, Written, budget, fields, items_of, legal_name, overlay,
-            result_text,
+    history::{AnsweredCall, Message, Step},
+    provider::{
+        Request, Thinking, ThinkingSent,
+        http::{
+            adaptation::{Adaptation, Adaptations},
+            dialect::{
+                CallIds, Dialect, Server, Written, budget, fields, items_of, legal_name, overlay,
+                result_text,
+            },
         },
     },
+    tool::ToolSpec,
 };
 
 /// The API demands a cap.

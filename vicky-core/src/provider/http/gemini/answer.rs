@@ -6,11 +6,15 @@ use serde_json::{Map, Value, json};
 
 use super::request::function_name;
 use crate::{
-    Answer, ProviderErrorKind as Kind, Replay, ToolCall, ToolSpec, Usage,
-    provider::http::{
-        dialect::{Assembler, MAX_CALLS, Show, fields, items_of, parse, text_of},
-        failure::Failure,
+    ProviderErrorKind as Kind,
+    provider::{
+        Answer, Replay, ToolCall, Usage,
+        http::{
+            dialect::{Assembler, MAX_CALLS, Show, fields, items_of, parse, text_of},
+            failure::Failure,
+        },
     },
+    tool::ToolSpec,
 };
 
 const MODERATED: &[&str] = &[

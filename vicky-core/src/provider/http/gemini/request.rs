@@ -4,14 +4,18 @@ use serde_json::{Map, Value, json};
 
 use super::{answer::Parts, schema};
 use crate::{
-    AnsweredCall, Message, Request, Step, Thinking, ThinkingSent, ToolSpec,
-    provider::http::{
-        adaptation::{Adaptation, Adaptations},
-        dialect::{
-            Dialect, PICTURES_OF_RESULTS, Server, Written, budget, fields, legal_name, overlay,
-            result_text,
+    history::{AnsweredCall, Message, Step},
+    provider::{
+        Request, Thinking, ThinkingSent,
+        http::{
+            adaptation::{Adaptation, Adaptations},
+            dialect::{
+                Dialect, PICTURES_OF_RESULTS, Server, Written, budget, fields, legal_name, overlay,
+                result_text,
+            },
         },
     },
+    tool::ToolSpec,
 };
 
 /// Stands for the signature of a call that another model made.

@@ -6,9 +6,9 @@ use super::{
     calls::CallAssembler,
     chunk::{Chunk, Message, TokenCounts},
 };
-use crate::{
+use crate::provider::{
     Answer, Replay, Usage,
-    provider::http::{
+    http::{
         dialect::{Assembler, MAX_CALLS, Show, items_of, parse, text_of},
         failure::Failure,
     },

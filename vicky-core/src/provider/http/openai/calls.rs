@@ -4,8 +4,10 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::{
-    ToolCall,
-    provider::http::dialect::{text_of, usable_id},
+    provider::{
+        ToolCall,
+        http::dialect::{text_of, usable_id},
+    },
     text::cut,
 };
 

@@ -10,15 +10,18 @@ use serde_json::{
 
 use super::answer::{AnswerBuilder, REASONING_CONTENT, REASONING_DETAILS};
 use crate::{
-    AnsweredCall, Message, Request, Step, Thinking, ThinkingSent, ToolCall, ToolSpec,
-    provider::http::{
-        adaptation::{Adaptation, Adaptations},
-        dialect::{
-            Dialect, PICTURES_OF_RESULTS, Server, Written, data_url, derived_id, fields,
-            legal_name, overlay, remove_tool_options, result_text,
+    history::{AnsweredCall, Message, Step},
+    provider::{
+        Request, Thinking, ThinkingSent, ToolCall,
+        http::{
+            adaptation::{Adaptation, Adaptations},
+            dialect::{
+                Dialect, PICTURES_OF_RESULTS, Server, Written, data_url, derived_id, fields,
+                legal_name, overlay, remove_tool_options, result_text,
+            },
         },
     },
-    tool::ToolsMemo,
+    tool::{ToolSpec, ToolsMemo},
 };
 
 const MAX_ID_BYTES: usize = 40;

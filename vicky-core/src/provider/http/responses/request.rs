@@ -4,14 +4,18 @@ use serde_json::{Value, json};
 
 use super::answer::OutputItems;
 use crate::{
-    AnsweredCall, Message, Request, Step, ToolSpec,
-    provider::http::{
-        adaptation::Adaptations,
-        dialect::{
-            CallIds, Dialect, PICTURES_OF_RESULTS, Server, Written, data_url, fields, items_of,
-            legal_name, overlay, remove_tool_options, result_text, text_of,
+    history::{AnsweredCall, Message, Step},
+    provider::{
+        Request,
+        http::{
+            adaptation::Adaptations,
+            dialect::{
+                CallIds, Dialect, PICTURES_OF_RESULTS, Server, Written, data_url, fields, items_of,
+                legal_name, overlay, remove_tool_options, result_text, text_of,
+            },
         },
     },
+    tool::ToolSpec,
 };
 
 /// The API refuses a lower cap.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Result, Row, ToSql, types::Type};
 
 use super::{SqliteStore, worker::Access};
-use crate::{Note, NoteChange, NoteId, NoteQuery, NoteStore, Postings, Scope, StoreError};
+use crate::store::{Note, NoteChange, NoteId, NoteQuery, NoteStore, Postings, Scope, StoreError};
 
 const COLUMNS: &str =
     "notes.id, position, kind, key, owner, said_at, fresh_ms, pending, text, details";

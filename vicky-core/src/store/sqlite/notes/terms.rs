@@ -4,7 +4,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use crate::{Posting, Postings, Terms};
+use crate::store::{Posting, Postings, Terms};
 
 const LENGTH_BITS: u32 = 8;
 const LENGTH_MASK: i64 = (1 << LENGTH_BITS) - 1;

@@ -4,7 +4,10 @@
 use rusqlite::{Connection, Result, Row, params};
 
 use super::{COLUMNS, place, read_note, read_scope, scope_id};
-use crate::{Note, NoteId, Scope, text::fingerprint};
+use crate::{
+    store::{Note, NoteId, Scope},
+    text::fingerprint,
+};
 
 const LANES: usize = 16;
 

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::{place, scope_id, terms, vectors};
-use crate::{Note, NoteChange, NoteId, NoteKind, Terms};
+use crate::store::{Note, NoteChange, NoteId, NoteKind, Terms};
 
 /// Where a note lies, and its length if it is indexed.
 struct Row {
