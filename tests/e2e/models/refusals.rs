@@ -45,6 +45,7 @@ async fn without_tools_silent_shows_the_text_and_the_admins_are_told_once() {
     // What was learnt outlasts a change of other settings.
     world.admin().says("/group wake.words hey").answer().await;
     world.member().asks("3").hears("again").await;
+    world.log().has("now go without tools").await;
     assert_eq!(world.log().text().matches("now go without tools").count(), 1);
 }
 

@@ -54,6 +54,8 @@ async fn the_model_writes_mends_and_calls_a_tool_in_one_turn() {
         (results[4].as_str(), fs::read_to_string(world.home.path("scripts/twice.ts")).unwrap()),
         ("42", tool("args.n * 2"))
     );
+    world.log().shows("loaded twice.ts").await;
+    world.log().shows("loaded twice.ts").await;
     assert_eq!(
         world.log().text().matches("loaded twice.ts").count(),
         2,
