@@ -1,6 +1,6 @@
 //! The model, the hooks, the tool and the commands. Each takes its time, and notes what it sees.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use serde_json::json;
 use tokio::time::sleep;
@@ -30,7 +30,7 @@ pub(crate) struct Model(pub(crate) Arc<World>);
 impl Provider for Model {
     async fn complete(&self, request: &Request, _: OnDelta<'_>) -> Result<Answer, ProviderError> {
         let world = &self.0;
-        let (mut asked, mut called) = (Vec::new(), Vec::new());
+        let (mut asked, mut called, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for message in &request.messages {
             match &**message {
                 Message::User(user) => {
@@ -40,7 +40,12 @@ impl Provider for Model {
                     if !user.joins_turn {
                         (asked, called) = (Vec::new(), Vec::new());
                     }
-                    asked.extend(numbers_in(&user.text));
+                    for number in numbers_in(&user.text) {
+                        asked.push(number);
+                        if !seen.insert(number) {
+                            world.note(Fact::SawTwice(number));
+                        }
+                    }
                 }
                 Message::Assistant(step) => called.extend(step.calls.iter().filter_map(|it| {
                     Some((it.call.arguments["number"].as_u64()? as Number, it.outcome.is_error))

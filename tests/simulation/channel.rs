@@ -5,14 +5,14 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use vicky_core::{
-    Ending, Event, StoreError, TurnError, async_trait,
+    Admission, Ending, Event, Inbound, Sink, StoreError, TurnError, Venue, async_trait,
     coordination::{Channel, Handling, Opened, Queued, Responder, Tag},
 };
 
 use crate::{
     actors::{ANSWER, DONE, WORKED},
     journal::{Fact, Said},
-    schedule::{Kind, Number, numbers_in},
+    schedule::{Kind, Number, number_in_key, numbers_in},
     world::World,
 };
 
@@ -30,12 +30,26 @@ impl Channel for Chats {
     async fn open(&self, message: &Queued) -> Result<Option<Opened>, StoreError> {
         let responder = Arc::new(Outbox {
             world: Arc::clone(&self.0),
-            number: message.key.parse().unwrap(),
+            number: number_in_key(&message.key),
             unstored: Mutex::default(),
         });
         let opened =
             Opened { inbound: message.inbound.clone(), handling: Handling::Full, responder };
         self.0.access("open", async { Ok(Some(opened)) }).await
+    }
+}
+
+impl Venue for Chats {
+    fn admit(&self, due: &Inbound) -> Admission {
+        Admission::As(due.speaker.role)
+    }
+
+    fn sink(&self, _: &mut Inbound) -> Box<dyn Sink> {
+        panic!("a reminder has gone past the inbox")
+    }
+
+    fn route(&self, _: &Inbound) -> Option<String> {
+        Some(ROUTE.to_owned())
     }
 }
 

@@ -119,7 +119,7 @@ impl<'a> Run<'a> {
         if self.place(number).is_none() {
             return self.require(answers == 0, number, "has no row");
         }
-        let is_for_model = kind.is_question() || kind == Kind::AskingCommand;
+        let is_for_model = kind.is_question() || matches!(kind, Kind::AskingCommand | Kind::Task);
         let is_excused = self.journal.has(&Fact::Recalled(number))
             || (is_for_model
                 && (!self.stops_of(number).is_empty() || self.is_told_failure(number)));
@@ -257,6 +257,7 @@ impl<'a> Run<'a> {
         for fact in &self.journal.facts {
             match fact {
                 Fact::SawSecret => self.violations.push("the model sees a removed word".to_owned()),
+                Fact::SawTwice(number) => self.require(false, *number, "is in the history twice"),
                 Fact::Sent(to, Said::Other(text)) => {
                     self.require(false, *to, &format!("gets {text:?}"))
                 }

@@ -35,7 +35,7 @@ pub(crate) enum Fact {
     Recalled(Number),
     /// The inbox has a new row.
     Stored(Number),
-    /// The platform is told that the message is stored.
+    /// The platform is told that the message is stored, or a person that their reminder is.
     Acknowledged(Number),
     /// The platform is told that it could not be stored.
     Refused(Number),
@@ -46,6 +46,8 @@ pub(crate) enum Fact {
     Asked(Vec<Number>),
     /// The model is shown what the hook has removed.
     SawSecret,
+    /// The model is shown this message twice.
+    SawTwice(Number),
     /// The model is shown the tool's result for this message.
     SawResult(Number),
     /// A command or a tool begins to run for this message.

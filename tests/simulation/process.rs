@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde_json::json;
 use tokio::time::sleep;
 use vicky_core::{
-    Agent, Limits, Mode,
+    Agent, Limits, Mode, Reminders, StateStore,
     coordination::{Accepted, InboxStore, Submission},
 };
 
@@ -42,7 +43,9 @@ pub(crate) fn live(world: &Arc<World>, ending: Option<Ending>) {
         let server = agent.clone();
         let channel = Arc::new(Chats(Arc::clone(world)));
         tokio::spawn(async move { server.serve(channel).await });
-        tokio::spawn(run_platform(Arc::clone(world), agent.clone()));
+        let reminders = Reminders::new(Arc::clone(world) as _);
+        tokio::spawn(run_clock(Arc::clone(world), agent.clone(), reminders.clone()));
+        tokio::spawn(run_platform(Arc::clone(world), agent.clone(), reminders));
         killed.run_until_cancelled(end).await;
     });
 }
@@ -66,8 +69,12 @@ fn build_agent(world: &Arc<World>) -> Agent {
     agent
 }
 
+async fn run_clock(world: Arc<World>, agent: Agent, reminders: Reminders) {
+    reminders.run(&agent, &Chats(world)).await;
+}
+
 /// Delivers most of the messages again that were not acknowledged, and then goes on with the schedule.
-async fn run_platform(world: Arc<World>, agent: Agent) {
+async fn run_platform(world: Arc<World>, agent: Agent, reminders: Reminders) {
     let unacknowledged = std::mem::take(&mut *world.unacknowledged.lock());
     for number in unacknowledged.into_iter().filter(|_| fastrand::u8(..4) > 0) {
         deliver(&world, &agent, number);
@@ -85,8 +92,23 @@ async fn run_platform(world: Arc<World>, agent: Agent) {
                 let conversation = world.schedule.messages[number].conversation();
                 agent.take_back(&conversation, &number.to_string());
             }
+            Action::Remind(number) => {
+                store_due_task(&world, number).await;
+                reminders.look_again();
+            }
         }
     }
+}
+
+async fn store_due_task(world: &World, number: Number) {
+    let task = world.schedule.messages[number].inbound(number);
+    let reminder = json!({
+        "id": number, "conversation": task.conversation.to_string(), "creator": task.speaker,
+        "text": task.text, "is_task": true, "foreign": false, "due": "2020-01-01T00:00:00Z",
+    });
+    let (key, value) = (number.to_string(), reminder.to_string());
+    world.reminders.put("reminders", &key, Some(&value)).await.unwrap();
+    world.note(Fact::Acknowledged(number));
 }
 
 fn deliver(world: &Arc<World>, agent: &Agent, number: Number) {

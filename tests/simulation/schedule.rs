@@ -26,6 +26,8 @@ pub(crate) enum Kind {
     /// A command that hands a question to the model.
     AskingCommand,
     Stop,
+    /// A reminder that comes due, and starts a turn.
+    Task,
 }
 
 impl Kind {
@@ -76,11 +78,18 @@ pub(crate) fn numbers_in(text: &str) -> Vec<Number> {
     text.split_whitespace().filter_map(|word| word.strip_prefix('#')?.parse().ok()).collect()
 }
 
-/// What the platform does.
+/// The message that has this key in the inbox. A reminder's key has its id as the last part but one.
+pub(crate) fn number_in_key(key: &str) -> Number {
+    key.rsplit(':').nth(1).unwrap_or(key).parse().unwrap()
+}
+
+/// What the platform or the clock does.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Action {
     Deliver(Number),
     Recall(Number),
+    /// The reminder is added to the store, and is due.
+    Remind(Number),
 }
 
 /// How one life of the process ends.
@@ -163,6 +172,8 @@ impl Schedule {
             Command,
             AskingCommand,
             Stop,
+            Task,
+            Task,
         ];
         let kind = match one_of(&kinds) {
             Reworded | Vetoed if !self.has_message_hook => Question,
@@ -172,10 +183,13 @@ impl Schedule {
         let number = self.messages.len();
         self.messages.push(Message { kind, chat, person, has_slow_hook });
         let pause = || up_to(one_of(&[0, 0, 20, 200, 1000]));
-        self.actions.push((pause(), Action::Deliver(number)));
+        let action = if kind == Task { Action::Remind(number) } else { Action::Deliver(number) };
+        self.actions.push((pause(), action));
         let recent = fastrand::usize(number.saturating_sub(2)..=number);
         match fastrand::u8(..10) {
-            0 => self.actions.push((pause(), Action::Deliver(recent))),
+            0 if self.messages[recent].kind != Task => {
+                self.actions.push((pause(), Action::Deliver(recent)));
+            }
             1 if self.messages[recent].kind.is_question() => {
                 self.actions.push((pause(), Action::Recall(recent)));
             }

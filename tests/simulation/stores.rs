@@ -1,15 +1,15 @@
-//! The history and the inbox of one process that serves alone, as on SQLite.
+//! The history, the reminders and the inbox of one process that serves alone, as on SQLite.
 
 use std::time::Duration;
 
 use vicky_core::{
-    ConversationId, Entry, EntryId, Store, StoreError, UserId, async_trait,
+    ConversationId, Entry, EntryId, StateStore, Store, StoreError, UserId, async_trait,
     coordination::{
         InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, SyncRequest, Synced,
     },
 };
 
-use crate::{journal::Fact, world::World};
+use crate::{journal::Fact, schedule::number_in_key, world::World};
 
 #[async_trait]
 impl Store for World {
@@ -40,7 +40,32 @@ impl Store for World {
     }
 }
 
-/// A row of the inbox. Its key is the number of its message.
+#[async_trait]
+impl StateStore for World {
+    async fn get(&self, namespace: &str, key: &str) -> Result<Option<String>, StoreError> {
+        self.access("get", self.reminders.get(namespace, key)).await
+    }
+
+    async fn swap(
+        &self,
+        namespace: &str,
+        key: &str,
+        old: Option<&str>,
+        new: Option<&str>,
+    ) -> Result<bool, StoreError> {
+        self.write("swap", self.reminders.swap(namespace, key, old, new)).await
+    }
+
+    async fn list(
+        &self,
+        namespace: &str,
+        prefix: &str,
+    ) -> Result<Vec<(String, String)>, StoreError> {
+        self.access("list", self.reminders.list(namespace, prefix)).await
+    }
+}
+
+/// A row of the inbox. Its key holds the number of its message.
 pub(crate) struct StoredRow {
     seq: i64,
     conversation: ConversationId,
@@ -76,7 +101,7 @@ impl World {
             if rows.iter().any(|row| row.added.key == added.key) {
                 continue;
             }
-            self.note(Fact::Stored(added.key.parse().unwrap()));
+            self.note(Fact::Stored(number_in_key(&added.key)));
             let row = StoredRow {
                 seq: rows.len() as i64 + 1,
                 conversation: conversation.clone(),
@@ -137,7 +162,7 @@ impl InboxStore for World {
     async fn finish(&self, _: NodeId, key: &str, _: Option<&str>) -> Result<(), StoreError> {
         let finish = |row: &mut StoredRow| {
             row.is_open = false;
-            self.note(Fact::Finished(key.parse().unwrap()));
+            self.note(Fact::Finished(number_in_key(key)));
         };
         self.change_open_row("finish", key, finish).await
     }

@@ -24,6 +24,7 @@ const OPERATIONS_PER_FAULT: u8 = 10;
 pub(crate) struct World {
     pub(crate) schedule: Schedule,
     pub(crate) history: InMemoryStore,
+    pub(crate) reminders: InMemoryStore,
     pub(crate) inbox: Mutex<Vec<StoredRow>>,
     /// The keys of the outbox's rows.
     pub(crate) outbox: Mutex<HashSet<(Number, String)>>,
@@ -57,6 +58,7 @@ impl World {
     pub(crate) fn new(schedule: Schedule) -> Arc<Self> {
         Arc::new(Self {
             history: InMemoryStore::default(),
+            reminders: InMemoryStore::default(),
             inbox: Mutex::default(),
             outbox: Mutex::default(),
             actions: Mutex::new(schedule.actions.iter().copied().collect()),

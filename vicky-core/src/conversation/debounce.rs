@@ -53,6 +53,16 @@ impl Burst {
         }
     }
 
+    /// After a crash, a follow-up can come twice: from its row, and from the platform without one.
+    fn add(&mut self, inbound: &Inbound, key: Option<&String>) {
+        let mut messages = self.messages.iter_mut();
+        match messages.find(|(known, _)| known.id.is_some() && known.id == inbound.id) {
+            Some((_, known_key)) => *known_key = known_key.take().or_else(|| key.cloned()),
+            None => self.messages.push((inbound.clone(), key.cloned())),
+        }
+        self.last_arrival = Instant::now();
+    }
+
     pub(super) fn is_restoring(&self) -> bool {
         matches!(self.state, State::Restoring(_))
     }
@@ -87,8 +97,7 @@ impl Job {
             let first =
                 takers.min_by_key(|it| !it.burst.as_ref().is_some_and(Burst::is_restoring))?;
             let (first_id, burst) = (first.id, first.burst.as_mut()?);
-            burst.messages.push((inbound.clone(), key.clone()));
-            burst.last_arrival = Instant::now();
+            burst.add(inbound, key.as_ref());
             list.get(self.handle.id)?.merged_into = key.is_some().then_some(first_id);
             list.set_stage(self.handle.id, Stage::Merged);
             Some(())

@@ -135,8 +135,12 @@ impl Worker {
         }
     }
 
-    /// Puts the rows into the list in the inbox's order. A row that was submitted here goes to the
-    /// entry that waits for it, and any other gets a new entry.
+    /// Puts the rows into the list in the inbox's order. A row goes to the entry that has written it,
+    /// and any other row gets a new entry.
+    ///
+    /// An entry with the same key and another payload is only a copy, such as a reminder that has
+    /// fired again after a crash. It must not run in the row's place: the history would then know
+    /// the turn by the copy's time, and after the next crash the row would not find its turn.
     fn take_rows(&self, inbox: &Arc<dyn InboxStore>, node: NodeId, synced: Synced, added: &[u64]) {
         let mut list = self.conversation.list.lock();
         let had_lease = std::mem::replace(&mut list.may_write, synced.has_lease);
@@ -153,7 +157,8 @@ impl Worker {
             let row = Row::new(inbox, node, stored);
             // An entry that has come since the request may stand behind messages with later rows.
             let is_its_entry = |entry: &Entry| {
-                entry.unstored.as_ref().is_some_and(|it| it.row.key == stored.key)
+                let written = entry.unstored.as_ref().map(|unstored| &unstored.row);
+                written.is_some_and(|it| it.key == stored.key && it.payload == stored.payload)
                     && added.contains(&entry.id)
             };
             match list.entries.iter_mut().enumerate().skip(index).find(|(_, it)| is_its_entry(it)) {
