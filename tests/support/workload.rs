@@ -5,7 +5,7 @@
 //! of its request, so it is also found in a message that joins several answers.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
     io::Write,
     path::PathBuf,
@@ -28,6 +28,11 @@ const REQUESTS_PER_CHAT: usize = 12;
 const PEOPLE_PER_CHAT: usize = 3;
 /// The answer that several requests share.
 const SAME: &str = "same";
+/// Begins an answer that counts for no request, whichever words it quotes.
+const SURPRISE: &str = "The model did not expect";
+/// Vicky gives up a turn at its eighth restart, so that a turn which causes crashes cannot go on for
+/// ever. A turn with this many restarts may be about to begin its last attempt.
+const RESTARTS_BEFORE_LAST_ATTEMPT: u64 = 6;
 
 /// Each request of a chat has a command of its own, because the notice of an unknown outcome names
 /// only the command. The pauses give a kill the time to land inside a call. Reminders are set one at
@@ -64,10 +69,11 @@ pub(crate) const SCRIPT: (&str, &str) = (
      });",
 );
 
-/// The last line of the last message from a person.
+/// The last line that a person has written. The program may have added lines of its own after it.
 pub(crate) fn question(request: &Value) -> &str {
     let last = request["messages"].as_array().unwrap().iter().rfind(|it| it["role"] == "user");
-    last.unwrap()["content"].as_str().unwrap().rsplit('\n').next().unwrap()
+    let mut lines = last.unwrap()["content"].as_str().unwrap().lines();
+    lines.rfind(|line| !line.starts_with("[The program]")).unwrap_or_default()
 }
 
 /// Says `text` in the way that reaches the chat in the request's mode.
@@ -91,7 +97,7 @@ pub(crate) fn habit(request: &Value) -> Move {
         (Some("tool"), Some("mark"), Some(number)) if is_unknown => {
             answer_with(request, &format!("unknown{number}"))
         }
-        _ => answer_with(request, &format!("The model did not expect {last}")),
+        _ => answer_with(request, &format!("{SURPRISE} {last}")),
     }
 }
 
@@ -197,6 +203,7 @@ impl Workload {
         let mut tally = Tally {
             posted: self.posted.len(),
             stored: self.kinds.iter().map(|kind| (*kind, 0)).collect(),
+            ran_twice: questions_with_two_turns(tables).await,
             ..Tally::default()
         };
         let mut same_texts = BTreeMap::<usize, usize>::new();
@@ -216,12 +223,12 @@ impl Workload {
             let notices = take(command.clone().unwrap_or_else(|| format!("unknown{number}")));
             tally.told_unknown += notices;
             // A kill between a call's answer and its end may give both the answer and the notice.
-            tally.compare(&name, 1, answers.max(notices));
+            tally.compare(*chat, &name, 1, answers.max(notices));
             if matches!(kind, Kind::Reminder | Kind::Task) {
                 // A command that was cut short may or may not have set its reminder.
                 let fired = take(format!("due{number}"));
                 let expected = if answers > 0 { 1 } else { fired.min(1) };
-                tally.compare(&format!("the reminder of {name}"), expected, fired);
+                tally.compare(*chat, &format!("the reminder of {name}"), expected, fired);
             }
             match runs.get(&number) {
                 Some(2..) => tally.ran_twice.push(name),
@@ -233,13 +240,26 @@ impl Workload {
         }
         for (chat, expected) in same_texts {
             let answers = heard.remove(&(chat, SAME.to_owned())).unwrap_or(0);
-            tally.compare(&format!("{SAME:?} in chat {chat}"), expected, answers);
+            tally.compare(chat, &format!("{SAME:?} in chat {chat}"), expected, answers);
         }
         tally
             .unexpected
             .extend(heard.keys().map(|(chat, text)| format!("{text:?} in chat {chat}")));
         tally
     }
+}
+
+/// The outbox takes only one answer to a question, so a second turn for it shows only in the history.
+async fn questions_with_two_turns(tables: &Tables<'_>) -> Vec<String> {
+    let entries = tables.rows("SELECT body FROM entries").await;
+    let records = entries.iter().map(|body| serde_json::from_str::<Value>(body).unwrap());
+    let mut seen = BTreeSet::new();
+    records
+        .filter(|record| record["kind"] == "user")
+        .map(|record| record["text"].as_str().unwrap().to_owned())
+        .filter(|question| !question.ends_with(SAME) && !seen.insert(question.clone()))
+        .map(|question| format!("the turn for {question:?}"))
+        .collect()
 }
 
 /// Counts each chat's lines by the word that names their request. A line with none counts as itself.
@@ -258,6 +278,7 @@ fn count_words(received: &[(usize, String)]) -> BTreeMap<(usize, String), usize>
             };
             let mut words = line.split(|it: char| !it.is_ascii_alphanumeric());
             let word = words.find(|word| is_numbered(word) || word.ends_with(SAME));
+            let word = word.filter(|_| !line.starts_with(SURPRISE));
             let word = word.map(|word| if word.ends_with(SAME) { SAME } else { word });
             *counts.entry((*chat, word.unwrap_or(line).to_owned())).or_default() += 1;
         }
@@ -272,13 +293,18 @@ pub(crate) struct Tally {
     told_unknown: usize,
     pub(crate) lost: Vec<String>,
     pub(crate) doubled: Vec<String>,
+    /// The chats in which an answer was lost or doubled.
+    pub(crate) faulty_chats: BTreeSet<usize>,
     pub(crate) ran_twice: Vec<String>,
     /// What no stored message accounts for, such as an error or an answer in the wrong chat.
     pub(crate) unexpected: Vec<String>,
 }
 
 impl Tally {
-    fn compare(&mut self, name: &str, expected: usize, received: usize) {
+    fn compare(&mut self, chat: usize, name: &str, expected: usize, received: usize) {
+        if expected != received {
+            self.faulty_chats.insert(chat);
+        }
         self.lost.extend((received..expected).map(|_| name.to_owned()));
         self.doubled.extend((expected..received).map(|_| name.to_owned()));
     }
@@ -333,6 +359,38 @@ impl Tables<'_> {
                 let rows = database.sql(&format!("SET search_path = vicky; {query}")).await;
                 rows.lines().map(str::to_owned).collect()
             }
+        }
+    }
+
+    /// Prints a conversation's rows, so that a fault which seldom occurs can be traced from one run.
+    pub(crate) async fn print_rows_of(&self, conversation: &str) {
+        for (table, columns, order) in [
+            ("inbox", "key", "seq"),
+            ("entries", "body", "id"),
+            ("outbox", "key || ' ' || state || ' at ' || changed_ms", "seq"),
+        ] {
+            let query = format!(
+                "SELECT created_ms || ' ' || {columns} FROM {table}
+                 WHERE conversation = '{conversation}' ORDER BY {order}"
+            );
+            let rows = self.rows(&query).await.join("\n");
+            writeln!(std::io::stderr(), "{table} of {conversation}:\n{rows}").unwrap();
+        }
+    }
+
+    /// Waits for the turns that one more kill could make the bot give up. On a slow machine, a turn
+    /// can take longer than the time between two kills.
+    pub(crate) async fn let_last_attempts_finish(&self) {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let rows = self.rows("SELECT progress FROM inbox WHERE progress IS NOT NULL").await;
+            let is_near_limit = |progress: &String| {
+                let restarts = &serde_json::from_str::<Value>(progress).unwrap()["restarts"];
+                restarts.as_u64().unwrap() >= RESTARTS_BEFORE_LAST_ATTEMPT
+            };
+            let Some(progress) = rows.into_iter().find(is_near_limit) else { return };
+            assert!(Instant::now() < deadline, "a turn does not finish: {progress}");
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 

@@ -97,6 +97,9 @@ impl Traffic {
         }));
         let tally = self.workload.tally(tables, &received).await;
         tally.print(title);
+        for chat in &tally.faulty_chats {
+            tables.print_rows_of(&format!("group:{}", FIRST_GROUP + *chat as i64)).await;
+        }
         assert_eq!(unfinished, [""; 0], "the bot has not finished these");
         tally.assert_exactly_once();
         let unsent = "SELECT state || ': ' || conversation FROM outbox WHERE state <> 'sent'";
@@ -153,9 +156,11 @@ async fn kill_a_sender(traffic: &mut Traffic, targets: &[Target<'_>], moment: Mo
     }
 }
 
-/// No kill waits for the work that the earlier ones have left. Gives the title for the counts.
+/// No kill waits for the work that the earlier ones have left, unless a turn is near its limit of
+/// restarts. Gives the title for the counts.
 async fn kill_under_load(
     traffic: &mut Traffic,
+    tables: &Tables<'_>,
     targets: &mut [Target<'_>],
     kills: u64,
     longest_pause: Duration,
@@ -165,6 +170,7 @@ async fn kill_under_load(
         target.restart(&traffic.peer).await;
     }
     for kill in 1..=kills {
+        tables.let_last_attempts_finish().await;
         let index = if kill % KILLS_PER_AIMED_KILL == 0 {
             let moments = [Moment::BeforeDelivery, Moment::AfterDelivery];
             let moment = moments[(kill / KILLS_PER_AIMED_KILL % 2) as usize];
@@ -186,9 +192,10 @@ async fn kill_under_load(
 async fn outlasts_two_hundred_kills(mode: &'static str) {
     let kills = number_from_environment("VICKY_KILLS", 200);
     let (mut traffic, mut world) = Traffic::on_sqlite(mode).await;
+    let (tables, pause) = (tables(&world), Duration::from_millis(120));
     let targets = &mut [Target::new(&mut world.bot, &world.home)];
-    let kills = kill_under_load(&mut traffic, targets, kills, Duration::from_millis(120)).await;
-    traffic.settle(&format!("{mode}, {kills}"), &tables(&world)).await;
+    let kills = kill_under_load(&mut traffic, &tables, targets, kills, pause).await;
+    traffic.settle(&format!("{mode}, {kills}"), &tables).await;
 }
 
 #[tokio::test]
@@ -220,9 +227,9 @@ async fn kills_among_three_nodes_lose_and_double_nothing() {
     targets
         .extend(cluster.others.iter_mut().map(|node| Target::new(&mut node.process, &node.home)));
     let kills = number_from_environment("VICKY_KILLS", 32);
-    let kills =
-        kill_under_load(&mut traffic, &mut targets, kills, Duration::from_millis(400)).await;
-    traffic.settle(&format!("Three nodes, {kills}"), &Tables::Postgres(&cluster.database)).await;
+    let (tables, pause) = (Tables::Postgres(&cluster.database), Duration::from_millis(400));
+    let kills = kill_under_load(&mut traffic, &tables, &mut targets, kills, pause).await;
+    traffic.settle(&format!("Three nodes, {kills}"), &tables).await;
 }
 
 /// QQ is away for the first half of the outage, and logged out for the second.
@@ -274,6 +281,7 @@ async fn a_kill_on_telegram_leaves_at_most_one_send_per_chat_in_doubt() {
         format!("group:telegram:{chat} {}", message["message_id"])
     };
     for kill in 1..=kills {
+        tables(&scene.world).let_last_attempts_finish().await;
         let is_aimed = kill % KILLS_PER_AIMED_KILL == 0;
         let sends = api.calls("sendMessage").len();
         if is_aimed {
