@@ -53,7 +53,7 @@ impl Burst {
         }
     }
 
-    /// After a crash, a follow-up can come twice: from its row, and from the platform without one.
+    /// After a crash, a follow-up can come twice: from its row, and as a copy that has no row.
     fn add(&mut self, inbound: &Inbound, key: Option<&String>) {
         let mut messages = self.messages.iter_mut();
         match messages.find(|(known, _)| known.id.is_some() && known.id == inbound.id) {
@@ -126,13 +126,14 @@ impl Job {
             else {
                 return Ok(Ending::Aborted);
             };
-            // The history knows a turn that has begun by this id, even if that part is gone by now.
-            let id = saved.as_ref().map_or(&first.id, |saved| &saved.message_id).clone();
-            let burst = SavedBurst { keys: keys.into_iter().flatten().collect(), message_id: id };
-            let count = messages.len();
-            let merged =
-                Inbound { id: burst.message_id.clone(), ..merge(opening.clone(), messages) };
-            if saved.is_none() {
+            let (message_id, count) = (first.id.clone(), messages.len());
+            let mut merged = Inbound { id: message_id.clone(), ..merge(opening.clone(), messages) };
+            if let Some(saved) = &saved {
+                // The turn may have begun, and some of its messages may be gone by now.
+                (merged.id, merged.sent_at) = (saved.message_id.clone(), saved.sent_at);
+            } else {
+                let keys = keys.into_iter().flatten().collect();
+                let burst = SavedBurst { keys, message_id, sent_at: merged.sent_at };
                 self.save(|progress| progress.burst = Some(burst)).await?;
             }
             if self.burst_length() == Some(count) {

@@ -18,7 +18,7 @@ use super::{
     Conversation,
     list::{Author, Entry, List, Stage},
 };
-use crate::agent::Agent;
+use crate::{agent::Agent, store::StoreError};
 
 /// Moves one entry through its stages. Dropping it removes the entry, and writes nothing.
 pub(super) struct EntryHandle {
@@ -81,6 +81,11 @@ impl EntryHandle {
     /// Waits until the list has moved the entry to `stage`.
     pub(super) async fn wait_for(&self, stage: Stage) {
         self.wait_until(|list| list.get(self.id).is_some_and(|entry| entry.stage == stage)).await;
+    }
+
+    /// Fails if the entry has reached `Running` only to report that the lease could not be had.
+    pub(super) fn check_lease(&self) -> Result<(), StoreError> {
+        self.with_entry(|entry| entry.lease_error.take()).flatten().map_or(Ok(()), Err)
     }
 
     /// `is_met` is checked again whenever the list wakes the entry.

@@ -16,6 +16,7 @@ use crate::{
     coordination::{Accepted, NewInboxRow, NodeId},
     identity::UserId,
     inbound::Inbound,
+    store::StoreError,
 };
 
 /// The most entries that may run or wait in one queue of turns.
@@ -97,6 +98,8 @@ pub(super) struct Entry {
     pub(super) has_had_turn: bool,
     /// Whether it writes to the stored history, which takes the lease.
     pub(super) needs_lease: bool,
+    /// Why the lease could not be had. Its job then reports this instead of running.
+    pub(super) lease_error: Option<StoreError>,
     /// Whether a stop was meant for it. A command runs on all the same, but gets no turn afterwards.
     pub(super) is_stopped: bool,
     /// Asks its job to end as aborted.
@@ -121,6 +124,7 @@ impl Entry {
             goes_first: false,
             has_had_turn: false,
             needs_lease: true,
+            lease_error: None,
             is_stopped: false,
             cancel: CancellationToken::new(),
             abandon,
@@ -292,6 +296,30 @@ impl List {
     /// Whether work waits only because another node may be writing to the conversation.
     pub(super) fn wants_lease(&mut self) -> bool {
         !self.may_write && self.next_to_run().is_some_and(|next| next.needs_lease)
+    }
+
+    /// Ends the work that waits for the lease with an error. If that work ran instead, it might pass
+    /// an interrupted turn whose row has not been read, and that turn could then never be resumed.
+    pub(super) fn fail_next_without_lease(&mut self, error: &StoreError) {
+        if self.wants_lease()
+            && let Some(next) = self.next_to_run().filter(|next| next.key.is_none())
+        {
+            next.lease_error = Some(error.clone());
+            next.enter(Stage::Running);
+        }
+    }
+
+    /// Cancels the entry at `index` if a copy of its message was recalled while it was being stored.
+    pub(super) fn take_over_recall(&self, index: usize, key: &str) {
+        let is_recalled_copy = |entry: &Entry| {
+            entry.unstored.as_ref().is_some_and(|it| it.row.key == key)
+                && entry.cancel.is_cancelled()
+        };
+        if self.entries.iter().any(is_recalled_copy)
+            && let Some(entry) = self.entries.get(index)
+        {
+            entry.cancel.cancel();
+        }
     }
 
     pub(super) fn mark_stale(&mut self) {

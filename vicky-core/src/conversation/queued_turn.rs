@@ -169,6 +169,7 @@ impl Job {
     }
 
     async fn screen_and_run(&mut self, queued: &QueuedTurn, approved: Option<HeldCall>) -> Outcome {
+        self.handle.check_lease()?;
         let Some(screened) = queued.cancel.run_until_cancelled(queued.screen()).await else {
             return Ok(queued.ending_when_cancelled());
         };

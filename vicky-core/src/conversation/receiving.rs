@@ -362,6 +362,7 @@ async fn run_in_queue(
 ) -> Outcome {
     let work = async {
         handle.wait_for(Stage::Running).await;
+        handle.check_lease()?;
         handle.agent.turns().histories.take(&id);
         let outcome = AssertUnwindSafe(work).catch_unwind().await;
         outcome.unwrap_or(Err(TurnError::Panicked))

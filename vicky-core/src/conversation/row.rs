@@ -123,8 +123,9 @@ pub(super) struct Progress {
 pub(super) struct SavedBurst {
     /// The keys of their rows.
     pub(super) keys: Vec<String>,
-    /// The id of the merged message.
+    /// The id and the time of the merged message, by which the history knows its turn.
     pub(super) message_id: Option<String>,
+    pub(super) sent_at: DateTime<FixedOffset>,
 }
 
 /// An open row that this node's worker has taken.

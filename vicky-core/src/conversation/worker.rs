@@ -174,6 +174,7 @@ impl Worker {
                         stored,
                         row,
                     );
+                    list.take_over_recall(index, &stored.key);
                 }
             }
             index += 1;
@@ -203,9 +204,8 @@ impl Worker {
                 report_stored(entry, Err(error.clone()));
             }
         }
-        // Work that waits for the lease goes on, and reports the failure of its own write.
-        list.may_write = true;
         list.advance();
+        list.fail_next_without_lease(error);
         // The write may have taken effect, or the inbox may have rows that were to be read.
         self.agent.conversations().recover.notify_one();
         retries

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use chrono::TimeDelta;
-
 use super::{History, Message, PAGE, Record, UserMessage};
 use crate::{inbound::Inbound, store::StoreError};
 
@@ -16,15 +14,11 @@ pub(crate) enum Interruption<'a> {
     Reached(&'a Message, bool),
 }
 
-/// Each node that hears a message notes its own time for it, and a merged message has the time of
-/// its last part. So a message with an id is recognised within this margin.
-const TIME_MARGIN: TimeDelta = TimeDelta::minutes(10);
-
 impl UserMessage {
+    /// A stored message always runs from its inbox row, so these three never change.
     fn is(&self, inbound: &Inbound) -> bool {
-        let margin = if self.id.is_some() { TIME_MARGIN } else { TimeDelta::zero() };
-        (&self.id, &self.speaker.id) == (&inbound.id, &inbound.speaker.id)
-            && (self.sent_at - inbound.sent_at).abs() <= margin
+        (self.sent_at, &self.id, &self.speaker.id)
+            == (inbound.sent_at, &inbound.id, &inbound.speaker.id)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Messages that are submitted to the inbox, through restarts. The simulation tries many more schedules.
 
+mod copies;
 mod mishaps;
 
 use std::{sync::Arc, time::Duration};
@@ -159,70 +160,6 @@ async fn a_message_that_is_delivered_again_is_answered_once() {
         tokio::join!(process.submit("1", "hello"), process.submit("1", "hello"));
         assert_eq!(disk.settled().await, ["first"]);
         process.end().await;
-    }
-}
-
-/// A reminder is such a message: it has no id, and gets a new time whenever it is fired.
-#[tokio::test]
-async fn a_copy_with_another_time_does_not_take_the_place_of_a_stored_message() {
-    let (disk, log) = (Disk::new().await, Log::default());
-    let slow = |builder: AgentBuilder| builder.tool(log.tool(named("slow"), FOR_EVER));
-    let submit_at = async |process: &Process, time: &str| {
-        let inbound = Inbound::new(group(), bob(), "report").at(time.parse().unwrap());
-        let submission = Submission::new(inbound, "due".into(), ROUTE.into());
-        assert_eq!(process.chat.agent.submit(submission).await.unwrap(), Accepted::Stored);
-    };
-    let first = disk.start([calls("slow")], slow);
-    submit_at(&first, "2026-01-05T09:00:00+08:00").await;
-    until(async || log.read() == "+slow").await;
-    first.end().await;
-
-    // The copy is submitted before the process has looked for open rows.
-    let second = disk.start([calls("slow")], slow);
-    submit_at(&second, "2026-01-05T09:00:02+08:00").await;
-    until(async || log.read().matches("+slow").count() == 2).await;
-    second.end().await;
-
-    let _third = disk.start([Answer::text("done")], slow);
-    assert_eq!(disk.settled().await, ["done"]);
-}
-
-#[tokio::test]
-async fn a_follow_up_that_is_delivered_again_enters_its_turn_once() {
-    let disk = Disk::new().await;
-    let settle =
-        |ms| move |it: AgentBuilder| it.settings(|it| it.settle = Duration::from_millis(ms));
-    let follow_up = async |process: &Process| {
-        let mut inbound = Inbound::new(group(), bob(), "the time?").addressed(false);
-        inbound.id = Some("2".to_owned());
-        let submission = Submission::new(inbound, "2".into(), ROUTE.into());
-        process.chat.agent.submit(submission).await.unwrap()
-    };
-    let first = disk.start([], settle(60_000));
-    first.submit("1", "what is").await;
-    assert_eq!(follow_up(&first).await, Accepted::Stored);
-    first.end().await;
-
-    // The process has not read the rows yet, so the copy gets none.
-    let second = disk.start([Answer::text("noon")], settle(200));
-    second.chat.agent.add_hooks(Arc::new(SlowMessageHook));
-    assert_eq!(follow_up(&second).await, Accepted::Chatter);
-    assert_eq!(disk.settled().await, ["noon"]);
-    assert_eq!(second.chat.questions(), ["what is\nthe time?"]);
-}
-
-/// Keeps a message in the list until the stored ones have joined it there.
-struct SlowMessageHook;
-
-#[async_trait]
-impl Hooks for SlowMessageHook {
-    fn wants(&self, point: HookPoint) -> bool {
-        point == HookPoint::Message
-    }
-
-    async fn message(&self, _: &ToolContext) -> Decision<Rewrite> {
-        sleep(Duration::from_millis(100)).await;
-        Decision::Keep
     }
 }
 

@@ -272,3 +272,80 @@ async fn after_a_restart_a_message_goes_back_to_the_burst_that_had_it() {
     assert_eq!(disk.settled().await, ["a", "b"]);
     assert_eq!(second.chat.questions(), ["two\nthree", "slow"]);
 }
+
+/// The rows of a burst are finished one by one, so a crash can leave only the first one open.
+#[tokio::test]
+async fn the_first_message_of_a_burst_finds_its_turn_without_the_others() {
+    let (disk, log) = (Disk::new().await, Log::default());
+    let set_up = |builder: AgentBuilder| {
+        let builder = builder.tool(log.tool(named("slow"), FOR_EVER));
+        builder.settings(|it| it.settle = Duration::from_secs(1))
+    };
+    let first = disk.start([calls("slow")], set_up);
+    let mut late = Inbound::new(group(), bob(), "two");
+    late.sent_at += Duration::from_secs(11 * 60);
+    let late =
+        async { first.chat.agent.submit(Submission::new(late, "2".into(), ROUTE.into())).await };
+    tokio::join!(biased; first.submit("1", "one"), late).1.unwrap();
+    until(async || log.read() == "+slow").await;
+    first.end().await;
+    disk.store.finish(0, "2", None).await.unwrap();
+
+    let second = disk.start([Answer::text("done")], set_up);
+    assert_eq!(disk.settled().await, ["done"]);
+    assert_eq!(second.chat.questions(), ["one\ntwo"]);
+    assert!(second.chat.results()[0].contains("outcome unknown"));
+}
+
+/// Another program's lock on the database. It ends just before any turn would write.
+struct Lock(Mutex<Option<rusqlite::Connection>>);
+
+#[async_trait]
+impl Hooks for Lock {
+    fn wants(&self, point: HookPoint) -> bool {
+        point == HookPoint::BeforeTurn
+    }
+
+    async fn before_turn(&self, _: &ToolContext) -> Decision<String> {
+        self.0.lock().take();
+        Decision::Keep
+    }
+}
+
+/// Interrupts a turn, and starts again on a locked database. There, a new message fails to be
+/// stored, so the open rows are not read either. Gives the outcome of a turn that has no row.
+async fn turn_without_row_beside_a_failed_write(comes_first: bool) -> Result<Ending, TurnError> {
+    let (folder, log) = (tempfile::tempdir().unwrap(), Log::default());
+    let path = folder.path().join("vicky.db");
+    let disk = Disk { store: SqliteStore::open(&path).await.unwrap(), outbox: Outbox::default() };
+    let first = disk.start([calls("slow")], |it| it.tool(log.tool(named("slow"), FOR_EVER)));
+    first.submit("1", "interrupted").await;
+    until(async || log.read() == "+slow").await;
+    first.end().await;
+
+    let other_program = rusqlite::Connection::open(&path).unwrap();
+    other_program.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let lock = Arc::new(Lock(Mutex::new(Some(other_program))));
+    let second = disk.start(["resumed", "later"].map(Answer::text), |builder| builder);
+    second.chat.agent.add_hooks(Arc::clone(&lock) as _);
+    let start_turn = || second.chat.start(alice(), "without a row");
+    let early_turn = comes_first.then(start_turn);
+    let new = Submission::new(Inbound::new(group(), bob(), "new"), "2".into(), ROUTE.into());
+    let refused = second.chat.agent.submit(new);
+    let outcome = early_turn.unwrap_or_else(start_turn).await;
+    refused.await.unwrap_err();
+    lock.0.lock().take();
+    assert_eq!(disk.settled().await, ["resumed"]);
+    outcome
+}
+
+#[tokio::test]
+async fn a_turn_that_waits_for_the_inbox_fails_with_it_and_does_not_pass_an_interrupted_one() {
+    let outcome = turn_without_row_beside_a_failed_write(true).await;
+    assert!(matches!(outcome, Err(TurnError::Store(_))), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn after_a_failed_write_an_interrupted_turn_still_goes_on_first() {
+    assert_eq!(turn_without_row_beside_a_failed_write(false).await.unwrap(), Ending::Answered);
+}

@@ -1,0 +1,83 @@
+//! After a restart, a message is submitted again before its row has been read.
+
+use tokio::sync::Barrier;
+
+use super::*;
+
+/// A reminder has no id, and gets a new time whenever it fires.
+#[tokio::test]
+async fn a_copy_with_another_time_does_not_take_the_place_of_a_stored_message() {
+    let (disk, log) = (Disk::new().await, Log::default());
+    let slow = |builder: AgentBuilder| builder.tool(log.tool(named("slow"), FOR_EVER));
+    let submit_at = async |process: &Process, time: &str| {
+        let inbound = Inbound::new(group(), bob(), "report").at(time.parse().unwrap());
+        let submission = Submission::new(inbound, "due".into(), ROUTE.into());
+        assert_eq!(process.chat.agent.submit(submission).await.unwrap(), Accepted::Stored);
+    };
+    let first = disk.start([calls("slow")], slow);
+    submit_at(&first, "2026-01-05T09:00:00+08:00").await;
+    until(async || log.read() == "+slow").await;
+    first.end().await;
+
+    let second = disk.start([calls("slow")], slow);
+    submit_at(&second, "2026-01-05T09:00:02+08:00").await;
+    until(async || log.read().matches("+slow").count() == 2).await;
+    second.end().await;
+
+    let _third = disk.start([Answer::text("done")], slow);
+    assert_eq!(disk.settled().await, ["done"]);
+}
+
+#[tokio::test]
+async fn the_recall_of_a_copy_reaches_the_stored_message() {
+    let disk = Disk::new().await;
+    let first = disk.start([], |builder| builder);
+    first.chat.agent.shutdown(Duration::ZERO).await;
+    first.submit("1", "oops").await;
+    first.end().await;
+
+    let second = disk.start([Answer::text("too late")], |builder| builder);
+    let recall = async { second.chat.agent.take_back(&group(), "1") };
+    tokio::join!(biased; second.submit("1", "oops"), recall);
+    assert_eq!(disk.settled().await, [""; 0]);
+}
+
+/// Holds up each message until a number of them are in their hooks.
+struct WaitsForAll(Barrier);
+
+#[async_trait]
+impl Hooks for WaitsForAll {
+    fn wants(&self, point: HookPoint) -> bool {
+        point == HookPoint::Message
+    }
+
+    async fn message(&self, _: &ToolContext) -> Decision<Rewrite> {
+        self.0.wait().await;
+        Decision::Keep
+    }
+}
+
+#[tokio::test]
+async fn a_follow_up_that_is_delivered_again_enters_its_turn_once() {
+    let disk = Disk::new().await;
+    let settle = |seconds| {
+        move |builder: AgentBuilder| builder.settings(|it| it.settle = Duration::from_secs(seconds))
+    };
+    let follow_up = async |process: &Process| {
+        let mut inbound = Inbound::new(group(), bob(), "the time?").addressed(false);
+        inbound.id = Some("2".to_owned());
+        let submission = Submission::new(inbound, "2".into(), ROUTE.into());
+        process.chat.agent.submit(submission).await.unwrap()
+    };
+    let first = disk.start([], settle(60));
+    first.submit("1", "what is").await;
+    assert_eq!(follow_up(&first).await, Accepted::Stored);
+    first.end().await;
+
+    let second = disk.start([Answer::text("noon")], settle(2));
+    second.chat.agent.add_hooks(Arc::new(WaitsForAll(Barrier::new(3))));
+    // The process knows of no question yet, so the copy gets no row.
+    assert_eq!(follow_up(&second).await, Accepted::Chatter);
+    assert_eq!(disk.settled().await, ["noon"]);
+    assert_eq!(second.chat.questions(), ["what is\nthe time?"]);
+}
