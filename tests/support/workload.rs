@@ -203,9 +203,9 @@ impl Workload {
         let mut tally = Tally {
             posted: self.posted.len(),
             stored: self.kinds.iter().map(|kind| (*kind, 0)).collect(),
-            ran_twice: questions_with_two_turns(tables).await,
             ..Tally::default()
         };
+        let turns = count_turns(tables).await;
         let mut same_texts = BTreeMap::<usize, usize>::new();
         for (number, Posted { kind, chat, command, message_id }) in self.posted.iter().enumerate() {
             let id_in_key = format!(" {message_id} ");
@@ -230,6 +230,12 @@ impl Workload {
                 let expected = if answers > 0 { 1 } else { fired.min(1) };
                 tally.compare(*chat, &format!("the reminder of {name}"), expected, fired);
             }
+            let questions =
+                ["say answer", "say due", "mark "].map(|words| format!("{words}{number}"));
+            if questions.iter().any(|question| turns.get(question) > Some(&1)) {
+                tally.ran_twice.push(format!("the turn of {name}"));
+                tally.faulty_chats.insert(*chat);
+            }
             match runs.get(&number) {
                 Some(2..) => tally.ran_twice.push(name),
                 None if answers > 0 && (command.is_some() || *kind == Kind::Tool) => {
@@ -249,17 +255,17 @@ impl Workload {
     }
 }
 
-/// The outbox takes only one answer to a question, so a second turn for it shows only in the history.
-async fn questions_with_two_turns(tables: &Tables<'_>) -> Vec<String> {
-    let entries = tables.rows("SELECT body FROM entries").await;
-    let records = entries.iter().map(|body| serde_json::from_str::<Value>(body).unwrap());
-    let mut seen = BTreeSet::new();
-    records
-        .filter(|record| record["kind"] == "user")
-        .map(|record| record["text"].as_str().unwrap().to_owned())
-        .filter(|question| !question.ends_with(SAME) && !seen.insert(question.clone()))
-        .map(|question| format!("the turn for {question:?}"))
-        .collect()
+/// Counts how often the histories have each question. The outbox takes only one answer to a
+/// question, so a second turn for it shows nowhere else.
+async fn count_turns(tables: &Tables<'_>) -> HashMap<String, usize> {
+    let mut counts = HashMap::new();
+    for body in tables.rows("SELECT body FROM entries").await {
+        let record: Value = serde_json::from_str(&body).unwrap();
+        if record["kind"] == "user" {
+            *counts.entry(record["text"].as_str().unwrap().to_owned()).or_default() += 1;
+        }
+    }
+    counts
 }
 
 /// Counts each chat's lines by the word that names their request. A line with none counts as itself.
@@ -293,7 +299,7 @@ pub(crate) struct Tally {
     told_unknown: usize,
     pub(crate) lost: Vec<String>,
     pub(crate) doubled: Vec<String>,
-    /// The chats in which an answer was lost or doubled.
+    /// The chats in which an answer was lost or doubled, or a question had two turns.
     pub(crate) faulty_chats: BTreeSet<usize>,
     pub(crate) ran_twice: Vec<String>,
     /// What no stored message accounts for, such as an error or an answer in the wrong chat.

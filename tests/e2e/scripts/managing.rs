@@ -65,6 +65,7 @@ async fn the_model_writes_mends_and_calls_a_tool_in_one_turn() {
     // It stays contained, even when all data is lost, until the operator edits it.
     fs::remove_dir_all(world.home.path("data")).unwrap();
     world.restart(Signal::KILL).await;
+    world.log().shows("loaded twice.ts").await;
     assert_eq!(meter::family(world.bot.id()).len(), 2);
     world.home.save("scripts/twice.ts", tool("2 * args.n"));
     eventually(|| "a thread".into(), || meter::family(world.bot.id()).len() == 1).await;
