@@ -138,6 +138,8 @@ async fn they_are_granted_per_group_and_managed_by_name_or_group() {
 #[tokio::test]
 async fn a_save_is_live_even_in_a_new_folder_and_a_bad_file_is_named() {
     let world = World::start(json!({}), &[]).await;
+    // The link is up before the files are first read. An answer shows that they have been read.
+    world.member().asks("/说 x").hears_about("There is no command").await;
     world.home.save(TRANSLATE.0, TRANSLATE.1);
     world.log().shows("skills: 1,").await;
     world.home.save(TRANSLATE.0, "Second version.").save("prompts/说.md", "Say $1");
