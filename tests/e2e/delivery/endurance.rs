@@ -280,6 +280,7 @@ async fn a_kill_on_telegram_leaves_at_most_one_send_per_chat_in_doubt() {
         let message = api.say(chat, user, &format!("{mention}{}", request.text));
         format!("group:telegram:{chat} {}", message["message_id"])
     };
+    scene.world.log().has("Connected to Telegram").await;
     for kill in 1..=kills {
         tables(&scene.world).let_last_attempts_finish().await;
         let is_aimed = kill % KILLS_PER_AIMED_KILL == 0;
