@@ -55,8 +55,13 @@ impl Burst {
 
     /// After a crash, a follow-up can come twice: from its row, and as a copy that has no row.
     fn add(&mut self, inbound: &Inbound, key: Option<&String>) {
-        let mut messages = self.messages.iter_mut();
-        match messages.find(|(known, _)| known.id.is_some() && known.id == inbound.id) {
+        // The id alone does not tell a copy, because a platform may give two messages the same one.
+        let is_copy = |(known, known_key): &(Inbound, Option<String>)| {
+            known.id.is_some()
+                && (&known.id, &known.text) == (&inbound.id, &inbound.text)
+                && (known_key.is_none() || key.is_none())
+        };
+        match self.messages.iter_mut().find(|message| is_copy(message)) {
             Some((_, known_key)) => *known_key = known_key.take().or_else(|| key.cloned()),
             None => self.messages.push((inbound.clone(), key.cloned())),
         }
@@ -80,6 +85,12 @@ impl Job {
         self.row.as_ref().map(|row| row.key.clone())
     }
 
+    /// A message that was stored while `settle` was zero may have begun a turn with no saved burst.
+    /// If it were merged after a restart, it would not find that turn in the history.
+    fn skips_debounce(&self) -> bool {
+        self.row.as_ref().is_some_and(|row| row.skips_debounce)
+    }
+
     /// Adds the message to its speaker's open burst, and says whether there was one with room.
     pub(super) async fn join_burst(&self) -> bool {
         let (inbound, key) = (&self.exchange.inbound, self.key());
@@ -87,11 +98,14 @@ impl Job {
         if self.progress().is_some_and(|progress| progress.burst.is_some()) {
             return false;
         }
+        let may_join = |burst: &Burst| {
+            burst.takes(key.as_ref()) && (burst.is_restoring() || !self.skips_debounce())
+        };
         let has_joined = self.handle.with_list(|list| {
             let takers = list.entries.iter_mut().filter(|entry| {
                 entry.is_by(&inbound.speaker.id)
                     && !entry.cancel.is_cancelled()
-                    && entry.burst.as_ref().is_some_and(|burst| burst.takes(key.as_ref()))
+                    && entry.burst.as_ref().is_some_and(may_join)
             });
             // The burst that had the message before a crash may have begun its turn.
             let first =
@@ -114,7 +128,8 @@ impl Job {
         let opening = self.exchange.inbound.clone();
         let pause = self.exchange.settings.settle.min(MAX_PAUSE);
         let saved = self.progress().and_then(|progress| progress.burst.clone());
-        if saved.is_none() && (pause.is_zero() || !opening.occasion.is_asked()) {
+        let waits = !pause.is_zero() && opening.occasion.is_asked() && !self.skips_debounce();
+        if saved.is_none() && !waits {
             return self.take_turn(None).await;
         }
         self.collect_burst(pause, saved.as_ref().map(|saved| saved.keys.as_slice())).await;

@@ -298,8 +298,9 @@ impl List {
         !self.may_write && self.next_to_run().is_some_and(|next| next.needs_lease)
     }
 
-    /// Ends the work that waits for the lease with an error. If that work ran instead, it might pass
-    /// an interrupted turn whose row has not been read, and that turn could then never be resumed.
+    /// Ends the next entry with an error if it waits for the lease and has no row. One with a row
+    /// goes on waiting. If the entry ran instead, it might pass an interrupted turn whose row has not
+    /// been read, and that turn could then never be resumed.
     pub(super) fn fail_next_without_lease(&mut self, error: &StoreError) {
         if self.wants_lease()
             && let Some(next) = self.next_to_run().filter(|next| next.key.is_none())
@@ -309,14 +310,15 @@ impl List {
         }
     }
 
-    /// Cancels the entry at `index` if a copy of its message was recalled while it was being stored.
+    /// Cancels the entry at `index` if a copy of its message was recalled or stopped while it was
+    /// being stored. An entry with a saved burst goes on, because its turn answers other messages too.
     pub(super) fn take_over_recall(&self, index: usize, key: &str) {
         let is_recalled_copy = |entry: &Entry| {
             entry.unstored.as_ref().is_some_and(|it| it.row.key == key)
                 && entry.cancel.is_cancelled()
         };
         if self.entries.iter().any(is_recalled_copy)
-            && let Some(entry) = self.entries.get(index)
+            && let Some(entry) = self.entries.get(index).filter(|entry| entry.burst.is_none())
         {
             entry.cancel.cancel();
         }

@@ -140,10 +140,11 @@ impl Agent {
         let Submission { inbound, key, route, details, summary, preferred_node } = submission;
         let (author, id) = (kind.author(&inbound), inbound.conversation.clone());
         let needs_row = kind != Kind::Message || summary.is_some() || self.is_for_agent(&inbound);
+        let settle = || self.settings(&id).settle;
         let may_be_merged = !needs_row
             && self.conversations().with_list(&id, |list| list.may_debounce(&author.user))
                 == Some(true)
-            && !self.settings(&id).settle.is_zero();
+            && !settle().is_zero();
         let (receipt, stored) = oneshot::channel();
         let (to_job, from_worker) = oneshot::channel();
         let has_row = (needs_row || may_be_merged) && self.conversations().inbox.is_some();
@@ -152,7 +153,7 @@ impl Agent {
                 key: key.clone(),
                 speaker: author.user.clone(),
                 route: route.clone(),
-                payload: Payload::new(kind.clone(), &inbound, details.clone()).to_json(),
+                payload: Payload::new(kind.clone(), &inbound, details.clone(), settle()).to_json(),
                 summary,
             },
             preferred_node,
@@ -253,7 +254,7 @@ impl Exchange {
 }
 
 /// Adds an entry for a row that was not submitted here, or not in this life of the process.
-pub(super) fn add_stored(slot: Slot<'_>, stored: &InboxRow, row: Row) {
+pub(super) fn add_stored(slot: Slot<'_>, stored: &InboxRow, mut row: Row) {
     let id = slot.conversation.id.clone();
     let payload = serde_json::from_str::<Payload>(&stored.payload)
         .inspect_err(|error| tracing::warn!("a stored message in {id} cannot be read: {error}"));
@@ -261,6 +262,7 @@ pub(super) fn add_stored(slot: Slot<'_>, stored: &InboxRow, row: Row) {
     let Ok(payload) = payload else {
         return slot.fill(Stage::Finishing, None, set_up, |handle| drop_message(handle, Some(row)));
     };
+    row.skips_debounce = payload.skips_debounce;
     let inbound = payload.inbound(id);
     let (author, progress) = (payload.kind.author(&inbound), row.progress.clone());
     let message = Queued {

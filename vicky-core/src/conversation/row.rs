@@ -59,12 +59,15 @@ pub(super) struct Payload {
     follows_up: bool,
     #[serde(default)]
     is_chatter: bool,
+    /// Whether `settle` was zero when the message came.
+    #[serde(default)]
+    pub(super) skips_debounce: bool,
     /// The channel's own.
     pub(super) details: String,
 }
 
 impl Payload {
-    pub(super) fn new(kind: Kind, inbound: &Inbound, details: String) -> Self {
+    pub(super) fn new(kind: Kind, inbound: &Inbound, details: String, settle: Duration) -> Self {
         Self {
             kind,
             speaker: inbound.speaker.clone(),
@@ -76,6 +79,7 @@ impl Payload {
             foreign: inbound.foreign,
             follows_up: inbound.follows_up,
             is_chatter: !inbound.addressed,
+            skips_debounce: settle.is_zero(),
             details,
         }
     }
@@ -137,6 +141,8 @@ pub(super) struct Row {
     pub(super) key: String,
     pub(super) route: String,
     pub(super) is_resumed: bool,
+    /// What its payload says, if the message is run from that.
+    pub(super) skips_debounce: bool,
     /// How old the row was when the worker took it, and when that was.
     age_when_taken: Duration,
     taken_at: Instant,
@@ -152,6 +158,7 @@ impl Row {
             seq: row.seq,
             key: row.key.clone(),
             is_resumed: row.is_resumed,
+            skips_debounce: false,
             route: row.route.clone(),
             age_when_taken: row.age,
             taken_at: Instant::now(),

@@ -15,7 +15,8 @@ pub(crate) enum Interruption<'a> {
 }
 
 impl UserMessage {
-    /// A stored message always runs from its inbox row, so these three never change.
+    /// A resumed message gets its time, id and speaker from its row or its saved burst, so they
+    /// match exactly.
     fn is(&self, inbound: &Inbound) -> bool {
         (self.sent_at, &self.id, &self.speaker.id)
             == (inbound.sent_at, &inbound.id, &inbound.speaker.id)

@@ -42,6 +42,43 @@ async fn the_recall_of_a_copy_reaches_the_stored_message() {
     assert_eq!(disk.settled().await, [""; 0]);
 }
 
+#[tokio::test]
+async fn the_recall_of_a_copy_leaves_a_turn_that_several_messages_have_begun() {
+    let (disk, log) = (Disk::new().await, Log::default());
+    let set_up = |builder: AgentBuilder| {
+        let builder = builder.tool(log.tool(named("slow"), FOR_EVER));
+        builder.settings(|it| it.settle = Duration::from_secs(1))
+    };
+    let first = disk.start([calls("slow")], set_up);
+    tokio::join!(biased; first.submit("1", "one"), first.submit("2", "two"));
+    until(async || log.read() == "+slow").await;
+    first.end().await;
+
+    let second = disk.start([Answer::text("done")], set_up);
+    let recall = async { second.chat.agent.take_back(&group(), "1") };
+    tokio::join!(biased; second.submit("1", "one"), recall);
+    assert_eq!(disk.settled().await, ["done"]);
+    assert_eq!(second.chat.questions(), ["one\ntwo"]);
+}
+
+/// On QQ, two messages can have the same id.
+#[tokio::test]
+async fn another_message_with_the_same_id_is_not_taken_for_a_copy() {
+    let disk = Disk::new().await;
+    let process = disk.start([Answer::text("noon")], |builder| {
+        builder.settings(|it| it.settle = Duration::from_secs(1))
+    });
+    let submit = async |text: &str| {
+        let mut inbound = Inbound::new(group(), bob(), text);
+        inbound.id = Some("1".to_owned());
+        let submission = Submission::new(inbound, text.into(), ROUTE.into());
+        assert_eq!(process.chat.agent.submit(submission).await.unwrap(), Accepted::Stored);
+    };
+    tokio::join!(biased; submit("what is"), submit("the time?"));
+    assert_eq!(disk.settled().await, ["noon"]);
+    assert_eq!(process.chat.questions(), ["what is\nthe time?"]);
+}
+
 /// Holds up each message until a number of them are in their hooks.
 struct WaitsForAll(Barrier);
 

@@ -273,7 +273,24 @@ async fn after_a_restart_a_message_goes_back_to_the_burst_that_had_it() {
     assert_eq!(second.chat.questions(), ["two\nthree", "slow"]);
 }
 
-/// The rows of a burst are finished one by one, so a crash can leave only the first one open.
+#[tokio::test]
+async fn a_begun_turn_takes_in_no_later_message_when_settling_is_switched_on() {
+    let (disk, log) = (Disk::new().await, Log::default());
+    let slow = |builder: AgentBuilder| builder.tool(log.tool(named("slow"), FOR_EVER));
+    let first = disk.start([calls("slow")], slow);
+    first.submit("1", "one").await;
+    until(async || log.read() == "+slow").await;
+    first.submit("2", "two").await;
+    first.end().await;
+
+    let second = disk.start(["a", "b"].map(Answer::text), |builder| {
+        slow(builder).settings(|it| it.settle = Duration::from_secs(1))
+    });
+    assert_eq!(disk.settled().await, ["a", "b"]);
+    assert_eq!(second.chat.questions(), ["one", "two"]);
+}
+
+/// The rows of a burst are finished one by one, so a crash can come when only the first is open.
 #[tokio::test]
 async fn the_first_message_of_a_burst_finds_its_turn_without_the_others() {
     let (disk, log) = (Disk::new().await, Log::default());
