@@ -292,6 +292,11 @@ fn count_words(received: &[(usize, String)]) -> BTreeMap<(usize, String), usize>
     counts
 }
 
+/// Prints a line even if the test passes. The harness would capture what `eprintln!` prints.
+fn print_uncaptured(line: &str) {
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
 #[derive(Default)]
 pub(crate) struct Tally {
     posted: usize,
@@ -315,9 +320,8 @@ impl Tally {
         self.doubled.extend((expected..received).map(|_| name.to_owned()));
     }
 
-    /// Prints the counts, also if the test passes and its output is captured.
     pub(crate) fn print(&self, title: &str) {
-        std::io::stderr().write_all(format!("{title}: {self}\n").as_bytes()).unwrap();
+        print_uncaptured(&format!("{title}: {self}"));
     }
 
     /// Also fails if too few messages were stored for the counts to mean anything.
@@ -380,7 +384,7 @@ impl Tables<'_> {
                  WHERE conversation = '{conversation}' ORDER BY {order}"
             );
             let rows = self.rows(&query).await.join("\n");
-            writeln!(std::io::stderr(), "{table} of {conversation}:\n{rows}").unwrap();
+            print_uncaptured(&format!("{table} of {conversation}:\n{rows}"));
         }
     }
 
