@@ -4,7 +4,6 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use vicky_core::ConversationId;
 
 use crate::{
     message::Chat,
@@ -16,9 +15,6 @@ use crate::{
 const WINDOW: Duration = Duration::from_secs(600);
 const MAX_PER_WINDOW: usize = 3;
 const MAX_CAUSE_CHARS: usize = 500;
-/// The messages that are lost within this time after a report are told together in the next.
-const LOSS_INTERVAL: Duration = Duration::from_secs(60);
-const MAX_CHATS_IN_REPORT: usize = 10;
 
 /// Lets a few different errors through in each window.
 #[derive(Default)]
@@ -40,26 +36,16 @@ impl ErrorRate {
     }
 }
 
-/// The lost messages that the admins have yet to hear of.
-#[derive(Default)]
-struct Losses {
-    count: usize,
-    /// Some of the chats, each with its first cause.
-    causes: Vec<(ConversationId, String)>,
-    last_report: Option<Instant>,
-}
-
 pub(crate) struct Alerts {
     settings: LiveSettings,
     platforms: Platforms,
     outbox: Arc<Outbox>,
     errors: Mutex<ErrorRate>,
-    losses: Mutex<Losses>,
 }
 
 impl Alerts {
     pub(crate) fn new(settings: LiveSettings, platforms: Platforms, outbox: Arc<Outbox>) -> Self {
-        Self { settings, platforms, outbox, errors: Mutex::default(), losses: Mutex::default() }
+        Self { settings, platforms, outbox, errors: Mutex::default() }
     }
 
     /// For a notice that is given only once, and so must not be held back. An error with the same
@@ -82,42 +68,6 @@ impl Alerts {
         );
         let more = if held_back > 0 { more.as_str() } else { "" };
         self.tell_of_error(&format!("{headline}\n{cause}{more}"));
-    }
-
-    /// Counts messages to a chat that were given up. Each is part of one report.
-    pub(crate) fn count_losses(&self, chat: &ConversationId, count: usize, cause: &str) {
-        let mut losses = self.losses.lock();
-        losses.count += count;
-        if losses.causes.len() < MAX_CHATS_IN_REPORT
-            && losses.causes.iter().all(|(other, _)| other != chat)
-        {
-            losses.causes.push((chat.clone(), first_line(cause)));
-        }
-        drop(losses);
-        self.report_losses_if_due();
-    }
-
-    pub(crate) fn report_losses_if_due(&self) {
-        let last_report = self.losses.lock().last_report;
-        if last_report.is_none_or(|then| then.elapsed() >= LOSS_INTERVAL) {
-            self.report_losses();
-        }
-    }
-
-    pub(crate) fn report_losses(&self) {
-        let mut losses = self.losses.lock();
-        if losses.count == 0 {
-            return;
-        }
-        let reported = Losses { last_report: Some(Instant::now()), ..Losses::default() };
-        let Losses { count, causes, .. } = std::mem::replace(&mut *losses, reported);
-        drop(losses);
-        let headline = self.settings.now().language.pick(
-            format!("Messages that were not delivered, or may not have been: {count}."),
-            format!("有 {count} 条消息未送达，或不确定是否送达。"),
-        );
-        let lines = causes.iter().map(|(chat, cause)| format!("\n{chat}: {cause}"));
-        self.tell_of_error(&(headline + &String::from_iter(lines)));
     }
 
     /// Tells the admins who have not switched errors off.
@@ -148,7 +98,7 @@ impl Alerts {
 }
 
 /// Further lines quote a script's source, which may hold keys.
-fn first_line(cause: &str) -> String {
+pub(crate) fn first_line(cause: &str) -> String {
     cause.lines().next().unwrap_or_default().chars().take(MAX_CAUSE_CHARS).collect()
 }
 

@@ -6,7 +6,7 @@ use tokio_util::task::TaskTracker;
 use vicky_core::TraceArchive;
 
 use crate::{
-    alerts::Alerts, breaker::Breaker, log::ChatLog, mutes::Mutes, outbox::Outbox,
+    alerts::Alerts, breaker::Breaker, log::ChatLog, losses::Losses, mutes::Mutes, outbox::Outbox,
     pictures::PictureDecoder, platform::Platforms, settings::LiveSettings,
 };
 
@@ -15,6 +15,7 @@ pub(crate) struct Components {
     pub(crate) platforms: Platforms,
     pub(crate) outbox: Arc<Outbox>,
     pub(crate) alerts: Arc<Alerts>,
+    pub(crate) losses: Losses,
     pub(crate) log: ChatLog,
     pub(crate) mutes: Mutes,
     pub(crate) breaker: Breaker,

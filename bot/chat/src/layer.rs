@@ -17,6 +17,7 @@ use crate::{
     breaker::Breaker,
     components::Components,
     log::{ChatLog, Source},
+    losses::Losses,
     mutes::Mutes,
     outbox::{Draft, Outbox},
     pictures::PictureDecoder,
@@ -33,7 +34,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Where the chat layer keeps what must outlast the process.
 pub struct ChatStores {
-    /// For mutes, and for the traces of turns.
+    /// For mutes, unreported losses, and the traces of turns.
     pub state: Arc<dyn StateStore>,
     /// For what is to be sent.
     pub outbox: Arc<dyn OutboxStore>,
@@ -58,6 +59,12 @@ impl ChatLayer {
         let components = Components {
             log: ChatLog::new(stores.chat_log, settings.clone()),
             mutes: Mutes::new(Arc::clone(&stores.state), settings.clone(), Arc::clone(&alerts)),
+            losses: Losses::new(
+                Arc::clone(&stores.state),
+                settings.clone(),
+                Arc::clone(&alerts),
+                Arc::clone(&outbox),
+            ),
             breaker: Breaker::default(),
             pictures: PictureDecoder::default(),
             traces: TraceArchive::new(stores.state),

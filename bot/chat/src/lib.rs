@@ -22,6 +22,7 @@ mod ids;
 mod incoming;
 mod layer;
 mod log;
+mod losses;
 mod markdown;
 mod message;
 mod mutes;

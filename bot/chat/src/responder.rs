@@ -15,10 +15,12 @@ use crate::{
     breaker,
     components::Components,
     log::Entry,
+    losses::Loss,
     markdown::to_chat_text,
     message::Address,
     outbox::{Draft, Outcome},
     platform::Platform,
+    wake::Verdict,
 };
 
 /// The tool through which the model speaks when its text is hidden.
@@ -161,7 +163,7 @@ impl ChatResponder {
                 format!("tools may send {MAX_SENDS_PER_TURN} messages in one turn"),
                 format!("每轮对话中工具最多发送 {MAX_SENDS_PER_TURN} 条消息"),
             );
-            self.components().alerts.count_losses(&self.inbound().conversation, 1, &cause);
+            self.components().losses.count(Loss::new(&self.inbound().conversation, 1, &cause));
             return false;
         }
         said.extend((said.len() < MAX_REMEMBERED).then(|| content.clone()));
@@ -189,7 +191,10 @@ impl ChatResponder {
         draft.on_outcome = Some(Box::new(move |outcome| history.note_delivery(outcome)));
         draft.payload.thread.clone_from(&self.place.thread);
         draft.payload.asker = Some(self.inbound().speaker.id.to_string());
-        draft.payload.question.clone_from(&self.inbound().id);
+        // The stored chat log has no reminders, so after a restart `/why` would not find one.
+        if self.history.entry.verdict() != Verdict::Reminder {
+            draft.payload.question.clone_from(&self.inbound().id);
+        }
         let chat = &self.inbound().conversation;
         self.components().outbox.add(&self.platform, chat, &self.place.account, draft);
     }

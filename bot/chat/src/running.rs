@@ -51,7 +51,9 @@ impl RunningChats {
         let for_upkeep = Arc::clone(&components);
         tasks.spawn(async move {
             let components = &*for_upkeep;
-            tokio::join!(components.log.keep_writing(), keep_up(components), purge(components)).0
+            let (writing, reporting) =
+                (components.log.keep_writing(), components.losses.keep_reporting());
+            tokio::join!(writing, reporting, keep_up(components), purge(components)).0
         });
         let opener = Arc::new(Opener { components: Arc::clone(&components), agent: agent.clone() });
         Self { components, opener, dispatcher, observer, _tasks: tasks }
@@ -69,9 +71,11 @@ impl RunningChats {
 
     /// Sends what can be sent within `limit`, and stores the rest for the next start.
     pub async fn shut_down(&self, limit: Duration) {
-        let Components { alerts, outbox, log, trace_writes, .. } = &*self.components;
-        alerts.report_losses();
-        self.dispatcher.shut_down(Instant::now() + limit).await;
+        let Components { losses, outbox, log, trace_writes, .. } = &*self.components;
+        let deadline = Instant::now() + limit;
+        // The report is added first, so that it is among what is still sent.
+        let report = timeout_at(deadline, losses.report());
+        let _ = tokio::join!(biased; report, self.dispatcher.shut_down(deadline));
         trace_writes.close();
         let writes = async { tokio::join!(outbox.flush(), log.write(), trace_writes.wait()) };
         timeout_at(Instant::now() + LAST_WRITES_GRACE, writes).await.ok();
@@ -123,7 +127,6 @@ async fn run_adapter(
 async fn keep_up(components: &Components) -> Infallible {
     loop {
         sleep(UPKEEP_INTERVAL).await;
-        components.alerts.report_losses_if_due();
         components.mutes.check_all(&components.platforms).await;
     }
 }

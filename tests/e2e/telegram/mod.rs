@@ -1,5 +1,6 @@
 //! The Telegram adapter, against the stand-in for the Bot API.
 
+mod losses;
 mod polling;
 mod program;
 mod receiving;

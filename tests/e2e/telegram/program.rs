@@ -67,6 +67,7 @@ async fn a_pause_that_telegram_asks_for_is_kept() {
     let start = std::time::Instant::now();
     scene.member().tells("hi").await;
     assert!(start.elapsed().as_secs() >= 2);
+    scene.world.log().has("pauses for 2 s").await;
     assert_eq!(scene.api.calls("sendMessage").len(), 3);
 }
 
@@ -91,27 +92,6 @@ async fn a_kill_puts_one_send_in_doubt_and_doubles_none() {
         }
         scene.member().says("/echo three").hears(last).await;
     }
-}
-
-#[tokio::test]
-async fn the_admins_and_why_tell_of_a_send_that_a_kill_has_left_in_doubt() {
-    let settings = json!({ "telegram": { "errorsToAdmins": true } });
-    let mut scene = Scene::start(&[Telegram], settings, &[]).await;
-    scene.private(ADMIN).says("/whoami").next().await;
-    scene.api.will("sendMessage", [Fault::HangsBefore]);
-    scene.world.model.will([says("lost")]);
-    scene.member().asks("a question");
-    scene.api.has_had(2, "sendMessage").await;
-    let database = rusqlite::Connection::open(scene.world.home.path("data/vicky.db")).unwrap();
-    let logged = || database.query_row("SELECT count(*) FROM chat_log", [], |row| row.get(0));
-    eventually(|| "the chat log's batch".into(), || logged() == Ok(3)).await;
-    scene.restart(Signal::KILL).await;
-
-    let report = scene.private(ADMIN).hears_about("(/why ").await;
-    let command = report.rsplit('(').next().unwrap().trim_end_matches(')');
-    let why = scene.private(ADMIN).says(command).hears_about("delivery is unknown").await;
-    assert!(why.contains("a question"), "{why}");
-    scene.private(ADMIN).says(&format!("/why list {SUPERGROUP}")).hears_about("a question").await;
 }
 
 #[tokio::test]

@@ -71,6 +71,8 @@ pub(super) struct Batch {
     pub(super) rows: Vec<Row>,
     pub(super) message: Outgoing,
     pub(super) thread: Option<String>,
+    /// The person whom the first row answers.
+    pub(super) asker: Option<String>,
     pub(super) is_alert: bool,
 }
 
@@ -87,7 +89,7 @@ impl Batch {
         };
         let pieces = if first.pieces > 0 { contents } else { Vec::new() };
         let message = Outgoing { content, is_markdown, pieces, approval_code, details };
-        Self { rows, message, thread, is_alert }
+        Self { rows, message, thread, asker: first.asker, is_alert }
     }
 
     pub(super) fn seqs(&self) -> Vec<i64> {

@@ -20,6 +20,7 @@ use crate::{
     adapter::{Delivery, SendError, UnconfirmedSend},
     components::Components,
     log::Entry,
+    losses::Loss,
     message::Address,
     nodes,
     outbox::{OnOutcome, Outcome, QueueId},
@@ -252,6 +253,8 @@ impl SendWorker {
                 Ok(self.wait_for_platform())
             }
             Err(SendError::RetryAfter(pause)) => {
+                let (chat, seconds) = (&self.queue.conversation, pause.as_secs());
+                tracing::info!("sending to {chat} pauses for {seconds} s, as the platform asks");
                 self.put_back(&batch, node, SendResult::Postponed).await?;
                 Ok(Next::Wait(pause.min(MAX_WAIT)))
             }
@@ -413,14 +416,14 @@ impl SendWorker {
         let chat = &self.queue.conversation;
         if let Outcome::Failed(cause) | Outcome::Unknown(cause) = &outcome {
             tracing::error!("a message to {chat} is marked `{}`: {cause}", result.state());
-            if !batch.is_alert {
-                let question = batch.rows.first().and_then(|row| row.question.as_ref());
-                let hint = question.map(|id| format!(" (/why {id})")).unwrap_or_default();
-                self.components.alerts.count_losses(
-                    chat,
-                    batch.rows.len(),
-                    &format!("{cause}{hint}"),
-                );
+            if let Some(first) = batch.rows.first().filter(|_| !batch.is_alert) {
+                let hint = match (&first.question, &batch.asker) {
+                    (Some(id), _) => format!(" (/why {id})"),
+                    (None, Some(asker)) => format!(" (for {asker})"),
+                    (None, None) => String::new(),
+                };
+                let loss = Loss::new(chat, batch.rows.len(), &format!("{cause}{hint}"));
+                self.components.losses.record(&first.key, loss).await;
             }
         }
         // A row can be read before the dispatcher has handed over its callback.
