@@ -1,14 +1,17 @@
-//! Tells the admins of messages that were given up, in at most one report a minute.
+//! Tells the admins of messages that were given up, in at most one report a minute from each node.
 //!
-//! The loss of a send is stored until its report is in the outbox. So a crash may have it reported
-//! twice, but does not keep it from the admins.
+//! The loss of a send is stored until its report is in the outbox, and any node may report it. So a
+//! crash may have it reported twice, but does not keep it from the admins.
 
-use std::{collections::HashSet, convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::{sync::Notify, time::sleep};
-use vicky_core::{ConversationId, StateStore, StoreError};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
+use vicky_core::{ConversationId, StateStore};
 
 use crate::{
     alerts::{Alerts, first_line},
@@ -34,14 +37,22 @@ impl Loss {
     }
 }
 
-/// The losses that the admins have yet to hear of.
 #[derive(Default)]
 struct Report {
     count: usize,
     /// The first loss of each of the first few chats.
     examples: Vec<Loss>,
-    /// The keys of the losses that are stored.
-    keys: HashSet<String>,
+}
+
+impl Report {
+    fn add(&mut self, loss: Loss) {
+        self.count += loss.count;
+        if self.examples.len() < MAX_CHATS_IN_REPORT
+            && self.examples.iter().all(|other| other.chat != loss.chat)
+        {
+            self.examples.push(loss);
+        }
+    }
 }
 
 pub(crate) struct Losses {
@@ -49,7 +60,8 @@ pub(crate) struct Losses {
     settings: LiveSettings,
     alerts: Arc<Alerts>,
     outbox: Arc<Outbox>,
-    next_report: Mutex<Report>,
+    /// The part of the next report that is not in the store.
+    unstored: Mutex<Report>,
     has_losses: Notify,
 }
 
@@ -60,64 +72,48 @@ impl Losses {
         alerts: Arc<Alerts>,
         outbox: Arc<Outbox>,
     ) -> Self {
-        let (next_report, has_losses) = Default::default();
-        Self { store, settings, alerts, outbox, next_report, has_losses }
+        let (unstored, has_losses) = Default::default();
+        Self { store, settings, alerts, outbox, unstored, has_losses }
     }
 
-    /// Adds messages that never had a row in the outbox to the next report. They are not stored.
+    /// Adds a loss to the next report without storing it.
     pub(crate) fn count(&self, loss: Loss) {
-        self.add(None, loss);
-    }
-
-    /// Stores the loss of the outbox row with this key, and adds it to the next report.
-    pub(crate) async fn record(&self, key: &str, loss: Loss) {
-        let json = serde_json::to_string(&loss).unwrap_or_default();
-        if let Err(error) = self.store.put(NAMESPACE, key, Some(&json)).await {
-            tracing::warn!("the loss of a message to {} was not stored: {error}", loss.chat);
-        }
-        self.add(Some(key.to_owned()), loss);
-    }
-
-    fn add(&self, key: Option<String>, loss: Loss) {
-        let mut report = self.next_report.lock();
-        // After a crash, a worker may give up a row again whose loss is already stored.
-        if key.is_some_and(|key| !report.keys.insert(key)) {
-            return;
-        }
-        report.count += loss.count;
-        if report.examples.len() < MAX_CHATS_IN_REPORT
-            && report.examples.iter().all(|other| other.chat != loss.chat)
-        {
-            report.examples.push(loss);
-        }
+        self.unstored.lock().add(loss);
         self.has_losses.notify_one();
     }
 
-    async fn load(&self) -> Result<(), StoreError> {
-        for (key, json) in self.store.list(NAMESPACE, "").await? {
-            if let Ok(loss) = serde_json::from_str(&json) {
-                self.add(Some(key), loss);
+    /// Stores the loss of the outbox row with this key for the next report.
+    pub(crate) async fn record(&self, key: &str, loss: Loss) {
+        let json = serde_json::to_string(&loss).unwrap_or_default();
+        match self.store.put(NAMESPACE, key, Some(&json)).await {
+            Ok(()) => self.has_losses.notify_one(),
+            Err(error) => {
+                tracing::warn!("the loss of a message to {} was not stored: {error}", loss.chat);
+                self.count(loss);
             }
         }
-        Ok(())
     }
 
-    /// Reports what an earlier run has left, and then the new losses.
+    /// Reports new losses, and those that an earlier run or another node has left.
     pub(crate) async fn keep_reporting(&self) -> Infallible {
-        if let Err(error) = self.load().await {
-            tracing::warn!("the stored losses were not read: {error}");
-        }
         loop {
-            self.has_losses.notified().await;
             if self.report().await {
                 sleep(REPORT_INTERVAL).await;
+            } else {
+                timeout(REPORT_INTERVAL, self.has_losses.notified()).await.ok();
             }
         }
     }
 
     /// Tells the admins at once, and says whether there was anything to tell.
     pub(crate) async fn report(&self) -> bool {
-        let Report { count, examples, keys } = std::mem::take(&mut *self.next_report.lock());
+        // What cannot be read now stays stored for a later report.
+        let stored = self.store.list(NAMESPACE, "").await.unwrap_or_default();
+        let mut report = std::mem::take(&mut *self.unstored.lock());
+        for loss in stored.iter().filter_map(|(_, json)| serde_json::from_str(json).ok()) {
+            report.add(loss);
+        }
+        let Report { count, examples } = report;
         if count == 0 {
             return false;
         }
@@ -128,9 +124,9 @@ impl Losses {
         let lines = examples.iter().map(|Loss { chat, cause, .. }| format!("\n{chat}: {cause}"));
         self.alerts.tell_of_error(&(headline + &String::from_iter(lines)));
         self.outbox.flush().await;
-        for key in keys {
+        for (key, _) in stored {
             if let Err(error) = self.store.put(NAMESPACE, &key, None).await {
-                tracing::warn!("lost messages will be reported again at the next start: {error}");
+                tracing::warn!("lost messages will be reported again: {error}");
                 break;
             }
         }

@@ -5,7 +5,7 @@ use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
 use tokio::{
     sync::SetOnce,
     task::JoinSet,
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 use vicky_core::{Agent, coordination::Channel};
 
@@ -73,9 +73,8 @@ impl RunningChats {
     pub async fn shut_down(&self, limit: Duration) {
         let Components { losses, outbox, log, trace_writes, .. } = &*self.components;
         let deadline = Instant::now() + limit;
-        // The report is added first, so that it is among what is still sent.
-        let report = timeout_at(deadline, losses.report());
-        let _ = tokio::join!(biased; report, self.dispatcher.shut_down(deadline));
+        timeout(LAST_WRITES_GRACE, losses.report()).await.ok();
+        self.dispatcher.shut_down(deadline).await;
         trace_writes.close();
         let writes = async { tokio::join!(outbox.flush(), log.write(), trace_writes.wait()) };
         timeout_at(Instant::now() + LAST_WRITES_GRACE, writes).await.ok();

@@ -58,7 +58,7 @@ async fn a_loss_that_waits_for_the_next_report_is_told_after_a_kill() {
 async fn the_report_of_a_reminder_names_its_owner() {
     let script = "export const permissions = { tools: ['set_reminder'] };
         vicky.command({ name: 'tea', async execute(ctx) {
-            await ctx.callTool('set_reminder', { text: 'tea', inSeconds: 1 });
+            await ctx.callTool('set_reminder', { text: 'tea', inSeconds: 3 });
         } })";
     let mut scene = with_reports(&[("scripts/a.js", script)]).await;
     scene.api.will("sendMessage", [Fault::None, Fault::HangsBefore]);

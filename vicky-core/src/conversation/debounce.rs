@@ -55,11 +55,9 @@ impl Burst {
 
     /// After a crash, a follow-up can come twice: from its row, and as a copy that has no row.
     fn add(&mut self, inbound: &Inbound, key: Option<&String>) {
-        // The id alone does not tell a copy, because a platform may give two messages the same one.
+        // A platform may give two messages the same id, so two with rows are never copies.
         let is_copy = |(known, known_key): &(Inbound, Option<String>)| {
-            known.id.is_some()
-                && (&known.id, &known.text) == (&inbound.id, &inbound.text)
-                && (known_key.is_none() || key.is_none())
+            known.id.is_some() && known.id == inbound.id && known_key.is_some() != key.is_some()
         };
         match self.messages.iter_mut().find(|message| is_copy(message)) {
             Some((_, known_key)) => *known_key = known_key.take().or_else(|| key.cloned()),
@@ -70,6 +68,11 @@ impl Burst {
 
     pub(super) fn is_restoring(&self) -> bool {
         matches!(self.state, State::Restoring(_))
+    }
+
+    /// Whether it was saved with another row than the one with `key`.
+    pub(super) fn had_other_row(&self, key: &str) -> bool {
+        matches!(&self.state, State::Restoring(keys) if keys.iter().any(|other| other != key))
     }
 
     /// Says whether the message was a part of the burst.

@@ -298,9 +298,9 @@ impl List {
         !self.may_write && self.next_to_run().is_some_and(|next| next.needs_lease)
     }
 
-    /// Ends the next entry with an error if it waits for the lease and has no row. One with a row
-    /// goes on waiting. If the entry ran instead, it might pass an interrupted turn whose row has not
-    /// been read, and that turn could then never be resumed.
+    /// Ends the next entry with an error if it waits for the lease and has no row. If it ran
+    /// instead, it might pass an interrupted turn whose row has not been read, and that turn could
+    /// then never be resumed. An entry with a row goes on waiting.
     pub(super) fn fail_next_without_lease(&mut self, error: &StoreError) {
         if self.wants_lease()
             && let Some(next) = self.next_to_run().filter(|next| next.key.is_none())
@@ -311,14 +311,15 @@ impl List {
     }
 
     /// Cancels the entry at `index` if a copy of its message was recalled or stopped while it was
-    /// being stored. An entry with a saved burst goes on, because its turn answers other messages too.
+    /// being stored. The entry goes on if its turn answers other messages too.
     pub(super) fn take_over_recall(&self, index: usize, key: &str) {
         let is_recalled_copy = |entry: &Entry| {
             entry.unstored.as_ref().is_some_and(|it| it.row.key == key)
                 && entry.cancel.is_cancelled()
         };
         if self.entries.iter().any(is_recalled_copy)
-            && let Some(entry) = self.entries.get(index).filter(|entry| entry.burst.is_none())
+            && let Some(entry) = self.entries.get(index)
+            && !entry.burst.as_ref().is_some_and(|burst| burst.had_other_row(key))
         {
             entry.cancel.cancel();
         }

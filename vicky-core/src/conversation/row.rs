@@ -141,7 +141,8 @@ pub(super) struct Row {
     pub(super) key: String,
     pub(super) route: String,
     pub(super) is_resumed: bool,
-    /// What its payload says, if the message is run from that.
+    /// [`Payload::skips_debounce`] for a row that was read from the inbox. It is false for a message
+    /// that was submitted in this process.
     pub(super) skips_debounce: bool,
     /// How old the row was when the worker took it, and when that was.
     age_when_taken: Duration,

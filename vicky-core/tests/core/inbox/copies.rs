@@ -42,22 +42,34 @@ async fn the_recall_of_a_copy_reaches_the_stored_message() {
     assert_eq!(disk.settled().await, [""; 0]);
 }
 
-#[tokio::test]
-async fn the_recall_of_a_copy_leaves_a_turn_that_several_messages_have_begun() {
+/// Interrupts the turn of a burst. After the restart, its first message comes again and is recalled.
+/// Gives what has been said, and the second process.
+async fn recall_a_copy_of_the_first(texts: &[&str]) -> (Vec<String>, Process) {
     let (disk, log) = (Disk::new().await, Log::default());
     let set_up = |builder: AgentBuilder| {
         let builder = builder.tool(log.tool(named("slow"), FOR_EVER));
         builder.settings(|it| it.settle = Duration::from_secs(1))
     };
     let first = disk.start([calls("slow")], set_up);
-    tokio::join!(biased; first.submit("1", "one"), first.submit("2", "two"));
+    futures_util::future::join_all(texts.iter().map(|text| first.submit(text, text))).await;
     until(async || log.read() == "+slow").await;
     first.end().await;
 
     let second = disk.start([Answer::text("done")], set_up);
-    let recall = async { second.chat.agent.take_back(&group(), "1") };
-    tokio::join!(biased; second.submit("1", "one"), recall);
-    assert_eq!(disk.settled().await, ["done"]);
+    let recall = async { second.chat.agent.take_back(&group(), texts[0]) };
+    tokio::join!(biased; second.submit(texts[0], texts[0]), recall);
+    (disk.settled().await, second)
+}
+
+#[tokio::test]
+async fn the_recall_of_a_copy_ends_a_burst_of_that_message_alone() {
+    assert_eq!(recall_a_copy_of_the_first(&["one"]).await.0, [""; 0]);
+}
+
+#[tokio::test]
+async fn the_recall_of_a_copy_leaves_a_turn_that_several_messages_have_begun() {
+    let (said, second) = recall_a_copy_of_the_first(&["one", "two"]).await;
+    assert_eq!(said, ["done"]);
     assert_eq!(second.chat.questions(), ["one\ntwo"]);
 }
 
