@@ -102,6 +102,14 @@ impl Disk {
         Process { chat, serving: tokio::spawn(async move { match agent.serve(channel).await {} }) }
     }
 
+    /// Leaves a stored message whose handling has not begun.
+    async fn submit_during_shutdown(&self, id: &str, text: &str) {
+        let process = self.start([], |builder| builder);
+        process.chat.agent.shutdown(Duration::ZERO).await;
+        process.submit(id, text).await;
+        process.end().await;
+    }
+
     /// Waits until all rows are finished, and gives what has been said.
     async fn settled(&self) -> Vec<String> {
         until(async || !self.store.has_open_rows(&group()).await.unwrap()).await;
@@ -111,10 +119,17 @@ impl Disk {
 
 impl Process {
     async fn submit(&self, id: &str, text: &str) {
-        let mut inbound = Inbound::new(group(), bob(), text);
-        inbound.id = Some(id.to_owned());
-        let accepted = self.chat.agent.submit(Submission::new(inbound, id.into(), ROUTE.into()));
-        assert_eq!(accepted.await.unwrap(), Accepted::Stored);
+        assert_eq!(self.submit_with_key(id, from_bob(id, text)).await, Accepted::Stored);
+    }
+
+    async fn submit_with_key(&self, key: &str, inbound: Inbound) -> Accepted {
+        self.chat.agent.submit(Submission::new(inbound, key.into(), ROUTE.into())).await.unwrap()
+    }
+
+    /// Ends the process once it has called the tool of [`with_slow_tool`].
+    async fn end_in_slow_call(self, log: &Log) {
+        until(async || log.read() == "+slow").await;
+        self.end().await;
     }
 
     async fn end(self) {
@@ -134,15 +149,29 @@ async fn until(is_met: impl AsyncFn() -> bool) {
 
 const FOR_EVER: u64 = 600_000;
 
+fn from_bob(id: &str, text: &str) -> Inbound {
+    let mut inbound = Inbound::new(group(), bob(), text);
+    inbound.id = Some(id.to_owned());
+    inbound
+}
+
+/// Adds the tool `slow`, whose calls outlast the test.
+fn with_slow_tool(log: &Log) -> impl Fn(AgentBuilder) -> AgentBuilder + Copy {
+    move |builder| builder.tool(log.tool(named("slow"), FOR_EVER))
+}
+
+fn settling(ms: u64) -> impl Fn(AgentBuilder) -> AgentBuilder {
+    move |builder| builder.settings(|it| it.settle = Duration::from_millis(ms))
+}
+
 #[tokio::test]
 async fn stored_messages_go_on_in_order_before_new_ones_and_a_begun_call_is_not_repeated() {
     let (disk, log) = (Disk::new().await, Log::default());
-    let slow = |builder: AgentBuilder| builder.tool(log.tool(named("slow"), FOR_EVER));
+    let slow = with_slow_tool(&log);
     let first = disk.start([calls("slow")], slow);
     first.submit("1", "one").await;
     first.submit("2", "two").await;
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    first.end_in_slow_call(&log).await;
 
     let second = disk.start(["a", "b", "c"].map(Answer::text), slow);
     second.submit("3", "three").await;
@@ -166,10 +195,7 @@ async fn a_message_that_is_delivered_again_is_answered_once() {
 #[tokio::test]
 async fn a_message_that_comes_during_the_shutdown_is_answered_after_the_next_start() {
     let disk = Disk::new().await;
-    let first = disk.start([], |builder| builder);
-    first.chat.agent.shutdown(Duration::ZERO).await;
-    first.submit("1", "hello").await;
-    first.end().await;
+    disk.submit_during_shutdown("1", "hello").await;
     assert!(disk.outbox.said().is_empty());
 
     let _second = disk.start([Answer::text("at last")], |builder| builder);
@@ -197,14 +223,12 @@ async fn a_command_that_was_cut_short_is_not_run_again_and_the_chat_is_told() {
 #[tokio::test]
 async fn messages_that_were_waiting_for_a_pause_are_merged_after_a_restart() {
     let disk = Disk::new().await;
-    let settle =
-        |ms| move |it: AgentBuilder| it.settings(|it| it.settle = Duration::from_millis(ms));
-    let first = disk.start([], settle(60_000));
+    let first = disk.start([], settling(60_000));
     first.submit("1", "what is").await;
     first.submit("2", "the time?").await;
     first.end().await;
 
-    let second = disk.start([Answer::text("noon")], settle(200));
+    let second = disk.start([Answer::text("noon")], settling(200));
     assert_eq!(disk.settled().await, ["noon"]);
     assert_eq!(second.chat.questions(), ["what is\nthe time?"]);
 }

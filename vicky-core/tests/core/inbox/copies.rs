@@ -8,16 +8,14 @@ use super::*;
 #[tokio::test]
 async fn a_copy_with_another_time_does_not_take_the_place_of_a_stored_message() {
     let (disk, log) = (Disk::new().await, Log::default());
-    let slow = |builder: AgentBuilder| builder.tool(log.tool(named("slow"), FOR_EVER));
+    let slow = with_slow_tool(&log);
     let submit_at = async |process: &Process, time: &str| {
         let inbound = Inbound::new(group(), bob(), "report").at(time.parse().unwrap());
-        let submission = Submission::new(inbound, "due".into(), ROUTE.into());
-        assert_eq!(process.chat.agent.submit(submission).await.unwrap(), Accepted::Stored);
+        assert_eq!(process.submit_with_key("due", inbound).await, Accepted::Stored);
     };
     let first = disk.start([calls("slow")], slow);
     submit_at(&first, "2026-01-05T09:00:00+08:00").await;
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    first.end_in_slow_call(&log).await;
 
     let second = disk.start([calls("slow")], slow);
     submit_at(&second, "2026-01-05T09:00:02+08:00").await;
@@ -31,10 +29,7 @@ async fn a_copy_with_another_time_does_not_take_the_place_of_a_stored_message() 
 #[tokio::test]
 async fn the_recall_of_a_copy_reaches_the_stored_message() {
     let disk = Disk::new().await;
-    let first = disk.start([], |builder| builder);
-    first.chat.agent.shutdown(Duration::ZERO).await;
-    first.submit("1", "oops").await;
-    first.end().await;
+    disk.submit_during_shutdown("1", "oops").await;
 
     let second = disk.start([Answer::text("too late")], |builder| builder);
     let recall = async { second.chat.agent.take_back(&group(), "1") };
@@ -46,14 +41,10 @@ async fn the_recall_of_a_copy_reaches_the_stored_message() {
 /// Gives what has been said, and the second process.
 async fn recall_a_copy_of_the_first(texts: &[&str]) -> (Vec<String>, Process) {
     let (disk, log) = (Disk::new().await, Log::default());
-    let set_up = |builder: AgentBuilder| {
-        let builder = builder.tool(log.tool(named("slow"), FOR_EVER));
-        builder.settings(|it| it.settle = Duration::from_secs(1))
-    };
+    let set_up = |builder| settling(1000)(with_slow_tool(&log)(builder));
     let first = disk.start([calls("slow")], set_up);
     futures_util::future::join_all(texts.iter().map(|text| first.submit(text, text))).await;
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    first.end_in_slow_call(&log).await;
 
     let second = disk.start([Answer::text("done")], set_up);
     let recall = async { second.chat.agent.take_back(&group(), texts[0]) };
@@ -77,14 +68,9 @@ async fn the_recall_of_a_copy_leaves_a_turn_that_several_messages_have_begun() {
 #[tokio::test]
 async fn another_message_with_the_same_id_is_not_taken_for_a_copy() {
     let disk = Disk::new().await;
-    let process = disk.start([Answer::text("noon")], |builder| {
-        builder.settings(|it| it.settle = Duration::from_secs(1))
-    });
+    let process = disk.start([Answer::text("noon")], settling(1000));
     let submit = async |text: &str| {
-        let mut inbound = Inbound::new(group(), bob(), text);
-        inbound.id = Some("1".to_owned());
-        let submission = Submission::new(inbound, text.into(), ROUTE.into());
-        assert_eq!(process.chat.agent.submit(submission).await.unwrap(), Accepted::Stored);
+        assert_eq!(process.submit_with_key(text, from_bob("1", text)).await, Accepted::Stored);
     };
     tokio::join!(biased; submit("what is"), submit("the time?"));
     assert_eq!(disk.settled().await, ["noon"]);
@@ -109,21 +95,15 @@ impl Hooks for WaitsForAll {
 #[tokio::test]
 async fn a_follow_up_that_is_delivered_again_enters_its_turn_once() {
     let disk = Disk::new().await;
-    let settle = |seconds| {
-        move |builder: AgentBuilder| builder.settings(|it| it.settle = Duration::from_secs(seconds))
-    };
     let follow_up = async |process: &Process| {
-        let mut inbound = Inbound::new(group(), bob(), "the time?").addressed(false);
-        inbound.id = Some("2".to_owned());
-        let submission = Submission::new(inbound, "2".into(), ROUTE.into());
-        process.chat.agent.submit(submission).await.unwrap()
+        process.submit_with_key("2", from_bob("2", "the time?").addressed(false)).await
     };
-    let first = disk.start([], settle(60));
+    let first = disk.start([], settling(60_000));
     first.submit("1", "what is").await;
     assert_eq!(follow_up(&first).await, Accepted::Stored);
     first.end().await;
 
-    let second = disk.start([Answer::text("noon")], settle(2));
+    let second = disk.start([Answer::text("noon")], settling(2000));
     second.chat.agent.add_hooks(Arc::new(WaitsForAll(Barrier::new(3))));
     // The process knows of no question yet, so the copy gets no row.
     assert_eq!(follow_up(&second).await, Accepted::Chatter);

@@ -7,7 +7,7 @@ use super::*;
 #[tokio::test(start_paused = true)]
 async fn the_shutdown_of_one_turn_does_not_start_the_next() {
     let log = Log::default();
-    let chat = Chat::new([calls("slow")], |it| it.tool(log.tool(named("slow"), FOR_EVER)));
+    let chat = Chat::new([calls("slow")], with_slow_tool(&log));
     for text in ["one", "two", "three", "four"] {
         chat.start(bob(), text);
         sleep(Duration::from_secs(1)).await;
@@ -61,12 +61,11 @@ async fn the_interrupted_turn_of_a_burst_goes_on_before_one_from_between_its_mes
 
 async fn interrupt_a_turn_behind_a_recalled_message(disk: &Disk) {
     let log = Log::default();
-    let first = disk.start([calls("slow")], |it| it.tool(log.tool(named("slow"), FOR_EVER)));
+    let first = disk.start([calls("slow")], with_slow_tool(&log));
     let recall = async { first.chat.agent.take_back(&group(), STUCK) };
     tokio::join!(first.submit(STUCK, "recalled"), recall);
     first.submit("2", "interrupted").await;
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    first.end_in_slow_call(&log).await;
 }
 
 #[tokio::test]
@@ -223,10 +222,7 @@ async fn a_recall_takes_only_its_own_message_out_of_a_burst_that_waits_for_its_t
 #[tokio::test]
 async fn a_message_that_is_delivered_again_while_the_inbox_is_read_keeps_the_order() {
     let disk = Disk::new().await;
-    let first = disk.start([], |builder| builder);
-    first.chat.agent.shutdown(Duration::ZERO).await;
-    first.submit("1", "one").await;
-    first.end().await;
+    disk.submit_during_shutdown("1", "one").await;
 
     let second = disk.start(["a", "b", "c"].map(Answer::text), |builder| builder);
     let meanwhile = async {
@@ -258,15 +254,11 @@ impl Hooks for HoldsUp {
 #[tokio::test]
 async fn after_a_restart_a_message_goes_back_to_the_burst_that_had_it() {
     let (disk, log) = (Disk::new().await, Log::default());
-    let set_up = |builder: AgentBuilder| {
-        let builder = builder.tool(log.tool(named("slow"), FOR_EVER));
-        builder.settings(|it| it.settle = Duration::from_secs(1))
-    };
+    let set_up = |builder| settling(1000)(with_slow_tool(&log)(builder));
     let first = disk.start([calls("slow")], set_up);
     first.chat.agent.add_hooks(Arc::new(HoldsUp(first.chat.model.clone())));
     tokio::join!(first.submit("1", "slow"), first.submit("2", "two"), first.submit("3", "three"));
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    first.end_in_slow_call(&log).await;
 
     let second = disk.start(["a", "b"].map(Answer::text), set_up);
     assert_eq!(disk.settled().await, ["a", "b"]);
@@ -276,16 +268,14 @@ async fn after_a_restart_a_message_goes_back_to_the_burst_that_had_it() {
 #[tokio::test]
 async fn a_begun_turn_takes_in_no_later_message_when_settling_is_switched_on() {
     let (disk, log) = (Disk::new().await, Log::default());
-    let slow = |builder: AgentBuilder| builder.tool(log.tool(named("slow"), FOR_EVER));
+    let slow = with_slow_tool(&log);
     let first = disk.start([calls("slow")], slow);
     first.submit("1", "one").await;
     until(async || log.read() == "+slow").await;
     first.submit("2", "two").await;
     first.end().await;
 
-    let second = disk.start(["a", "b"].map(Answer::text), |builder| {
-        slow(builder).settings(|it| it.settle = Duration::from_secs(1))
-    });
+    let second = disk.start(["a", "b"].map(Answer::text), |builder| settling(1000)(slow(builder)));
     assert_eq!(disk.settled().await, ["a", "b"]);
     assert_eq!(second.chat.questions(), ["one", "two"]);
 }
@@ -294,18 +284,12 @@ async fn a_begun_turn_takes_in_no_later_message_when_settling_is_switched_on() {
 #[tokio::test]
 async fn the_first_message_of_a_burst_finds_its_turn_without_the_others() {
     let (disk, log) = (Disk::new().await, Log::default());
-    let set_up = |builder: AgentBuilder| {
-        let builder = builder.tool(log.tool(named("slow"), FOR_EVER));
-        builder.settings(|it| it.settle = Duration::from_secs(1))
-    };
+    let set_up = |builder| settling(1000)(with_slow_tool(&log)(builder));
     let first = disk.start([calls("slow")], set_up);
     let mut late = Inbound::new(group(), bob(), "two");
     late.sent_at += Duration::from_secs(11 * 60);
-    let late =
-        async { first.chat.agent.submit(Submission::new(late, "2".into(), ROUTE.into())).await };
-    tokio::join!(biased; first.submit("1", "one"), late).1.unwrap();
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    tokio::join!(biased; first.submit("1", "one"), first.submit_with_key("2", late));
+    first.end_in_slow_call(&log).await;
     disk.store.finish(0, "2", None).await.unwrap();
 
     let second = disk.start([Answer::text("done")], set_up);
@@ -335,10 +319,9 @@ async fn turn_without_row_beside_a_failed_write(comes_first: bool) -> Result<End
     let (folder, log) = (tempfile::tempdir().unwrap(), Log::default());
     let path = folder.path().join("vicky.db");
     let disk = Disk { store: SqliteStore::open(&path).await.unwrap(), outbox: Outbox::default() };
-    let first = disk.start([calls("slow")], |it| it.tool(log.tool(named("slow"), FOR_EVER)));
+    let first = disk.start([calls("slow")], with_slow_tool(&log));
     first.submit("1", "interrupted").await;
-    until(async || log.read() == "+slow").await;
-    first.end().await;
+    first.end_in_slow_call(&log).await;
 
     let other_program = rusqlite::Connection::open(&path).unwrap();
     other_program.execute_batch("BEGIN IMMEDIATE").unwrap();
