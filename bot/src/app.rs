@@ -19,12 +19,14 @@ use crate::{
     chat_observer::ChatObserver,
     commands,
     config::{self, Loaded, Overrides},
+    erasing,
     library::Librarian,
     live_config::LiveConfig,
     logging::Log,
     models::Models,
     privacy,
     recall::{Recall, document_worker},
+    retention,
     script_host::{self, NoPlatform},
     storage::Storage,
     terminal::Screen,
@@ -152,6 +154,9 @@ impl App {
             settings
         });
         app.apply(&loaded);
+        if purpose != Purpose::Inspect {
+            erasing::set_up(&app.agent, &loaded, &app.storage, &platforms.layer).await;
+        }
         // The links come up while the scripts load, because an `onLoad` may need them.
         if purpose == Purpose::Serve {
             app.running_chats = Some(platforms.layer.start(&app.agent).await);
@@ -198,9 +203,10 @@ impl App {
         self.reminders.run(&self.agent, &self.channels).await
     }
 
-    /// Distils, embeds and indexes for as long as it is polled.
+    /// Distils, embeds, indexes, erases and prunes for as long as it is polled.
     pub(crate) async fn keep_up(&self) -> Infallible {
-        self.live.recall.run(&self.agent).await
+        let pruning = retention::keep_pruning(&self.agent, &self.live);
+        tokio::join!(self.live.recall.run(&self.agent), self.agent.keep_forgetting(), pruning).0
     }
 
     pub(crate) fn work_on(&self, project: Project) {

@@ -168,7 +168,9 @@ impl LiveConfig {
             return false;
         }
         // Where only a group has it off, people can still erase what it holds.
-        let may_hold_some = tool.kind == ToolKind::Command && now.config.memory.enabled;
+        // `/forget` is always there, because the history holds people's words in any case.
+        let may_hold_some =
+            tool.kind == ToolKind::Command && (now.config.memory.enabled || tool.name == "forget");
         if group == Some(Memories::TOOL_GROUP)
             && !may_hold_some
             && !now.config.has_memory(now.group(chat))

@@ -24,6 +24,7 @@ pub(crate) struct Storage {
     pub(crate) history: Arc<dyn Store>,
     pub(crate) state: Arc<dyn StateStore>,
     pub(crate) notes: Arc<dyn NoteStore>,
+    inbox: Arc<dyn InboxStore>,
     outbox: Arc<dyn OutboxStore>,
     chat_log: Arc<dyn ChatLogStore>,
     backend: Backend,
@@ -39,13 +40,14 @@ enum Backend {
 impl Storage {
     fn new<T>(store: T, backend: fn(T) -> Backend) -> Self
     where
-        T: Store + StateStore + NoteStore + OutboxStore + ChatLogStore + Clone,
+        T: Store + StateStore + NoteStore + InboxStore + OutboxStore + ChatLogStore + Clone,
     {
         let shared = Arc::new(store.clone());
         Self {
             history: shared.clone(),
             state: shared.clone(),
             notes: shared.clone(),
+            inbox: shared.clone(),
             outbox: shared.clone(),
             chat_log: shared,
             backend: backend(store),
@@ -88,11 +90,16 @@ impl Storage {
 
     /// For a process that serves. On PostgreSQL it becomes a node.
     pub(crate) async fn inbox(&self) -> anyhow::Result<Arc<dyn InboxStore>> {
-        Ok(match &self.backend {
-            Backend::Sqlite(store) => Arc::new(store.clone()),
-            #[cfg(feature = "postgres")]
-            Backend::Postgres(store) => store.join().await.map(|()| Arc::new(store.clone()))?,
-        })
+        #[cfg(feature = "postgres")]
+        if let Backend::Postgres(store) = &self.backend {
+            store.join().await?;
+        }
+        Ok(self.inbox_rows())
+    }
+
+    /// For reading and erasing finished rows, which any process may do.
+    pub(crate) fn inbox_rows(&self) -> Arc<dyn InboxStore> {
+        Arc::clone(&self.inbox)
     }
 
     pub(crate) fn outbox(&self) -> Arc<dyn OutboxStore> {

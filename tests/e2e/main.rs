@@ -5,6 +5,7 @@ mod api;
 mod chat;
 mod conformance;
 mod delivery;
+mod forgetting;
 mod mcp;
 mod memory;
 mod models;

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use vicky_core::{
-    ConversationId, Entry, EntryId, StateStore, Store, StoreError, UserId, async_trait,
+    ConversationId, Entry, EntryId, ErasableStore, StateStore, Store, StoreError, UserId,
+    async_trait,
     coordination::{
         InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, SyncRequest, Synced,
     },
@@ -13,6 +14,10 @@ use crate::{journal::Fact, schedule::number_in_key, world::World};
 
 #[async_trait]
 impl Store for World {
+    fn erasable(&self) -> Option<&dyn ErasableStore> {
+        self.history.erasable()
+    }
+
     async fn append(&self, conversation: &ConversationId, entry: Entry) -> Result<(), StoreError> {
         self.write("append", self.history.append(conversation, entry)).await
     }
@@ -200,6 +205,19 @@ impl InboxStore for World {
 
     async fn summaries(&self, _: &str, _: u32) -> Result<Vec<RowSummary>, StoreError> {
         Ok(Vec::new())
+    }
+
+    async fn finished_summaries(&self, _: &ConversationId) -> Result<Vec<RowSummary>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    async fn redact_summary(&self, _: &str, _: &str) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// No schedule has a `/forget`.
+    async fn replace_payload(&self, _: &str, _: &str) -> Result<(), StoreError> {
+        Ok(())
     }
 
     async fn update_summary(&self, _: &str, _: &str) -> Result<(), StoreError> {

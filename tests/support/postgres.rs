@@ -1,4 +1,4 @@
-//! A real PostgreSQL server of the test's own. `initdb`, `postgres` and `psql` must be on the `PATH`.
+//! A real PostgreSQL server of the test's own. `initdb`, `pg_dump`, `postgres` and `psql` must be on the `PATH`.
 
 use std::{fs, os::unix::fs::chown, path::PathBuf, process::Stdio};
 
@@ -89,6 +89,13 @@ impl Database {
         let arguments = [&self.url, "-q", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql"];
         let done = finish(self.command("psql").args(arguments)).await;
         assert_eq!(done.code, 0, "{done:?}");
+    }
+
+    /// A backup, as the manual says to make one.
+    pub(crate) async fn dump(&self) -> String {
+        let done = finish(self.command("pg_dump").args([&self.url, "--schema", "vicky"])).await;
+        assert_eq!(done.code, 0, "{done:?}");
+        done.out
     }
 
     /// Gives the rows, with `|` between columns.

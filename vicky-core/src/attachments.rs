@@ -45,12 +45,35 @@ pub struct Excerpt {
     pub sent_at: Option<DateTime<FixedOffset>>,
     /// The text.
     pub text: String,
+    /// The message that it comes from, where `id` and `user` do not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub provenance: Option<Provenance>,
+}
+
+/// The message that an [`Excerpt`] comes from, so that it is erased with that message. Its sender
+/// need not have written it, as with a file or with words that a hook has changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// Who sent the message. It is none for the agent's own.
+    pub sender: Option<UserId>,
+    /// The channel's id for the message.
+    pub message_id: Option<String>,
 }
 
 impl Excerpt {
     /// An excerpt with no id, time or vouched author.
     pub fn new(relation: Relation, name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { relation, id: None, user: None, name: name.into(), sent_at: None, text: text.into() }
+        let (name, text) = (name.into(), text.into());
+        Self { relation, id: None, user: None, name, sent_at: None, text, provenance: None }
+    }
+
+    pub(crate) fn sender(&self) -> Option<&UserId> {
+        self.provenance.as_ref().map_or(self.user.as_ref(), |origin| origin.sender.as_ref())
+    }
+
+    pub(crate) fn message_id(&self) -> Option<&str> {
+        self.provenance.as_ref().map_or(&self.id, |origin| &origin.message_id).as_deref()
     }
 }
 

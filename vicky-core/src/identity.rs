@@ -118,7 +118,7 @@ impl FromStr for ConversationId {
 
 /// A person's id, as the channel gives it.
 // It must never get a `JsonSchema`: that is what keeps a model from supplying one to a `#[tool]`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct UserId(Arc<str>);
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     attachments::{Attachments, Pending},
+    history::MergedMessage,
     identity::{ConversationId, Speaker},
     overrides::MessageOverrides,
     trace::{Trace, TraceStep},
@@ -57,6 +58,8 @@ pub struct Inbound {
     pub foreign: bool,
     /// Whether it waits for the end of its speaker's running turn, and does not enter that.
     pub follows_up: bool,
+    /// The messages that make up its text, if it was merged from several.
+    pub(crate) merged: Vec<MergedMessage>,
     pub(crate) attachments: Option<Pending>,
     pub(crate) trace: Option<Trace>,
     pub(crate) overrides: Option<Arc<MessageOverrides>>,
@@ -77,6 +80,7 @@ impl Inbound {
             occasion: Occasion::Asked,
             foreign: false,
             follows_up: false,
+            merged: Vec::new(),
             attachments: None,
             trace: None,
             overrides: None,

@@ -44,6 +44,8 @@ pub mod coordination;
 #[cfg(feature = "calendar")]
 mod crontab;
 mod event;
+#[doc(hidden)]
+pub mod forgetting;
 mod gate;
 mod history;
 #[cfg(any(feature = "http", feature = "mcp"))]
@@ -84,6 +86,8 @@ pub use agent::{
     ending::{Ending, Turn, TurnError},
 };
 pub use async_trait::async_trait;
+#[doc(hidden)]
+pub use attachments::Provenance;
 pub use attachments::{Attachments, Excerpt, Image, Relation};
 pub use content::{Content, Segment};
 pub use conversation::NextMessage;
@@ -96,14 +100,17 @@ pub use gate::{
     held::PendingApproval,
     hooks::{Decision, HookPoint, Hooks, Rewrite},
 };
-#[doc(hidden)]
-pub use history::importing::{Imported, import_history};
 pub use history::{AnsweredCall, Message, Outcome, Step, Summary, UserMessage};
+#[doc(hidden)]
+pub use history::{
+    importing::{Imported, import_history},
+    pruning::Pruned,
+};
 pub use identity::{ConversationId, ConversationKind, ParseIdError, Role, Speaker, UserId};
 pub use inbound::{Inbound, Occasion};
 pub use language::Language;
 #[doc(hidden)]
-pub use memory::{Forgetting, Forgotten, Memory, Recalled, Recollection};
+pub use memory::{Memory, Recalled, Recollection};
 pub use messenger::{Messenger, SendError};
 pub use meter::{
     counts::Counts,
@@ -129,7 +136,8 @@ pub use store::SqliteStore;
 pub use store::{Entry, EntryId, InMemoryStore, StateStore, Store, StoreError};
 #[doc(hidden)]
 pub use store::{
-    Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings, Scope, Terms,
+    ErasableStore, Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings,
+    Scope, Terms,
 };
 #[doc(hidden)]
 pub use text::{causes, fingerprint, has_keyword, read_number};

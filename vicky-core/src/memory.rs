@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
+    forgetting::Forgetting,
     history::{Message, UserMessage, one_line},
     identity::{ConversationId, UserId},
-    store::{NoteId, NoteKind},
-    text::{estimate_tokens, fingerprint},
+    store::{NoteId, NoteKind, StoreError},
+    text::estimate_tokens,
     tool::ToolContext,
 };
 
@@ -34,8 +35,16 @@ pub trait Memory: Send + Sync + 'static {
     /// Drops a message that a provider has refused, and would refuse again if it were recalled.
     async fn refused(&self, conversation: &ConversationId, message: &UserMessage) {}
 
-    /// Drops the message with this id of the channel's, which has been taken back.
-    async fn taken_back(&self, conversation: &ConversationId, id: &str) {}
+    /// Drops the message with this id of the channel's, which has been taken back. It adds what it
+    /// drops to `forgetting`, so that the copies in contexts go too.
+    async fn taken_back(
+        &self,
+        conversation: &ConversationId,
+        id: &str,
+        forgetting: &mut Forgetting,
+    ) -> Result<(), StoreError> {
+        Ok(())
+    }
 }
 
 /// What a [`Memory`] adds to a request.
@@ -107,78 +116,5 @@ impl Recalled {
     /// Whether it holds anything that `user` did not write.
     pub fn is_foreign_to(&self, user: &UserId) -> bool {
         self.is_foreign || self.user != *user
-    }
-}
-
-/// What must leave a conversation's contexts, with all that the model wrote after reading it.
-/// It is stored, and so holds none of the words.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Forgetting {
-    /// Memories.
-    pub memories: Vec<NoteId>,
-    /// Messages, each by its [`Forgetting::mark`].
-    pub messages: Vec<u64>,
-    /// People of whom everything goes.
-    pub people: Vec<UserId>,
-    /// When the oldest of all that was said, in milliseconds since 1970. The largest value means that
-    /// none of it has reached a context.
-    pub since_ms: i64,
-    /// Whether some of it has stood in the system prompt since then.
-    pub was_standing: bool,
-}
-
-impl Forgetting {
-    /// What stands for these words of this person, wherever they are repeated or quoted.
-    pub fn mark(user: &UserId, text: &str) -> u64 {
-        fingerprint(&[user.as_str(), text.trim()])
-    }
-
-    pub(crate) fn covers_words(&self, user: Option<&UserId>, text: &str) -> bool {
-        user.is_some_and(|it| {
-            self.people.contains(it) || self.messages.contains(&Self::mark(it, text))
-        })
-    }
-
-    pub(crate) fn covers_memory(&self, memory: &Recalled) -> bool {
-        self.memories.contains(&memory.id) || self.covers_words(Some(&memory.user), &memory.text)
-    }
-
-    /// Whether a tool's result has the [line](Recalled::line) of such a memory, or may have had it
-    /// before it was cut.
-    pub(crate) fn covers_result(&self, result: &str) -> bool {
-        let mut ids = self.memories.iter().map(|id| format!("\"memory\":{id},"));
-        let mut people = self.people.iter().map(|it| format!("\"user\":{},", json!(it)));
-        let may_have_had =
-            result.contains("\"memory\":") && result.ends_with(" more characters cut]");
-        may_have_had || ids.any(|it| result.contains(&it)) || people.any(|it| result.contains(&it))
-    }
-}
-
-/// Forgettings, each with the time at which it was stored.
-#[derive(Debug, Clone, Default)]
-pub struct Forgotten(pub(crate) Vec<(Forgetting, i64)>);
-
-impl Forgotten {
-    /// Whether a model must not be shown this message. With no `user` it is the agent's own, which
-    /// may repeat what was forgotten after it.
-    pub fn covers(
-        &self,
-        user: Option<&UserId>,
-        text: &str,
-        sent_at: DateTime<FixedOffset>,
-    ) -> bool {
-        let sent_ms = sent_at.timestamp_millis();
-        let mut later = self.0.iter().filter(|(_, stored_ms)| sent_ms <= *stored_ms);
-        // It names what was to go.
-        let is_request = crate::Inbound::parse_command(text)
-            .is_some_and(|(name, _)| name.eq_ignore_ascii_case("forget"));
-        // A channel may give only whole seconds.
-        is_request
-            || later.any(|(it, _)| {
-                it.covers_words(user, text)
-                    || (user.is_none() && sent_at.timestamp() >= it.since_ms / 1000)
-            })
     }
 }

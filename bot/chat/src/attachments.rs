@@ -8,11 +8,11 @@ use std::{
 use chrono::{DateTime, TimeDelta};
 use futures_util::future::join_all;
 use tokio::time::timeout;
-use vicky_core::{Attachments, Excerpt, Image, Relation};
+use vicky_core::{Agent, Attachments, Excerpt, Image, Provenance, Relation};
 
 use crate::{
     components::Components,
-    log::{Entry, Source},
+    log::{Entry, Source, may_be_forgotten},
     message::{Address, FileRef, Message, Part, words},
     pictures::{MAX_IMAGE_BYTES, PictureError},
     platform::Platform,
@@ -36,6 +36,7 @@ pub(crate) struct Fetcher {
     pub(crate) components: Arc<Components>,
     pub(crate) platform: Arc<Platform>,
     pub(crate) place: Address,
+    pub(crate) agent: Agent,
     pub(crate) message: Arc<Entry>,
     pub(crate) has_vision: bool,
     /// Whether a hook screens messages. If so, the model gets none that the hook has not seen.
@@ -57,28 +58,43 @@ fn withheld() -> (Excerpt, Vec<Part>) {
     placeholder("[a script has withheld this message]")
 }
 
+fn erased() -> (Excerpt, Vec<Part>) {
+    let (mut excerpt, parts) = placeholder("[this message has been erased]");
+    // These words come from no message, so they do not go with the one that they stand for.
+    excerpt.provenance = Some(Provenance { sender: None, message_id: None });
+    (excerpt, parts)
+}
+
+fn provenance_of(entry: &Entry) -> Provenance {
+    let sender = (entry.source() != Source::Own).then(|| entry.inbound.speaker.id.clone());
+    Provenance { sender, message_id: entry.inbound.id.clone() }
+}
+
 impl Fetcher {
     /// `delivered` is the quoted message, if the platform has delivered that with the reply.
     pub(crate) async fn fetch(self, delivered: Option<Message>) -> Attachments {
-        let (mut found, mut parts) = (Attachments::default(), self.message.parts.clone());
+        let mut found = Attachments::default();
+        // Each part with the message that it comes from, unless that is this one.
+        let mut parts = Vec::from_iter(self.message.parts.iter().map(|part| (part.clone(), None)));
         self.message.is_shown.store(true, Relaxed);
         if let Some(id) = self.message.parts.iter().find_map(Part::quoted) {
             let quoted = timeout(FETCH_TIMEOUT, self.quoted(id, delivered)).await.ok().flatten();
             let (mut excerpt, its_parts) =
                 quoted.unwrap_or_else(|| placeholder("[the message could not be fetched]"));
             (excerpt.id, excerpt.text) = (Some(id.to_owned()), shortened(&excerpt.text, MAX_CHARS));
+            parts.extend(its_parts.into_iter().map(|part| (part, excerpt.provenance.clone())));
             found.excerpts.push(excerpt);
-            parts.extend(its_parts);
         } else {
             parts.extend(self.parts_just_before());
         }
-        let images = parts.iter().filter_map(Part::picture).enumerate();
+        let images = parts.iter().filter_map(|(part, _)| part.picture()).enumerate();
         let images = join_all(images.map(|(index, file)| self.image(file, index < MAX_IMAGES)));
         let has_text =
-            |part: &&Part| matches!(part, Part::Forward(_) | Part::File(_) | Part::Card { .. });
-        let others = parts.iter().filter(has_text).take(MAX_OTHERS);
-        let (images, excerpts) =
-            tokio::join!(images, join_all(others.map(|part| self.excerpts(part))));
+            |part: &Part| matches!(part, Part::Forward(_) | Part::File(_) | Part::Card { .. });
+        let others = parts.iter().filter(|(part, _)| has_text(part)).take(MAX_OTHERS);
+        let others =
+            join_all(others.map(|(part, provenance)| self.excerpts_from(part, provenance)));
+        let (images, excerpts) = tokio::join!(images, others);
         found.images = images;
         found.excerpts.extend(excerpts.into_iter().flatten());
         found
@@ -86,7 +102,7 @@ impl Fetcher {
 
     /// The parts of the speaker's own latest messages, and of anyone's very last. On a phone, a
     /// picture and an @ are two messages.
-    fn parts_just_before(&self) -> Vec<Part> {
+    fn parts_just_before(&self) -> Vec<(Part, Option<Provenance>)> {
         let asked = &self.message.inbound;
         let recent = self.components.log.last(&asked.conversation, MESSAGES_BEFORE);
         let before = Vec::from_iter(recent.iter().filter_map(|entry| {
@@ -101,7 +117,8 @@ impl Fetcher {
                 && !entry.is_shown.swap(true, Relaxed)
             {
                 let is_sticker = |part: &&Part| matches!(part, Part::Sticker(_));
-                parts.extend(its_parts.iter().filter(|part| !is_sticker(part)).cloned());
+                let shown = its_parts.iter().filter(|part| !is_sticker(part));
+                parts.extend(shown.map(|part| (part.clone(), Some(provenance_of(entry)))));
             }
         }
         parts
@@ -113,16 +130,27 @@ impl Fetcher {
             Some(message) => Some(message),
             None => self.platform.adapter.message(&self.place, id).await,
         };
-        let logged = self.components.log.find(&asked.conversation, &[id]).await.pop();
+        let (log, chat) = (&self.components.log, &asked.conversation);
+        if log.is_recalled(chat, id) {
+            return Some(erased());
+        }
+        let forgotten = self.agent.forgotten(chat).await.ok()?;
+        let logged = log.find_to_show(chat, &[id], &forgotten).await.pop();
         let Some(entry) = logged.filter(|entry| entry.source() != Source::Unheard) else {
-            return from_platform().await.map(|message| self.unlogged(message));
+            let message = from_platform().await?;
+            let is_erased =
+                may_be_forgotten(&message, &self.place.account, &self.platform.ids, &forgotten);
+            return Some(if is_erased { erased() } else { self.unlogged(message) });
         };
+        if entry.is_erased() {
+            return Some(erased());
+        }
         let Some(readable) = entry.readable(self.has_hooks) else { return Some(withheld()) };
         entry.is_shown.store(true, Relaxed);
         let said = &entry.inbound;
         let mut excerpt = Excerpt::new(Relation::Quoted, &said.speaker.name, readable.text);
         excerpt.user = (!readable.is_foreign).then(|| said.speaker.id.clone());
-        excerpt.sent_at = Some(said.sent_at);
+        (excerpt.sent_at, excerpt.provenance) = (Some(said.sent_at), Some(provenance_of(&entry)));
         let has_old_picture = readable.parts.iter().any(|part| part.picture().is_some())
             && asked.sent_at - said.sent_at >= FRESH;
         let renewed = if has_old_picture { from_platform().await } else { None };
@@ -142,6 +170,8 @@ impl Fetcher {
         let is_own_words =
             !message.sender.is_empty() && !message.parts.iter().any(Part::is_foreign);
         excerpt.user = is_own_words.then(|| ids.user(&message.sender));
+        let sender = (message.sender != self.place.account).then(|| ids.user(&message.sender));
+        excerpt.provenance = Some(Provenance { sender, message_id: message.id });
         let time = message.time.and_then(|seconds| DateTime::from_timestamp(seconds, 0));
         excerpt.sent_at = time.map(|time| settings.timezone.at(time));
         (excerpt, message.parts)
@@ -161,6 +191,14 @@ impl Fetcher {
             tracing::warn!("a picture in {chat} is not shown to the model: {error}");
             Image::unseen(&file.name)
         })
+    }
+
+    async fn excerpts_from(&self, part: &Part, provenance: &Option<Provenance>) -> Vec<Excerpt> {
+        let mut excerpts = self.excerpts(part).await;
+        for excerpt in &mut excerpts {
+            excerpt.provenance.clone_from(provenance);
+        }
+        excerpts
     }
 
     async fn excerpts(&self, part: &Part) -> Vec<Excerpt> {

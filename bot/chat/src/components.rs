@@ -6,8 +6,9 @@ use tokio_util::task::TaskTracker;
 use vicky_core::TraceArchive;
 
 use crate::{
-    alerts::Alerts, breaker::Breaker, log::ChatLog, losses::Losses, mutes::Mutes, outbox::Outbox,
-    pictures::PictureDecoder, platform::Platforms, settings::LiveSettings,
+    alerts::Alerts, breaker::Breaker, erasing::Erasings, log::ChatLog, losses::Losses,
+    mutes::Mutes, outbox::Outbox, pictures::PictureDecoder, platform::Platforms,
+    settings::LiveSettings,
 };
 
 pub(crate) struct Components {
@@ -17,6 +18,7 @@ pub(crate) struct Components {
     pub(crate) alerts: Arc<Alerts>,
     pub(crate) losses: Losses,
     pub(crate) log: ChatLog,
+    pub(crate) erasings: Erasings,
     pub(crate) mutes: Mutes,
     pub(crate) breaker: Breaker,
     pub(crate) pictures: PictureDecoder,

@@ -9,6 +9,7 @@ use vicky_core::{
     Admission, Agent, Content, ConversationId, Event, Inbound, Messenger, Role, SendError, Sink,
     StateStore, Tool, TraceArchive, TraceRecord, UserId, Venue,
     coordination::{ChatLogStore, OutboxStore},
+    forgetting::Eraser,
 };
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     alerts::Alerts,
     breaker::Breaker,
     components::Components,
+    erasing::{ChatEraser, Erasings},
     log::{ChatLog, Source},
     losses::Losses,
     mutes::Mutes,
@@ -65,6 +67,7 @@ impl ChatLayer {
                 Arc::clone(&alerts),
                 Arc::clone(&outbox),
             ),
+            erasings: Erasings::default(),
             breaker: Breaker::default(),
             pictures: PictureDecoder::default(),
             traces: TraceArchive::new(stores.state),
@@ -90,6 +93,11 @@ impl ChatLayer {
     /// `get_messages` and the command `/why`, in the group [`TOOL_GROUP`](crate::TOOL_GROUP).
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         tools::all(&self.components)
+    }
+
+    /// Lets a forgetting reach the outbox, the chat log and the traces.
+    pub fn eraser(&self) -> Arc<dyn Eraser> {
+        Arc::new(ChatEraser(Arc::clone(&self.components)))
     }
 
     /// What a platform's own tools need of the chat layer.
@@ -121,7 +129,8 @@ impl ChatLayer {
     /// The latest messages, heard or not, whose traces are not in the [`TraceArchive`].
     pub fn recent_traces(&self) -> Vec<TraceRecord> {
         let entries = self.components.log.recent(None);
-        let records = entries.iter().filter(|it| it.source() != Source::Own).map(|it| it.record());
+        let shown = entries.iter().filter(|it| it.source() != Source::Own && !it.is_erased());
+        let records = shown.map(|entry| entry.record());
         records.filter(|(_, is_archived)| !is_archived).map(|(record, _)| record).collect()
     }
 
@@ -146,6 +155,7 @@ impl ChatLayer {
             return Err(SendError::NotAllowed(to.clone()));
         }
         let mut draft = Draft::new(content);
+        draft.payload.asker = user.map(ToString::to_string);
         // A late answer goes to the topic in which the person spoke last.
         let last = user.and_then(|user| {
             self.components.log.find_recent(to, |entry| entry.inbound.speaker.id == *user)

@@ -17,6 +17,7 @@ mod alerts;
 mod attachments;
 mod breaker;
 mod components;
+mod erasing;
 mod events;
 mod ids;
 mod incoming;

@@ -7,19 +7,22 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use vicky_core::{
     Account, Content, Ending, Event, Inbound, Language, LimitError, Occasion, Segment, Trace,
-    TurnError, async_trait,
+    TraceRecord, TurnError, async_trait,
     coordination::{Phase, Responder, Tag},
+    forgetting::Forgetting,
 };
 
 use crate::{
     breaker,
     components::Components,
+    erasing::LaterErasings,
     log::Entry,
     losses::Loss,
     markdown::to_chat_text,
     message::Address,
     outbox::{Draft, Outcome},
     platform::Platform,
+    tools::is_why,
     wake::Verdict,
 };
 
@@ -53,6 +56,8 @@ struct State {
 struct MessageHistory {
     components: Arc<Components>,
     entry: Arc<Entry>,
+    /// It is taken when this is dropped.
+    erasings: Option<LaterErasings>,
 }
 
 impl MessageHistory {
@@ -79,15 +84,27 @@ impl MessageHistory {
 
 impl Drop for MessageHistory {
     fn drop(&mut self) {
-        self.components.log.save(&self.entry);
+        let Some(mut erasings) = self.erasings.take() else { return };
+        let Some(earlier) = erasings.take() else { return };
+        let (components, entry) = (Arc::clone(&self.components), Arc::clone(&self.entry));
+        // In a flood, the chat log's memory may have let go of the entry before the erasing.
+        match earlier.iter().find_map(|forgetting| entry.without(forgetting)) {
+            Some(rest) => components.log.supersede(&entry, rest),
+            None => components.log.save(&entry),
+        }
         let Some(trace) = self.trace().filter(|trace| trace.has_turn()).cloned() else { return };
-        let components = Arc::clone(&self.components);
-        let (record, _) = self.entry.record();
         let save = async move {
-            match components.traces.save(&record).await {
-                Ok(()) => trace.clear(),
-                Err(error) => tracing::warn!("a turn's trace was not stored: {error}"),
+            let _paused = components.erasings.pause().await;
+            let Some(later) = erasings.take() else { return };
+            let now_ms = chrono::Utc::now().timestamp_millis();
+            let erase = |record: TraceRecord, it: &Arc<Forgetting>| record.without(it, now_ms);
+            let record = earlier.iter().chain(&later).try_fold(entry.record().0, erase);
+            if let Some(record) = record.filter(|_| !entry.is_erased())
+                && let Err(error) = components.traces.save(&record).await
+            {
+                return tracing::warn!("a turn's trace was not stored: {error}");
             }
+            trace.clear();
         };
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             self.components.trace_writes.spawn_on(save, &runtime);
@@ -117,8 +134,10 @@ impl ChatResponder {
         place: Address,
         key: &str,
     ) -> Self {
+        let erasings = Some(components.erasings.follow(&entry.inbound.conversation));
+        let components = Arc::clone(components);
         Self {
-            history: Arc::new(MessageHistory { components: Arc::clone(components), entry }),
+            history: Arc::new(MessageHistory { components, entry, erasings }),
             platform: Arc::clone(platform),
             place,
             key: key.to_owned(),
@@ -189,6 +208,8 @@ impl ChatResponder {
     fn add(&self, mut draft: Draft) {
         let history = Arc::clone(&self.history);
         draft.on_outcome = Some(Box::new(move |outcome| history.note_delivery(outcome)));
+        draft.payload.is_unlogged = is_why(&self.history.entry);
+        draft.payload.is_joinable &= !draft.payload.is_unlogged;
         draft.payload.thread.clone_from(&self.place.thread);
         draft.payload.asker = Some(self.inbound().speaker.id.to_string());
         // The stored chat log has no reminders, so after a restart `/why` would not find one.

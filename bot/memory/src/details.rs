@@ -1,7 +1,7 @@
 //! What a note holds besides its text. This is a stored format: fields may only be added.
 
 use serde::{Deserialize, Serialize};
-use vicky_core::{Note, NoteId, Terms, UserId};
+use vicky_core::{Note, NoteId, Terms, UserId, forgetting::Forgetting};
 
 const MAX_ENTITIES: usize = 12;
 const MAX_LABEL_CHARS: usize = 60;
@@ -64,7 +64,7 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn of(message: &Note) -> Option<Self> {
         let user = message.owner.clone()?;
-        let mark = vicky_core::Forgetting::mark(&user, &message.text);
+        let mark = Forgetting::mark(&user, &message.text);
         Some(Self {
             id: message.id,
             chat: message.scope.to_string(),

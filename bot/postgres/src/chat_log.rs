@@ -9,7 +9,7 @@ use vicky_core::{
 use crate::{
     database::{Postgres, column, conversation, text},
     history::name_of,
-    text::escape_each,
+    text::{escape, escape_each},
 };
 
 const WRITE: &str = "SELECT write_chat_log($1, $2, $3, $4, $5, $6)";
@@ -20,6 +20,10 @@ const LATEST_OF_ONE: &str = "
     WHERE conversation = $1 ORDER BY time_us DESC LIMIT $2";
 const LATEST_OF_ALL: &str =
     "SELECT conversation, id, time_us, body FROM chat_log ORDER BY time_us DESC LIMIT $1";
+const ROWS_AFTER: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log
+    WHERE conversation = $1 AND time_us >= $2 AND (time_us, id) > ($2, $3)
+    ORDER BY time_us, id LIMIT $4";
 
 fn read_row(row: &Row) -> Result<Option<ChatLogRow>, StoreError> {
     let Some(conversation) = conversation(row, 0)? else { return Ok(None) };
@@ -66,6 +70,16 @@ impl ChatLogStore for Postgres {
             Some(chat) => self.query(LATEST_OF_ONE, &[&name_of(chat), &limit]).await?,
             None => self.query(LATEST_OF_ALL, &[&limit]).await?,
         })
+    }
+
+    async fn rows_after(
+        &self,
+        conversation: &ConversationId,
+        (time_us, id): (i64, &str),
+        limit: u32,
+    ) -> Result<Vec<ChatLogRow>, StoreError> {
+        let (chat, id, limit) = (name_of(conversation), escape(id), i64::from(limit));
+        read_rows(&self.query(ROWS_AFTER, &[&chat, &time_us, &id, &limit]).await?)
     }
 
     async fn discard_older(&self, time_us: i64) -> Result<(), StoreError> {

@@ -105,6 +105,11 @@ impl Cluster for Postgres {
             .collect()
     }
 
+    async fn discard_events(&self, topic: &str, until: u64) -> Result<(), StoreError> {
+        let delete = "DELETE FROM events WHERE topic = $1 AND first_id <= $2";
+        self.execute(delete, &[&escape(topic), &signed(until)]).await
+    }
+
     fn keeps_events_for(&self) -> Duration {
         EVENT_LIFE
     }

@@ -1,7 +1,7 @@
 //! [`Store`] on the table `entries`.
 
 use tokio_postgres::Row;
-use vicky_core::{ConversationId, Entry, EntryId, Store, StoreError, async_trait};
+use vicky_core::{ConversationId, Entry, EntryId, ErasableStore, Store, StoreError, async_trait};
 
 use crate::{
     database::{Postgres, column, text},
@@ -40,7 +40,7 @@ pub(crate) fn name_of(conversation: &ConversationId) -> String {
     escape(&conversation.to_string()).into_owned()
 }
 
-fn entries(rows: &[Row]) -> Result<Vec<Entry>, StoreError> {
+pub(crate) fn entries(rows: &[Row]) -> Result<Vec<Entry>, StoreError> {
     rows.iter()
         .map(|it| Ok(Entry::new(column(it, 0)?, column(it, 1)?, column(it, 2)?, text(it, 3)?)))
         .collect()
@@ -48,6 +48,10 @@ fn entries(rows: &[Row]) -> Result<Vec<Entry>, StoreError> {
 
 #[async_trait]
 impl Store for Postgres {
+    fn erasable(&self) -> Option<&dyn ErasableStore> {
+        Some(self)
+    }
+
     /// Once it has joined, it writes only where it has the lease.
     async fn append(&self, conversation: &ConversationId, entry: Entry) -> Result<(), StoreError> {
         let Entry { id, parent, created_ms, body, is_landmark, .. } = &entry;

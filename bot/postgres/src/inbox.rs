@@ -34,8 +34,11 @@ const FINISH: &str = "
     )
     SELECT is_open FROM fence";
 const SUMMARIES: &str = "
-    SELECT key, summary, finished_ms IS NOT NULL FROM inbox
+    SELECT key, summary, finished_ms IS NOT NULL, speaker FROM inbox
     WHERE key >= $1 AND key < $2 AND summary IS NOT NULL ORDER BY key DESC LIMIT $3";
+const FINISHED_SUMMARIES: &str = "
+    SELECT key, summary, true, speaker FROM inbox
+    WHERE conversation = $1 AND finished_ms IS NOT NULL AND summary IS NOT NULL";
 const DISCARD_FINISHED: &str =
     "DELETE FROM inbox WHERE finished_ms <= (SELECT now_ms() - $1) AND summary IS NULL";
 
@@ -68,7 +71,8 @@ fn read_lease(row: &Row) -> Result<Option<Lease>, StoreError> {
 }
 
 fn read_summary(row: &Row) -> Result<RowSummary, StoreError> {
-    Ok(RowSummary { key: text(row, 0)?, summary: text(row, 1)?, is_finished: column(row, 2)? })
+    let (key, summary, speaker) = (text(row, 0)?, text(row, 1)?, text(row, 3)?.into());
+    Ok(RowSummary { key, speaker, summary, is_finished: column(row, 2)? })
 }
 
 impl Postgres {
@@ -149,6 +153,25 @@ impl InboxStore for Postgres {
         let end = format!("{prefix}{}", char::MAX);
         let rows = self.query(SUMMARIES, &[&prefix, &end, &i64::from(limit)]).await?;
         rows.iter().map(read_summary).collect()
+    }
+
+    async fn finished_summaries(
+        &self,
+        conversation: &ConversationId,
+    ) -> Result<Vec<RowSummary>, StoreError> {
+        let rows = self.query(FINISHED_SUMMARIES, &[&name_of(conversation)]).await?;
+        rows.iter().map(read_summary).collect()
+    }
+
+    async fn redact_summary(&self, key: &str, summary: &str) -> Result<(), StoreError> {
+        let update = "UPDATE inbox SET summary = $2
+            WHERE key = $1 AND finished_ms IS NOT NULL AND summary IS NOT NULL";
+        self.execute(update, &[&escape(key), &escape(summary)]).await
+    }
+
+    async fn replace_payload(&self, key: &str, payload: &str) -> Result<(), StoreError> {
+        let update = "UPDATE inbox SET payload = $2 WHERE key = $1 AND finished_ms IS NULL";
+        self.execute(update, &[&escape(key), &escape(payload)]).await
     }
 
     async fn update_summary(&self, key: &str, summary: &str) -> Result<(), StoreError> {

@@ -7,6 +7,7 @@ mod address;
 mod chat_log;
 mod cluster;
 mod database;
+mod erasing;
 mod history;
 mod import;
 mod inbox;

@@ -11,6 +11,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/2-notes.sql"),
     include_str!("../migrations/3-cluster.sql"),
     include_str!("../migrations/4-delivery.sql"),
+    include_str!("../migrations/5-erasing.sql"),
 ];
 
 /// Nodes that start together take turns at the lock.

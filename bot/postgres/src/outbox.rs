@@ -28,6 +28,9 @@ const WAITING: &str = "
         now_ms() - created_ms, CASE state WHEN 'sending' THEN node END, now_ms() - changed_ms
     FROM outbox WHERE conversation = $1 AND route = $2 AND priority IS NOT NULL
     ORDER BY priority, seq LIMIT $3";
+const REDACT: &str = "
+    UPDATE outbox SET payload = $2::text, state = CASE WHEN $2 IS NULL THEN 'failed' ELSE state END
+    WHERE seq = $1 AND state = 'queued'";
 const END_ATTEMPT: &str = "
     UPDATE outbox SET state = $3, message_id = $4, failures = failures + $5, changed_ms = now_ms(),
         payload = CASE WHEN $3 = 'queued' THEN payload END
@@ -90,6 +93,10 @@ impl OutboxStore for Postgres {
     async fn payload(&self, seq: i64) -> Result<Option<String>, StoreError> {
         let rows = self.query("SELECT payload FROM outbox WHERE seq = $1", &[&seq]).await?;
         rows.first().map_or(Ok(None), |row| optional_text(row, 0))
+    }
+
+    async fn redact(&self, seq: i64, payload: Option<&str>) -> Result<(), StoreError> {
+        self.execute(REDACT, &[&seq, &payload.map(escape)]).await
     }
 
     async fn begin_attempt(&self, node: NodeId, seqs: &[i64]) -> Result<bool, StoreError> {

@@ -110,6 +110,16 @@ impl Feed {
         });
     }
 
+    /// Drops the events from before the first run that is still under way.
+    pub(crate) fn discard_finished_runs(&self) {
+        self.items.send_modify(|items| {
+            let last = items.before_open_runs();
+            while let Some((item, bytes)) = items.kept.pop_front_if(|(first, _)| first.id <= last) {
+                (items.bytes, items.whole_after) = (items.bytes - bytes, item.id);
+            }
+        });
+    }
+
     pub(crate) async fn catch_up(&self) -> Result<(), StoreError> {
         let Some(topic) = self.topic.as_ref().filter(|_| self.items.receiver_count() > 0) else {
             return Ok(());

@@ -5,6 +5,7 @@
 
 mod access;
 mod bridge;
+mod erasing;
 mod error;
 mod events;
 mod feed;
@@ -26,6 +27,7 @@ mod sign_in;
 mod sink;
 
 pub use self::{
+    erasing::RunEraser,
     error::ApiError,
     server::Server,
     settings::{Bridge, CONSOLE_NAMESPACE, Key, ServerSettings},

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, SubsecRound, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use vicky_core::{StoreError, TurnError, Usage, coordination::RowSummary};
+use vicky_core::{StoreError, TurnError, Usage, coordination::RowSummary, forgetting::recordable};
 
 use crate::{
     access::Caller,
@@ -77,7 +77,7 @@ impl Run {
             run_id: new_id(),
             session_id: (!chat.is_sessionless()).then(|| chat.session.session_id.clone()),
             status: Status::Running,
-            message: text.chars().take(KEPT_MESSAGE_CHARS).collect(),
+            message: recordable(text).chars().take(KEPT_MESSAGE_CHARS).collect(),
             answer: String::new(),
             approvals: Vec::new(),
             truncated: false,
@@ -125,6 +125,23 @@ impl Record {
 /// The key of a run's row. Ids rise with time, so the highest key is the newest run's.
 pub(crate) fn key_of(caller: &Caller, id: &str) -> String {
     format!("run:{}/{id}", caller.namespace)
+}
+
+pub(crate) fn namespace_in_key(key: &str) -> Option<&str> {
+    Some(key.strip_prefix("run:")?.rsplit_once('/')?.0)
+}
+
+pub(crate) fn run_in(row: &RowSummary) -> Option<Run> {
+    Record::read(row).map(|record| record.run)
+}
+
+/// A row's summary after `redact`, or none if that has changed neither the message nor the answer.
+pub(crate) fn redacted_summary(row: &RowSummary, redact: impl FnOnce(&mut Run)) -> Option<String> {
+    let mut record = Record::read(row)?;
+    let length = |run: &Run| run.message.len() + run.answer.len();
+    let before = length(&record.run);
+    redact(&mut record.run);
+    serde_json::to_string(&record).ok().filter(|_| length(&record.run) != before)
 }
 
 pub(crate) fn summary_of(caller: &Caller, run: &Run) -> String {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use vicky_core::{
     CallError, ConversationId, Ending, Inbound, StoreError, Trace, TraceRecord, TurnError,
-    coordination::Submission,
+    coordination::Submission, forgetting::recordable,
 };
 
 use crate::{
@@ -120,7 +120,10 @@ impl Started {
 
 impl Event {
     pub(crate) fn start_of(inbound: &Inbound) -> Self {
-        Self::AgentStart { message: inbound.text.clone(), name: inbound.speaker.name.clone() }
+        Self::AgentStart {
+            message: recordable(&inbound.text).to_owned(),
+            name: inbound.speaker.name.clone(),
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use vicky_core::{
 use crate::{
     access::{Allowances, Caller, digest},
     bridge,
+    erasing::EventEraser,
     feed::Feeds,
     host::Host,
     listen,
@@ -60,7 +61,10 @@ impl Server {
         let (settings, keys, allowances, archives, tasks) = Default::default();
         let feeds = Feeds::new(Relay::new(agent.clone(), TaskTracker::clone(&tasks)));
         let (agent, metrics) = (agent.clone(), Metrics::default());
-        Self(Arc::new(Hub { agent, settings, keys, allowances, feeds, metrics, archives, tasks }))
+        let hub =
+            Arc::new(Hub { agent, settings, keys, allowances, feeds, metrics, archives, tasks });
+        hub.agent.add_eraser(Arc::new(EventEraser(Arc::downgrade(&hub))));
+        Self(hub)
     }
 
     pub fn configure(&self, settings: ServerSettings) {

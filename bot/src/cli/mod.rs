@@ -4,7 +4,6 @@ mod authoring;
 mod backup;
 mod check;
 mod console;
-#[cfg(feature = "postgres")]
 mod db;
 mod import;
 mod inspect;
@@ -147,8 +146,7 @@ enum Command {
     },
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
-    /// Move the data to PostgreSQL
-    #[cfg(feature = "postgres")]
+    /// Delete old turns, or move the data to PostgreSQL
     #[command(subcommand)]
     Db(db::DbCommand),
 }
@@ -237,7 +235,6 @@ pub(crate) async fn run(
         Some(Command::Trace(command)) => trace::run(load().await?, command, screen).await,
         Some(Command::Memory(command)) => memory::run(load().await?, command, screen).await,
         Some(Command::Kb(command)) => kb::run(load().await?, command, screen).await,
-        #[cfg(feature = "postgres")]
         Some(Command::Db(command)) => db::run(load_existing().await?, command, screen).await,
         Some(Command::Backup { file }) => backup::run(load_existing().await?, file, screen).await,
         Some(Command::Import { source }) => import::run(source, directory, screen).await,

@@ -1,4 +1,4 @@
-//! What `vicky memory` and `vicky kb` share.
+//! What `vicky memory`, `vicky kb` and `vicky db prune` share.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,13 +11,15 @@ use vicky_core::{Agent, ConversationId, Inbound, Library, Scope, Speaker};
 use vicky_memory::{Hit, MemoryError, Query};
 
 use crate::{
+    channels::ChatPlatforms,
     config::{Loaded, Overrides},
+    erasing,
     logging::{Detail, Log},
     models::{Models, Providers},
     recall::{self, Recall},
     storage::Storage,
     terminal::Screen,
-    wiring::Chats,
+    wiring::{self, Chats},
 };
 
 /// No chat is waiting, and a local model may first have to be fetched.
@@ -78,6 +80,9 @@ impl<'a> Desk<'a> {
         Overrides::read(&store.state).await?.lay_over(&mut config);
         let chats = Chats::new(&loaded, &config, &Library::default(), &recall.memories, &providers);
         agent.configure_each(move |chat| chats.plain_settings(chat));
+        let chat_layer = ChatPlatforms::new(&store).layer;
+        chat_layer.configure(wiring::chats(&config));
+        erasing::set_up(&agent, &loaded, &store, &chat_layer).await;
         Ok(Self { recall, agent, loaded, store, screen, _log: log })
     }
 

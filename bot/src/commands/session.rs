@@ -8,7 +8,11 @@ use vicky_core::{
 };
 
 use super::{UNHURRIED, change_session, ensure_owner, turn_number, word};
-use crate::{config::replace_file, live_config::LiveConfig};
+use crate::{
+    config::replace_file,
+    erasing::{EXPORTS_FOLDER, export_prefix},
+    live_config::LiveConfig,
+};
 
 const LISTED_SESSIONS: usize = 15;
 const LISTED_TURNS: usize = 25;
@@ -181,13 +185,8 @@ impl SessionCommand {
         let present = self.sessions.present().await.map_err(ToolError::new)?;
         let page =
             self.sessions.export(&present, speaker.role, language).await.map_err(ToolError::new)?;
-        let chat = self.context.conversation().to_string();
-        let chat: String =
-            chat.chars().take(50).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-        let (name, folder) = (
-            format!("{chat}-{}.html", present.id),
-            self.live.now().files.data_directory().join("exports"),
-        );
+        let name = format!("{}{}.html", export_prefix(self.context.conversation()), present.id);
+        let folder = self.live.now().files.data_directory().join(EXPORTS_FOLDER);
         let file = folder.join(&name);
         let written =
             tokio::task::spawn_blocking(move || replace_file(&file, page.as_bytes())).await;

@@ -1,6 +1,6 @@
 //! The keys for manners and budgets, and what can differ between groups.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,11 +111,13 @@ impl Limits {
 pub(crate) struct Retention {
     /// Days for which the messages of chats are stored, for quotes, `get_messages` and `/why`. With 0, only the latest are held in memory.
     pub(crate) chat_log_days: u32,
+    /// Days after which turns are deleted, unless a chat's present context still has them. Unset keeps all.
+    pub(crate) history_days: Option<NonZeroU32>,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { chat_log_days: 3 }
+        Self { chat_log_days: 3, history_days: None }
     }
 }
 

@@ -79,7 +79,7 @@ impl Program for AppProgram {
         app.live
             .recall
             .memories
-            .forget(&app.agent, chat, None, &Selection::All)
+            .forget_without_purge(&app.agent, chat, None, &Selection::All)
             .await
             .map_err(failure)?;
         app.workbench.drop_tasks(chat).await?;

@@ -22,7 +22,12 @@ use vicky_core::{
 };
 
 pub(crate) use self::{
-    approval::Approver, coding::Coding, printer::Manner, screen::Screen, wizard::Wizard,
+    approval::Approver,
+    coding::Coding,
+    editor::{HISTORY_FILE, remove_from_history},
+    printer::Manner,
+    screen::Screen,
+    wizard::Wizard,
 };
 use self::{editor::Editor, printer::Printer};
 use crate::app::App;
@@ -73,10 +78,7 @@ impl Terminal<'_> {
     }
 
     fn editor(&self) -> anyhow::Result<Editor> {
-        Editor::open(
-            self.app.loaded().data_directory().join("chat-history.txt"),
-            self.screen.clone(),
-        )
+        Editor::open(self.app.loaded().data_directory().join(HISTORY_FILE), self.screen.clone())
     }
 
     /// Those in the background would be cut off by the end, or could not ask for approval.

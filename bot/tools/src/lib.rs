@@ -28,6 +28,7 @@ pub use self::{
     agents::{agent_command, delegate_tool},
     sandbox::SandboxError,
     settings::{Backend, Channel, LogTopic, Sandbox, Server, WebhookFormat, WorkSettings},
+    tasks::TaskEraser,
 };
 
 /// The tools' shared state. Clones share it.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_core::{
-    Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec, read_number, tool_fn, tool_group,
+    Agent, ConversationId, Role, StoreError, Tool, ToolContext, ToolError, ToolResult, ToolSpec,
+    async_trait,
+    forgetting::{Eraser, Forgetting},
+    read_number, tool_fn, tool_group,
 };
 
 use crate::{Workbench, start_of, text_of};
@@ -99,6 +102,34 @@ fn find(tasks: &mut [Task], id: u32) -> Result<&mut Task, ToolError> {
         .iter_mut()
         .find(|it| it.id == id)
         .ok_or_else(|| ToolError::public(format!("there is no task #{id} here")))
+}
+
+/// Takes out of a conversation's tasks the sentences that repeat something which is forgotten.
+#[derive(Debug)]
+pub struct TaskEraser;
+
+#[async_trait]
+impl Eraser for TaskEraser {
+    async fn erase(
+        &self,
+        agent: &Agent,
+        chat: &ConversationId,
+        forgetting: &Arc<Forgetting>,
+    ) -> Result<(), StoreError> {
+        let key = chat.to_string();
+        while let Some(old) = agent.state().get(NAMESPACE, &key).await? {
+            let mut tasks: Vec<Task> = serde_json::from_str(&old).map_err(StoreError::backend)?;
+            let items = tasks.iter_mut().flat_map(|it| it.items.iter_mut().chain([&mut it.whole]));
+            for item in items {
+                forgetting.remove_repeats(&mut item.title, i64::MAX, None);
+            }
+            let new = serde_json::to_string(&tasks).map_err(StoreError::backend)?;
+            if new == old || agent.state().swap(NAMESPACE, &key, Some(&old), Some(&new)).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
 }
 
 pub(crate) struct Tasks(pub(crate) Workbench);

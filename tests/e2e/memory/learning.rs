@@ -104,7 +104,7 @@ async fn a_distillation_after_a_turn_cannot_bring_back_what_is_forgotten_meanwhi
     ]);
     me.asks("I owe money").hears("ok").await;
     world.model.has_had(2).await;
-    me.says("/forget").hears_about("erased: 1").await;
+    me.says("/forget all").hears_about("erased: 1").await;
     world.model.will([
         says("ok"),
         facts(json!([{ "text": "Use no emoji.", "from": [1], "preference": true }])),

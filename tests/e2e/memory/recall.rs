@@ -160,6 +160,7 @@ async fn forgetting_reaches_the_context_the_summary_and_other_sessions() {
     me.says("/ctx compact").hears_about("summary").await;
 
     world.owner().says(&format!("/forget {id}")).hears_about("no such memory").await;
+    world.model.summarises_as("They spoke of a doctor.");
     me.says(&format!("／forget #{id}")).hears("Forgotten. Facts and messages erased: 2.").await;
     let request = me.tells("who is my doctor?").await;
     assert!(!request.contains("Quillfeather") && request.contains("I like trains"), "{request}");
@@ -190,7 +191,7 @@ async fn a_member_erases_all_of_their_own_and_nothing_of_others() {
     world.member().says("unheard so far: marzipan");
     let listed = world.member().says("/memory").hears_about("Lives in Tromso").await;
     assert!(!listed.contains("canoe"));
-    world.member().says("/forget").hears("Forgotten. Facts and messages erased: 4.").await;
+    world.member().says("/forget all").hears("Forgotten. Facts and messages erased: 5.").await;
     world.model.will([calls("get_messages", json!({}))]);
     let request = world.admin().tells("phone? lives where? marzipans? canoe?").await;
     assert!(["0199", "Tromso", "so far"].iter().all(|it| !request.contains(it)), "{request}");
@@ -213,16 +214,13 @@ async fn the_model_can_forget_for_the_speaker_and_the_request_to_goes_too() {
 async fn a_turn_that_is_running_cannot_undo_a_forgetting() {
     let (world, release) = (remembering(json!({})).await, Arc::new(Notify::new()));
     let me = world.person(MEMBER, PRIVATE);
-    world.model.will([
-        calls("memory_store", json!({ "content": "Hides a ferret" })).held_until(&release),
-        says("kept"),
-    ]);
+    let store = calls("memory_store", json!({ "content": "Hides a ferret" }));
+    world.model.will([store.held_until(&release)]);
     me.asks("I hide a ferret");
     world.model.has_had(1).await;
-    me.says("/forget");
-    me.says("/memory").hears_about("no facts").await;
+    me.says("/forget all").hears_about("Forgotten").await;
     release.notify_one();
-    me.hears("kept").await.hears_about("Forgotten").await;
+    me.says("/memory").hears_about("no facts").await;
     assert!(!me.tells("what do I hide?").await.contains("ferret"));
 }
 
@@ -284,7 +282,7 @@ async fn someone_who_has_said_nothing_erases_nothing() {
         world.admin().tells(words).await;
     }
     world.admin().says("/ctx compact").hears_about("summary").await;
-    world.member().says("/forget").hears_about("erased: 0").await;
+    world.member().says("/forget all").hears_about("erased: 0").await;
     let request = world.admin().tells("go on").await;
     assert!(request.contains("They spoke of owls.") && !request.contains("erased"), "{request}");
 }
@@ -330,7 +328,7 @@ async fn a_forgetting_outlasts_a_crash_and_does_not_break_a_turn_in_another_proc
     release.notify_one();
     world.admin().hears("done").await.asks("think again");
     world.model.has_had(4).await;
-    world.member().says("/forget");
+    world.member().says("/forget all");
     world.home.comes_to_forget("ferret").await;
     world.model.will([says("again")]);
     world.restart(Signal::KILL).await;

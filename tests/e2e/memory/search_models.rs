@@ -64,7 +64,7 @@ async fn what_is_forgotten_while_a_model_is_asked_stays_forgotten() {
     world.model.will([says("ok")]);
     world.admin().asks("any kitten here?");
     server.waiting.subscribe().wait_for(|it| *it > before).await.unwrap();
-    world.member().says("/forget");
+    world.member().says("/forget all");
     world.home.comes_to_forget("Mochi").await;
     server.is_open.send_replace(true);
     world.admin().hears("ok").await.hears_about("Forgotten").await;

@@ -5,14 +5,14 @@
 
 mod calls;
 mod settings;
-mod stored_data;
+pub(crate) mod stored_data;
 mod unfinished_runs;
 
 use crate::prelude::*;
 
 const EXAMPLES: &str = "examples.md";
 
-fn promised(file: &str) -> String {
+pub(crate) fn promised(file: &str) -> String {
     std::fs::read_to_string(repository().join("tests/promised").join(file)).unwrap()
 }
 

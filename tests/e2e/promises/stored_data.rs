@@ -29,7 +29,7 @@ async fn assert_whole(world: &mut World) {
     world.admin().says("/script history saved").hears_about("version 1: saved.js").await;
 }
 
-pub(super) async fn stopped(settings: Value) -> World {
+pub(crate) async fn stopped(settings: Value) -> World {
     let (mut world, _) = World::serving(settings, &[COUNTER]).await;
     world.bot.signal(Signal::TERM);
     world.bot.end().await;

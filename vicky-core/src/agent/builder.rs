@@ -6,6 +6,7 @@ use super::{Agent, Parts, built_in};
 use crate::{
     conversation::Conversations,
     coordination::InboxStore,
+    forgetting::Forgetter,
     gate::{Gate, approval::ApprovalPolicy, call::Authorizer, held::Approvals},
     identity::Speaker,
     meter::{Meter, ledger::Ledger},
@@ -117,6 +118,7 @@ impl AgentBuilder {
             },
             meter: Meter::new(Ledger::new(Arc::clone(&self.state), self.inbox.clone())),
             turns: Turns::new(self.store),
+            forgetter: Forgetter::default(),
             conversations: Conversations::new(self.settings, self.state, self.inbox),
         })))
     }

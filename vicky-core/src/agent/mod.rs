@@ -1,4 +1,4 @@
-//! The agent is a facade over four parts, which own all of its state.
+//! The agent is a facade over five parts, which own all of its state.
 
 pub(crate) mod builder;
 pub(crate) mod built_in;
@@ -17,6 +17,7 @@ use self::{builder::AgentBuilder, exchange::Exchange};
 use crate::{
     conversation::{Conversations, NextMessage},
     event::Sink,
+    forgetting::Forgetter,
     gate::{
         Gate,
         hooks::{HookPoint, Hooks},
@@ -48,6 +49,7 @@ struct Parts {
     turns: Turns,
     gate: Gate,
     meter: Meter,
+    forgetter: Forgetter,
 }
 
 impl Agent {
@@ -70,6 +72,10 @@ impl Agent {
 
     pub(crate) fn meter(&self) -> &Meter {
         &self.0.meter
+    }
+
+    pub(crate) fn forgetter(&self) -> &Forgetter {
+        &self.0.forgetter
     }
 
     /// A context in which a job or a timer can call tools as the speaker of `inbound`.

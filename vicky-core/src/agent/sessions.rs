@@ -12,14 +12,11 @@ use crate::{
     gate::hooks::{Decision, HookPoint},
     history::{Record, Room},
     identity::ConversationId,
-    memory::{Forgetting, Forgotten},
     session::{SessionChange, SessionError, Sessions},
-    store::{EntryId, StoreError},
+    store::EntryId,
     tool::ToolContext,
     turn::compaction::Summarised,
 };
-
-const MAX_FORGETTINGS: u32 = 1000;
 
 impl Agent {
     /// Reads the sessions of a conversation.
@@ -41,22 +38,6 @@ impl Agent {
         self.change_session(conversation, SessionChange::New(None))
     }
 
-    /// Takes things out of all contexts of a conversation, after the turns that are already queued.
-    /// The stored entries stay as they are, but no model is shown those parts again.
-    #[doc(hidden)]
-    pub fn forget(&self, conversation: &ConversationId, forgetting: Forgetting) -> Turn {
-        self.conversations()
-            .overheard
-            .forget(conversation, |it| forgetting.covers_words(it.user.as_ref(), &it.text));
-        let sessions = self.sessions(conversation);
-        self.enqueue(conversation, None, async move {
-            if forgetting.since_ms < i64::MAX {
-                sessions.add(Record::Forget(forgetting)).await?;
-            }
-            Ok(())
-        })
-    }
-
     /// Stops a conversation's turns, and deletes its messages and its [`Choice`](crate::Choice) for good.
     pub fn erase(&self, conversation: &ConversationId) -> Turn {
         self.stop(conversation, None);
@@ -72,18 +53,6 @@ impl Agent {
     #[doc(hidden)]
     pub fn overheard(&self, conversation: &ConversationId) -> Vec<Excerpt> {
         self.conversations().overheard.peek(conversation)
-    }
-
-    /// The latest forgettings of a conversation, for a tool that reads its messages from elsewhere.
-    #[doc(hidden)]
-    pub async fn forgotten(&self, conversation: &ConversationId) -> Result<Forgotten, StoreError> {
-        let landmarks =
-            self.turns().store.landmarks(conversation, EntryId::MAX, MAX_FORGETTINGS).await?;
-        let forgettings = landmarks.iter().filter_map(|entry| match Record::read(entry) {
-            Ok(Record::Forget(forgetting)) => Some((forgetting, entry.created_ms)),
-            _ => None,
-        });
-        Ok(Forgotten(forgettings.collect()))
     }
 
     /// Adds a notice of the program's to a conversation's context, after the turns that are already

@@ -115,6 +115,7 @@ impl Job {
             }
             let slash = if command.spec.kind == ToolKind::Command { "/" } else { "" };
             self.save(|progress| progress.command = Some(format!("{slash}{name}"))).await?;
+            self.redact_row().await?;
         }
         let site = CallSite::new(&exchange, "command", Origin::Person, is_approved)
             .naming_reply(COMMAND_ANSWER.to_owned());

@@ -13,7 +13,9 @@ use super::{
     routing::MAX_MESSAGE_CHARS,
     row::SavedBurst,
 };
-use crate::{agent::ending::Ending, attachments, inbound::Inbound, text::cut};
+use crate::{
+    agent::ending::Ending, attachments, history::MergedMessage, inbound::Inbound, text::cut,
+};
 
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 const MAX_MESSAGES: usize = 21;
@@ -75,10 +77,10 @@ impl Burst {
         matches!(&self.state, State::Restoring(keys) if keys.iter().any(|other| other != key))
     }
 
-    /// Says whether the message was a part of the burst.
-    pub(super) fn take_back(&mut self, id: &str) -> bool {
+    /// Removes the messages for whose ids `goes` holds, and says whether there were any.
+    pub(super) fn take_back(&mut self, goes: &dyn Fn(&str) -> bool) -> bool {
         let count = self.messages.len();
-        self.messages.retain(|(inbound, _)| inbound.id.as_deref() != Some(id));
+        self.messages.retain(|(inbound, _)| !inbound.id.as_deref().is_some_and(goes));
         self.messages.len() < count
     }
 }
@@ -225,6 +227,9 @@ fn has_routed(list: &List, keys: &[String]) -> bool {
 fn merge(mut opening: Inbound, messages: Vec<Inbound>) -> Inbound {
     opening.text = Vec::from_iter(messages.iter().map(|it| it.text.as_str())).join("\n");
     cut(&mut opening.text, MAX_MESSAGE_CHARS);
+    let part =
+        |it: &Inbound| MergedMessage { id: it.id.clone(), lines: it.text.split('\n').count() };
+    opening.merged = messages.iter().filter(|_| messages.len() > 1).map(part).collect();
     let mut pending = Vec::new();
     for next in messages {
         opening.speaker.role = opening.speaker.role.min(next.speaker.role);

@@ -17,6 +17,7 @@ use crate::{
     },
     coordination::{Handling, Responder},
     event::Event,
+    forgetting::asks_to_forget,
     store::StoreError,
     turn::output::Output,
 };
@@ -185,6 +186,17 @@ impl Job {
         step(&mut row.progress);
         self.exchange.output.flush().await;
         row.save_progress().await
+    }
+
+    /// Takes the words of `/forget` out of its row, so that they are gone before it answers. A command
+    /// that has begun is never run again, and needs them no more.
+    pub(super) async fn redact_row(&self) -> Result<(), StoreError> {
+        match &self.row {
+            Some(row) if asks_to_forget(&self.exchange.inbound.text) => {
+                row.redact(&self.exchange.inbound).await
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn tell_responder(&self, tell: impl FnOnce(&dyn Responder)) {

@@ -96,6 +96,8 @@ pub(super) struct Entry {
     pub(super) goes_first: bool,
     /// Whether the history has its turn to the end, so that no crash makes it take another.
     pub(super) has_had_turn: bool,
+    /// Whether it erases. Strangers can cause that at any time, so it does not keep others from steering.
+    pub(super) is_erasing: bool,
     /// Whether it writes to the stored history, which takes the lease.
     pub(super) needs_lease: bool,
     /// Why the lease could not be had. Its job then reports this instead of running.
@@ -123,6 +125,7 @@ impl Entry {
             turn: None,
             goes_first: false,
             has_had_turn: false,
+            is_erasing: false,
             needs_lease: true,
             lease_error: None,
             is_stopped: false,
@@ -159,20 +162,23 @@ impl Entry {
         has_turn
     }
 
-    /// Keeps a recalled message from the model, unless its turn has begun or it has joined one.
-    pub(super) fn take_back(&mut self, id: &str) {
-        if matches!(self.stage, Stage::Command | Stage::Running | Stage::Finishing)
-            || self.turn.as_ref().is_some_and(|turn| turn.is_taken())
-        {
+    /// Ends its turn if `goes` holds for the ids of all messages that the turn would answer.
+    pub(super) fn take_back(&mut self, goes: &dyn Fn(&str) -> bool) {
+        if matches!(self.stage, Stage::Command | Stage::Finishing) {
             return;
         }
+        if let Some(turn) = &self.turn
+            && (turn.is_taken() || self.stage == Stage::Running)
+        {
+            return turn.take_back(goes);
+        }
         let Some(burst) = &mut self.burst else {
-            if self.author.as_ref().and_then(|it| it.message_id.as_deref()) == Some(id) {
+            if self.author.as_ref().and_then(|it| it.message_id.as_deref()).is_some_and(goes) {
                 self.cancel.cancel();
             }
             return;
         };
-        if burst.take_back(id)
+        if burst.take_back(goes)
             && let Some(turn) = self.turn.take()
         {
             self.stage = Stage::Settled;
@@ -372,9 +378,13 @@ impl List {
         self.entries.iter().any(|entry| entry.stage == Stage::Running && entry.is_by(user))
     }
 
+    pub(super) fn running_turn(&self) -> Option<Arc<QueuedTurn>> {
+        self.entries.iter().find(|entry| entry.stage == Stage::Running)?.turn.clone()
+    }
+
     /// Nothing overtakes a change to the history, so the turns behind one are left out.
     pub(super) fn turns_behind(&self) -> Vec<Arc<QueuedTurn>> {
-        let ready = self.entries.iter().filter(|entry| entry.stage == Stage::Ready);
+        let ready = self.entries.iter().filter(|it| it.stage == Stage::Ready && !it.is_erasing);
         ready.map_while(|entry| entry.turn.clone()).collect()
     }
 

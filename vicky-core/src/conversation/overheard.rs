@@ -7,7 +7,8 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::{
-    attachments::{Excerpt, Relation},
+    attachments::{Excerpt, Provenance, Relation},
+    forgetting::Forgetting,
     identity::ConversationId,
     inbound::Inbound,
     text::cut,
@@ -35,11 +36,8 @@ impl Overheard {
     /// Keeps the newest `limit` messages of a group.
     pub(crate) fn add(&self, inbound: &Inbound, limit: usize) {
         let Inbound { conversation, speaker, text, sent_at, id, foreign, .. } = inbound;
-        let is_taken_back = |id: &String| {
-            let ids = self.taken_back.lock();
-            !ids.is_empty() && ids.contains(&(conversation.clone(), id.clone()))
-        };
-        if limit == 0 || text.trim().is_empty() || id.as_ref().is_some_and(is_taken_back) {
+        let is_taken_back = id.as_ref().is_some_and(|id| self.is_taken_back(conversation, id));
+        if limit == 0 || text.trim().is_empty() || is_taken_back {
             return;
         }
         let mut text = text.clone();
@@ -48,6 +46,8 @@ impl Overheard {
         (excerpt.id, excerpt.sent_at) = (id.clone(), Some(*sent_at));
         // Words that a hook has changed are no longer anyone's own.
         excerpt.user = (!foreign).then(|| speaker.id.clone());
+        excerpt.provenance = foreign
+            .then(|| Provenance { sender: Some(speaker.id.clone()), message_id: id.clone() });
         let mut groups = self.groups.lock();
         let unseen = groups.get_or_insert_mut_ref(conversation, VecDeque::new);
         unseen.drain(..(unseen.len() + 1).saturating_sub(limit));
@@ -80,10 +80,20 @@ impl Overheard {
         self.forget(conversation, |excerpt| excerpt.id.as_deref() == Some(id));
     }
 
+    pub(crate) fn is_taken_back(&self, conversation: &ConversationId, id: &str) -> bool {
+        let ids = self.taken_back.lock();
+        !ids.is_empty() && ids.contains(&(conversation.clone(), id.to_owned()))
+    }
+
+    /// Drops what a forgetting takes, and has it note those messages.
+    pub(crate) fn erase(&self, conversation: &ConversationId, forgetting: &mut Forgetting) {
+        self.forget(conversation, |excerpt| forgetting.take_in(excerpt.said(0)));
+    }
+
     pub(crate) fn forget(
         &self,
         conversation: &ConversationId,
-        unwanted: impl Fn(&Excerpt) -> bool,
+        mut unwanted: impl FnMut(&Excerpt) -> bool,
     ) {
         if let Some(unseen) = self.groups.lock().peek_mut(conversation) {
             unseen.retain(|it| !unwanted(it));

@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -49,7 +50,9 @@ pub(crate) struct QueuedTurn {
     screened: OnceCell<Option<Arc<Exchange>>>,
     /// Is cancelled when the message is stopped or recalled, or has joined another turn.
     pub(crate) cancel: CancellationToken,
-    /// Whether a turn has begun to take it in, after which a recall is too late.
+    /// The channel's ids of the messages that it answers, less those that were taken back.
+    message_ids: Mutex<Vec<Option<String>>>,
+    /// Whether a turn has begun to take it in, after which its text can no longer be put together anew.
     is_taken: AtomicBool,
     has_joined: AtomicBool,
 }
@@ -85,7 +88,24 @@ impl QueuedTurn {
         self.is_taken.load(Ordering::Relaxed)
     }
 
+    /// Stops it once none of its messages is left.
+    pub(super) fn take_back(&self, goes: &dyn Fn(&str) -> bool) {
+        let mut ids = self.message_ids.lock();
+        ids.retain(|id| !id.as_deref().is_some_and(goes));
+        if ids.is_empty() {
+            self.cancel.cancel();
+        }
+    }
+
+    /// Ends its wait, because the running turn answers its messages too.
     pub(crate) fn note_joined(&self) {
+        let Exchange { agent, inbound, .. } = &*self.exchange;
+        let running =
+            agent.conversations().with_list(&inbound.conversation, |it| it.running_turn());
+        if let Some(running) = running.flatten() {
+            let ids = self.message_ids.lock().clone();
+            running.message_ids.lock().extend(ids);
+        }
         self.is_taken.store(true, Ordering::Relaxed);
         self.has_joined.store(true, Ordering::Relaxed);
         self.cancel.cancel();
@@ -94,6 +114,13 @@ impl QueuedTurn {
     fn ending_when_cancelled(&self) -> Ending {
         if self.has_joined.load(Ordering::Relaxed) { Ending::Merged } else { Ending::Aborted }
     }
+}
+
+fn message_ids(inbound: &Inbound) -> Vec<Option<String>> {
+    if inbound.merged.is_empty() {
+        return vec![inbound.id.clone()];
+    }
+    inbound.merged.iter().map(|message| message.id.clone()).collect()
 }
 
 impl Job {
@@ -151,6 +178,7 @@ impl Job {
                 steers: may_join && !inbound.follows_up && list.is_running_for(&inbound.speaker.id),
                 screened: OnceCell::new_with(is_approval.then(|| Some(Arc::clone(exchange)))),
                 cancel: self.handle.cancel.child_token(),
+                message_ids: message_ids(inbound).into(),
                 is_taken: false.into(),
                 has_joined: false.into(),
             });

@@ -196,23 +196,50 @@ impl Agent {
         for_message: Option<&Inbound>,
         work: impl Future<Output = Result<(), TurnError>> + Send + 'static,
     ) -> Turn {
+        let (agent, conversation) = (self.clone(), id.clone());
+        let work = async move {
+            agent.turns().histories.take(&conversation);
+            work.await
+        };
+        let admit = |list: &List| list.queued() < MAX_QUEUED;
+        self.add_work(id, work, admit, |entry| {
+            entry.author = for_message.map(|inbound| Author::of(inbound, true));
+            entry.needs_lease = !for_message.is_some_and(Inbound::has_own_context);
+        })
+    }
+
+    /// Like [`Agent::enqueue`], but a full queue does not refuse it. If `work` changes the history,
+    /// it must drop the cached context itself.
+    pub(crate) fn enqueue_erasing(
+        &self,
+        id: &ConversationId,
+        work: impl Future<Output = Result<(), TurnError>> + Send + 'static,
+    ) -> Turn {
+        self.add_work(id, work, |_| true, |entry| entry.is_erasing = true)
+    }
+
+    fn add_work(
+        &self,
+        id: &ConversationId,
+        work: impl Future<Output = Result<(), TurnError>> + Send + 'static,
+        admit: impl FnOnce(&List) -> bool,
+        set_up: impl FnOnce(&mut Entry),
+    ) -> Turn {
         let (done, outcome) = oneshot::channel();
         let cancel = CancellationToken::new();
-        let conversation_id = id.clone();
         let job = move |handle: EntryHandle| async move {
-            done.send(run_in_queue(handle, conversation_id, work).await).ok();
+            done.send(run_in_queue(handle, work).await).ok();
         };
         let refused = self.with_worker(id, |conversation, list| {
-            if list.queued() >= MAX_QUEUED {
+            if !admit(list) {
                 return Some(job);
             }
             let set_up = |entry: &mut Entry| {
                 entry.cancel = cancel.clone();
-                entry.needs_lease = !for_message.is_some_and(Inbound::has_own_context);
+                set_up(entry);
             };
-            let author = for_message.map(|inbound| Author::of(inbound, true));
             let index = list.index_for_work();
-            Slot { agent: self, conversation, list, index }.fill(Stage::Ready, author, set_up, job);
+            Slot { agent: self, conversation, list, index }.fill(Stage::Ready, None, set_up, job);
             list.advance();
             None
         });
@@ -359,13 +386,11 @@ async fn drop_message(handle: EntryHandle, row: Option<Row>) {
 
 async fn run_in_queue(
     handle: EntryHandle,
-    id: ConversationId,
     work: impl Future<Output = Result<(), TurnError>>,
 ) -> Outcome {
     let work = async {
         handle.wait_for(Stage::Running).await;
         handle.check_lease()?;
-        handle.agent.turns().histories.take(&id);
         let outcome = AssertUnwindSafe(work).catch_unwind().await;
         outcome.unwrap_or(Err(TurnError::Panicked))
     };

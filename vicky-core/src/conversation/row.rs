@@ -11,6 +11,7 @@ use super::list::Author;
 use crate::{
     content::Content,
     coordination::{InboxRow, InboxStore, NodeId},
+    forgetting::recordable,
     gate::held::HeldCall,
     identity::{ConversationId, Speaker},
     inbound::{Inbound, Occasion},
@@ -178,6 +179,15 @@ impl Row {
     pub(super) async fn save_progress(&self) -> Result<(), StoreError> {
         let progress = serde_json::to_string(&self.progress).unwrap_or_default();
         until_written(|| self.store.save_progress(self.node, &self.key, &progress)).await
+    }
+
+    /// Leaves only the command's name in the payload, and none of the channel's details.
+    pub(super) async fn redact(&self, inbound: &Inbound) -> Result<(), StoreError> {
+        let mut payload = Payload::new(Kind::Message, inbound, String::new(), Duration::ZERO);
+        recordable(&inbound.text).clone_into(&mut payload.text);
+        payload.speaker.name.clear();
+        let json = payload.to_json();
+        until_written(|| self.store.replace_payload(&self.key, &json)).await
     }
 
     pub(super) async fn finish(&self, summary: Option<&str>) -> Result<(), StoreError> {

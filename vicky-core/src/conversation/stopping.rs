@@ -1,8 +1,11 @@
 //! Stopping turns, recalling messages, and asking whether a conversation is busy.
 
+use std::time::Duration;
+
 use super::{
+    Conversations,
     job::Position,
-    list::{List, Stage},
+    list::{Entry, List, Stage},
     row::until_written,
 };
 use crate::{
@@ -10,6 +13,37 @@ use crate::{
     identity::{ConversationId, UserId},
     store::StoreError,
 };
+
+/// An erasing waits this long for messages that are ending. Only a slow hook makes them take longer.
+const ENDING_TIMEOUT: Duration = Duration::from_secs(2);
+const ENDING_POLL: Duration = Duration::from_millis(5);
+
+impl Conversations {
+    /// Ends the handling of the messages that are to be erased. `goes` gets each one's sender and id.
+    pub(crate) fn stop_messages(&self, id: &ConversationId, goes: impl Fn(&UserId, &str) -> bool) {
+        self.with_list(id, |list| {
+            for entry in &mut list.entries {
+                if let Some(sender) = entry.author.as_ref().map(|author| author.user.clone()) {
+                    entry.take_back(&|id| goes(&sender, id));
+                }
+            }
+        });
+    }
+
+    /// Waits until the messages whose work is over have left their rows and their traces.
+    pub(crate) async fn wait_for_ending_messages(&self, id: &ConversationId) {
+        let is_ending = |entry: &Entry| {
+            entry.stage == Stage::Finishing
+                || (entry.cancel.is_cancelled() && entry.stage != Stage::Running)
+        };
+        let all_ended = async {
+            while self.with_list(id, |list| list.entries.iter().any(is_ending)) == Some(true) {
+                tokio::time::sleep(ENDING_POLL).await;
+            }
+        };
+        tokio::time::timeout(ENDING_TIMEOUT, all_ended).await.ok();
+    }
+}
 
 impl Agent {
     /// Aborts the running and waiting turns of one person in a conversation, or with none, of
@@ -58,22 +92,6 @@ impl Agent {
         let stopped = inbox.stop(id, user, i64::MAX).await?;
         let is_elsewhere = |key: &&String| inbox.cluster().is_some() && !keys_here.contains(key);
         Ok(here + stopped.iter().filter(is_elsewhere).count())
-    }
-
-    /// Keeps a message that has been taken back from the model, if it has not seen it yet, and
-    /// out of long-term memory.
-    pub fn take_back(&self, conversation: &ConversationId, id: &str) {
-        let conversations = self.conversations();
-        conversations.overheard.take_back(conversation, id);
-        conversations.with_list(conversation, |list| {
-            for entry in &mut list.entries {
-                entry.take_back(id);
-            }
-        });
-        if let Some(memory) = self.settings(conversation).memory.clone() {
-            let (conversation, id) = (conversation.clone(), id.to_owned());
-            conversations.spawn(async move { memory.taken_back(&conversation, &id).await });
-        }
     }
 
     /// Whether a turn of the conversation runs or waits.

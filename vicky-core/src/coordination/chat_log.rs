@@ -39,6 +39,14 @@ pub trait ChatLogStore: Send + Sync + 'static {
         limit: u32,
     ) -> Result<Vec<ChatLogRow>, StoreError>;
 
+    /// Up to `limit` of a conversation's rows that come after this time and id, the oldest first.
+    async fn rows_after(
+        &self,
+        conversation: &ConversationId,
+        after: (i64, &str),
+        limit: u32,
+    ) -> Result<Vec<ChatLogRow>, StoreError>;
+
     /// Deletes the rows from before that time.
     async fn discard_older(&self, time_us: i64) -> Result<(), StoreError>;
 }

@@ -106,5 +106,8 @@ pub trait Cluster: Send + Sync {
     /// Some of the batches that begin after that id, in order. Ids are microseconds since 1970.
     async fn events(&self, topic: &str, after: u64) -> Result<Vec<EventBatch>, StoreError>;
 
+    /// Deletes a topic's batches that begin at or before that id.
+    async fn discard_events(&self, topic: &str, until: u64) -> Result<(), StoreError>;
+
     fn keeps_events_for(&self) -> Duration;
 }

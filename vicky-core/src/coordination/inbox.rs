@@ -79,6 +79,8 @@ pub struct Lease {
 #[derive(Debug, Clone, PartialEq)]
 pub struct RowSummary {
     pub key: String,
+    /// It is empty for a run of version 0.1.0.
+    pub speaker: UserId,
     pub summary: String,
     pub is_finished: bool,
 }
@@ -133,6 +135,18 @@ pub trait InboxStore: Send + Sync + 'static {
 
     /// Up to `limit` summaries of rows whose keys start with `prefix`, the highest key first.
     async fn summaries(&self, prefix: &str, limit: u32) -> Result<Vec<RowSummary>, StoreError>;
+
+    /// The summaries of a conversation's finished rows.
+    async fn finished_summaries(
+        &self,
+        conversation: &ConversationId,
+    ) -> Result<Vec<RowSummary>, StoreError>;
+
+    /// Replaces the summary of a finished row, if it still has one.
+    async fn redact_summary(&self, key: &str, summary: &str) -> Result<(), StoreError>;
+
+    /// Replaces the payload of an open row.
+    async fn replace_payload(&self, key: &str, payload: &str) -> Result<(), StoreError>;
 
     /// Replaces the summary of an open row, if it still has one.
     async fn update_summary(&self, key: &str, summary: &str) -> Result<(), StoreError>;

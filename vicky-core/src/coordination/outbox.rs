@@ -104,6 +104,9 @@ pub trait OutboxStore: Send + Sync + 'static {
     /// The payload of a row that is `queued` or `sending`.
     async fn payload(&self, seq: i64) -> Result<Option<String>, StoreError>;
 
+    /// Replaces the payload of a row that is `queued`. With none, the row is given up as `failed`.
+    async fn redact(&self, seq: i64, payload: Option<&str>) -> Result<(), StoreError>;
+
     /// Marks rows of one chat and account as `sending` by `node`. Gives false, and changes nothing,
     /// unless all are `queued` or already marked by `node`, and no other row of theirs is `sending`.
     async fn begin_attempt(&self, node: NodeId, seqs: &[i64]) -> Result<bool, StoreError>;

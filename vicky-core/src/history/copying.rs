@@ -35,8 +35,7 @@ impl History {
         Ok(history)
     }
 
-    /// The context up to the end of a turn, or all of it. It is made of what the model would see, so
-    /// that nothing forgotten comes back. None if that turn is not in it.
+    /// The context up to the end of a turn, or all of it. It gives none if that turn is not in it.
     pub(crate) fn until(&self, turn: Option<EntryId>) -> Option<Vec<Arc<Message>>> {
         let mut end = EntryId::MAX;
         if let Some(turn) = turn {
@@ -51,7 +50,9 @@ impl History {
             let record = match Message::clone(message) {
                 Message::User(user) => Record::User(user),
                 Message::Notice(text) => Record::Notice { text },
-                Message::Summary(summary) => Record::Summary { keep_from: self.next_id(), summary },
+                Message::Summary(summary) => {
+                    Record::Summary { keep_from: self.next_id(), summary, is_partial: false }
+                }
                 Message::Assistant(step) => Record::Assistant {
                     text: step.text,
                     is_spoken: step.is_spoken,

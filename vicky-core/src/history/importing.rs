@@ -62,6 +62,7 @@ fn records(message: Imported, id: crate::EntryId, chat: &ConversationId) -> Vec<
             vec![Record::Summary {
                 keep_from: id,
                 summary: Summary { text, author: None, role: Role::Member },
+                is_partial: false,
             }]
         }
         Imported::Answered(text, calls) if calls.is_empty() && text.trim().is_empty() => Vec::new(),

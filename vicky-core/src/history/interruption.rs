@@ -44,6 +44,10 @@ impl History {
         while next > 0 {
             let (first, page) =
                 (next, self.store.ancestors(&self.conversation, Some(next), PAGE).await?);
+            // Only pruning leaves gaps among the ids, and it takes nothing recent.
+            if page.is_empty() {
+                break;
+            }
             // Where the path skips entries, the next page begins with those.
             for entry in page {
                 if entry.id != next {

@@ -2,10 +2,12 @@
 
 mod copying;
 mod cuts;
-mod forgetting;
+mod erasing;
 pub(crate) mod importing;
 mod interruption;
 mod message;
+pub(crate) mod pruning;
+mod reading;
 mod record;
 mod user;
 
@@ -13,17 +15,18 @@ use std::sync::Arc;
 
 pub(crate) use self::{
     cuts::Room,
+    erasing::HistoryEraser,
     interruption::{Interruption, Stored},
     message::estimate_json,
     record::Record,
-    user::{NO_REPLY, one_line},
+    user::{MergedMessage, NO_REPLY, one_line},
 };
 pub use self::{
     message::{AnsweredCall, Message, Outcome, Step, Summary},
     user::UserMessage,
 };
 
-use self::forgetting::forgettings_between;
+use self::reading::{Reach, read_context};
 use crate::{
     identity::{ConversationId, Role, UserId},
     store::{EntryId, Store, StoreError},
@@ -63,8 +66,8 @@ pub(crate) struct History {
     conversation: ConversationId,
     head: Option<EntryId>,
     items: Vec<Item>,
-    /// Whether turns have left it.
-    is_cut: bool,
+    /// Whether an erasing has taken the summary of its older turns, which is yet to be written anew.
+    pub(crate) lacks_summary: bool,
     /// The preferences that memory gave with the newest message.
     pub(crate) standing: Vec<String>,
     /// Whether a provider has refused this context since it last answered.
@@ -80,16 +83,28 @@ impl History {
         store: Arc<dyn Store>,
         conversation: ConversationId,
     ) -> Result<Self, StoreError> {
-        let records = read_context(&*store, &conversation).await?;
-        let mut elsewhere = forgettings_between(&*store, &conversation, &records).await?;
-        let mut history = Self::of(store, conversation, std::iter::empty());
-        for (id, record) in records.into_iter().rev() {
-            while let Some((_, forgetting)) = elsewhere.pop_if(|(at, _)| *at < id) {
-                history.forget(&forgetting);
-            }
-            history.apply(id, record);
-        }
+        Self::read(store, conversation, Reach::Context).await
+    }
+
+    async fn read(
+        store: Arc<dyn Store>,
+        conversation: ConversationId,
+        reach: Reach,
+    ) -> Result<Self, StoreError> {
+        let records = read_context(&*store, &conversation, reach).await?.records;
+        let mut history = Self::of(store, conversation, records.into_iter().rev());
+        // Pruning may have taken the start of a turn, and some providers want a person to speak first.
+        let is_orphan = |item: &&Item| matches!(*item.message, Message::Assistant(_));
+        history.items.drain(..history.items.iter().take_while(is_orphan).count());
         Ok(history)
+    }
+
+    /// The context with the turns that its summary lacks, and the entry before which those lie.
+    pub(crate) async fn with_unsummarised_turns(&self) -> Result<(Self, EntryId), StoreError> {
+        let mut turns = self.items.iter().filter(|it| !matches!(*it.message, Message::Summary(_)));
+        let keep_from = turns.next().map_or(self.next_id(), |item| item.id);
+        let (store, conversation) = (Arc::clone(&self.store), self.conversation.clone());
+        Ok((Self::read(store, conversation, Reach::LastWholeSummary).await?, keep_from))
     }
 
     pub(crate) fn of(
@@ -102,7 +117,7 @@ impl History {
             conversation,
             head: None,
             items: Vec::new(),
-            is_cut: false,
+            lacks_summary: false,
             standing: Vec::new(),
             was_refused: false,
             summary_due_at: 0,
@@ -163,13 +178,27 @@ impl History {
         self.items.iter().filter(|item| item.opens_turn())
     }
 
-    pub(crate) async fn append(&mut self, record: Record) -> Result<(), StoreError> {
+    pub(crate) async fn append(&mut self, mut record: Record) -> Result<(), StoreError> {
         loop {
             let id = self.next_id();
             match self.store.append(&self.conversation, record.entry(id, self.head)?).await {
-                Err(StoreError::Conflict) => self.catch_up_on_forgettings().await?,
+                Err(StoreError::Conflict) => self.reload_after_erasing().await?,
                 outcome => return outcome.map(|()| self.apply(id, record)),
             }
+            // A summary from before that erasing may hold what has gone.
+            record.void_summary();
+        }
+    }
+
+    /// Reads the context again, if all that another process has done to it since is to erase.
+    async fn reload_after_erasing(&mut self) -> Result<(), StoreError> {
+        let newest = self.store.ancestors(&self.conversation, None, PAGE).await?;
+        let known = newest.iter().position(|it| Some(it.id) == self.head).filter(|it| *it > 0);
+        let mut unknown = newest.iter().take(known.ok_or(StoreError::Conflict)?);
+        if unknown.all(|entry| matches!(Record::read(entry), Ok(Record::Erased))) {
+            self.reload().await
+        } else {
+            Err(StoreError::Conflict)
         }
     }
 
@@ -186,10 +215,9 @@ impl History {
 
     fn apply(&mut self, id: EntryId, record: Record) {
         let parent = self.head.replace(id);
-        self.is_cut |= matches!(
-            record,
-            Record::Trim { .. } | Record::Summary { .. } | Record::Drop { .. } | Record::Clear
-        );
+        if matches!(&record, Record::User(message) if !message.joins_turn) {
+            while self.items.pop_if(|last| last.message.is_empty_placeholder()).is_some() {}
+        }
         let mut push = |message| self.items.push(Item::new(id, parent, message));
         match record {
             Record::User(message) => push(Message::User(message)),
@@ -206,9 +234,12 @@ impl History {
                 }
             }
             Record::Trim { keep_from } => self.items.retain(|item| item.id >= keep_from),
-            Record::Summary { keep_from, summary } => {
+            Record::Summary { keep_from, summary, is_partial } => {
                 self.items.retain(|item| item.id >= keep_from);
-                self.items.insert(0, Item::new(keep_from - 1, None, Message::Summary(summary)));
+                self.lacks_summary = is_partial;
+                if !summary.text.is_empty() {
+                    self.items.insert(0, Item::new(keep_from - 1, None, Message::Summary(summary)));
+                }
             }
             Record::Shrink { before } => {
                 let old = self.items.iter_mut().take_while(|item| item.id < before);
@@ -220,8 +251,7 @@ impl History {
                 self.was_refused = true;
             }
             Record::Refused => self.was_refused = true,
-            Record::Forget(forgetting) => self.forget(&forgetting),
-            Record::Session { .. } | Record::Clear => {}
+            Record::Session { .. } | Record::Erased | Record::Clear => {}
         }
     }
 
@@ -270,32 +300,5 @@ impl History {
     pub(crate) fn is_unanswered(&self) -> bool {
         let mut turn = self.items.iter().rev().take_while(|item| !item.opens_turn());
         !turn.any(|item| matches!(*item.message, Message::Assistant(_)))
-    }
-}
-
-/// The records of the context, newest first. The cost does not grow with what lies before a cut.
-async fn read_context(
-    store: &dyn Store,
-    conversation: &ConversationId,
-) -> Result<Vec<(EntryId, Record)>, StoreError> {
-    let (mut records, mut from, mut oldest_kept) = (Vec::new(), None, 0);
-    loop {
-        let page = store.ancestors(conversation, from, PAGE).await?;
-        from = page.last().and_then(|entry| entry.parent);
-        for entry in page {
-            // It stays as a place, so that the first turn that is kept has a parent.
-            if entry.id < oldest_kept {
-                records.push((entry.id, Record::Clear));
-                return Ok(records);
-            }
-            let record = Record::read(&entry)?;
-            if let Record::Trim { keep_from } | Record::Summary { keep_from, .. } = record {
-                oldest_kept = oldest_kept.max(keep_from);
-            }
-            records.push((entry.id, record));
-        }
-        if from.is_none() {
-            return Ok(records);
-        }
     }
 }

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     history::{Outcome, Summary, UserMessage},
-    memory::Forgetting,
     provider::{Replay, ToolCall},
     store::{Entry, EntryId, StoreError},
 };
@@ -51,6 +50,9 @@ pub(crate) enum Record {
     Summary {
         keep_from: EntryId,
         summary: Summary,
+        /// Whether an erasing has taken all or a part of its text, so that it must be written anew.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_partial: bool,
     },
     /// The results before this entry are cut short, and its pictures are gone.
     Shrink {
@@ -64,8 +66,8 @@ pub(crate) enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         name: Option<String>,
     },
-    /// This has left all that came before, on every branch.
-    Forget(Forgetting),
+    /// Stands where a record has been erased. One is also appended after each erasing.
+    Erased,
     /// The root of a fresh context in the same session.
     Clear,
 }
@@ -76,9 +78,20 @@ impl Record {
             .map_err(|error| StoreError::Corrupt { id: entry.id, reason: error.to_string() })
     }
 
+    pub(crate) fn to_json(&self) -> Result<String, StoreError> {
+        serde_json::to_string(self).map_err(StoreError::backend)
+    }
+
     pub(crate) fn entry(&self, id: EntryId, parent: Option<EntryId>) -> Result<Entry, StoreError> {
-        let body = serde_json::to_string(self).map_err(StoreError::backend)?;
-        let entry = Entry::new(id, parent, chrono::Utc::now().timestamp_millis(), body);
-        Ok(Entry { is_landmark: matches!(self, Self::Session { .. } | Self::Forget(_)), ..entry })
+        let entry = Entry::new(id, parent, chrono::Utc::now().timestamp_millis(), self.to_json()?);
+        Ok(Entry { is_landmark: matches!(self, Self::Session { .. }), ..entry })
+    }
+
+    /// Takes the text out of a summary, and says whether it had any.
+    pub(super) fn void_summary(&mut self) -> bool {
+        let Self::Summary { summary, is_partial, .. } = self else { return false };
+        let had_text = !std::mem::take(&mut summary.text).is_empty();
+        *is_partial |= had_text;
+        had_text
     }
 }

@@ -49,6 +49,18 @@ pub struct UserMessage {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub recalled: Vec<Recalled>,
+    /// The messages that make up its text, in order, if it was merged from several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) merged: Vec<MergedMessage>,
+}
+
+/// One of the messages that were merged into one. Each can be taken back by itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MergedMessage {
+    /// The channel's id for it.
+    pub(crate) id: Option<String>,
+    /// How many lines of the merged text are its own.
+    pub(crate) lines: usize,
 }
 
 impl UserMessage {
@@ -65,6 +77,7 @@ impl UserMessage {
             images: Vec::new(),
             joins_turn: false,
             recalled: Vec::new(),
+            merged: Vec::new(),
         }
     }
 
@@ -81,7 +94,7 @@ impl UserMessage {
     /// Whether its words have been forgotten.
     #[doc(hidden)]
     pub fn is_erased(&self) -> bool {
-        self.text == super::forgetting::ERASED_MESSAGE
+        self.text == super::erasing::ERASED_MESSAGE
     }
 
     pub(crate) fn without_memories(&self) -> String {
@@ -182,6 +195,7 @@ mod tests {
             images: Vec::new(),
             joins_turn: false,
             recalled: Vec::new(),
+            merged: Vec::new(),
         };
         let text = message.labelled();
         let starts: Vec<String> =

@@ -7,12 +7,15 @@ mod when;
 
 use std::{fmt, sync::Arc};
 
+use async_trait::async_trait;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
 pub use self::clock::{Admission, Venue};
 use self::reminder::{NAMESPACE, Reminder};
 use crate::{
+    agent::Agent,
+    forgetting::{Eraser, Forgetting},
     identity::ConversationId,
     store::{StateStore, StoreError},
     tool::{Tool, ToolGroup},
@@ -65,6 +68,30 @@ impl Reminders {
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let tools = Arc::clone(&self.0).tools().into_iter();
         tools.chain([tools::command(Arc::clone(&self.0))]).collect()
+    }
+}
+
+/// A reminder holds its creator's words, so it is cancelled when those go.
+#[async_trait]
+impl Eraser for Reminders {
+    async fn erase(
+        &self,
+        _: &Agent,
+        conversation: &ConversationId,
+        forgetting: &Arc<Forgetting>,
+    ) -> Result<(), StoreError> {
+        let (chat, senders) = (conversation.to_string(), forgetting.senders());
+        for (reminder, _) in self.0.all().await? {
+            let creator = &reminder.creator.id;
+            let set_ms = reminder.set_ms.unwrap_or(i64::MAX);
+            let repeats = || forgetting.is_repeated_in(&reminder.text, set_ms, Some(creator));
+            if reminder.conversation == chat
+                && (forgetting.takes_all_of(creator) || (senders.contains(creator) && repeats()))
+            {
+                self.0.store.put(NAMESPACE, &reminder.id.to_string(), None).await?;
+            }
+        }
+        Ok(())
     }
 }
 

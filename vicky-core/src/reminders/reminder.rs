@@ -23,6 +23,9 @@ pub(super) struct Reminder {
     pub(super) cron: Option<String>,
     #[serde(default)]
     pub(super) route: Option<String>,
+    /// When it was set, in milliseconds since 1970. Version 0.1.0 did not store this.
+    #[serde(default)]
+    pub(super) set_ms: Option<i64>,
 }
 
 impl Reminder {

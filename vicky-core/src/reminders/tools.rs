@@ -66,6 +66,7 @@ impl Shared {
             due: due.map_err(ToolError::new)?,
             cron: cron.map(str::to_owned),
             route: context.inbound().route.clone(),
+            set_ms: Some(Utc::now().timestamp_millis()),
         };
         self.add(&mut reminder, is_unbounded).await?;
         let language = context.language();

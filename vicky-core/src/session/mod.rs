@@ -101,14 +101,19 @@ impl Sessions {
 
     /// The sessions by their last use, the present one first. It looks back 1,000 changes.
     pub async fn list(&self) -> Result<Vec<Session>, StoreError> {
-        let (mut landmarks, mut before) = (Vec::new(), Some(EntryId::MAX));
-        while let Some(end) = before.filter(|_| landmarks.len() < MAX_LANDMARKS as usize) {
-            let page = self.store.landmarks(&self.conversation, end, MAX_LANDMARKS).await?;
-            before = page.get(MAX_LANDMARKS as usize - 1).map(|it| it.id);
-            landmarks.extend(
-                page.into_iter().filter(|it| !matches!(Record::read(it), Ok(Record::Forget(_)))),
-            );
+        let mut kept = Vec::new();
+        for session in self.named_by_landmarks().await? {
+            // Pruning may have taken all of an earlier session.
+            if kept.is_empty() || self.last_used(&session).await?.is_some() {
+                kept.push(session);
+            }
         }
+        Ok(kept)
+    }
+
+    async fn named_by_landmarks(&self) -> Result<Vec<Session>, StoreError> {
+        let landmarks =
+            self.store.landmarks(&self.conversation, EntryId::MAX, MAX_LANDMARKS).await?;
         let (mut end, mut sessions) = (self.head().await?, Vec::<Session>::new());
         let mut add = |id: String, name, end| match sessions.iter_mut().find(|it| it.id == id) {
             Some(session) => session.ends.push(end),
@@ -128,7 +133,7 @@ impl Sessions {
     /// The session that turns go to.
     pub async fn present(&self) -> Result<Session, StoreError> {
         let first = || Session { id: FIRST.to_owned(), name: None, ends: Vec::new() };
-        Ok(self.list().await?.into_iter().next().unwrap_or_else(first))
+        Ok(self.named_by_landmarks().await?.into_iter().next().unwrap_or_else(first))
     }
 
     /// When a session was last used.

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 
 use crate::{
     identity::ConversationId,
-    store::{Entry, EntryId, StateStore, Store, StoreError},
+    store::{Entry, EntryId, ErasableStore, StateStore, Store, StoreError},
 };
 
-/// Keeps all in memory and never drops any: for tests and short-lived programs.
+/// Keeps all in memory and drops nothing by itself: for tests and short-lived programs.
 #[derive(Debug, Default)]
 pub struct InMemoryStore {
     entries: Mutex<HashMap<ConversationId, BTreeMap<EntryId, Entry>>>,
@@ -19,6 +19,10 @@ pub struct InMemoryStore {
 
 #[async_trait]
 impl Store for InMemoryStore {
+    fn erasable(&self) -> Option<&dyn ErasableStore> {
+        Some(self)
+    }
+
     async fn remove(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         self.entries.lock().remove(conversation);
         Ok(())
@@ -63,6 +67,76 @@ impl Store for InMemoryStore {
             .take(limit as usize)
             .cloned()
             .collect())
+    }
+}
+
+impl InMemoryStore {
+    fn with_entries<T: Default>(
+        &self,
+        conversation: &ConversationId,
+        apply: impl FnOnce(&mut BTreeMap<EntryId, Entry>) -> T,
+    ) -> Result<T, StoreError> {
+        Ok(self.entries.lock().get_mut(conversation).map(apply).unwrap_or_default())
+    }
+}
+
+#[async_trait]
+impl ErasableStore for InMemoryStore {
+    async fn conversation_after(&self, name: &str) -> Result<Option<(String, i64)>, StoreError> {
+        let conversations = self.entries.lock();
+        let firsts = conversations.iter().filter_map(|(id, entries)| {
+            Some((id.to_string(), entries.first_key_value()?.1.created_ms))
+        });
+        Ok(firsts.filter(|(other, _)| other.as_str() > name).min())
+    }
+
+    async fn last_before(
+        &self,
+        conversation: &ConversationId,
+        time_ms: i64,
+    ) -> Result<EntryId, StoreError> {
+        self.with_entries(conversation, |entries| {
+            entries.values().rfind(|entry| entry.created_ms < time_ms).map_or(0, |entry| entry.id)
+        })
+    }
+
+    async fn entries_after(
+        &self,
+        conversation: &ConversationId,
+        after: EntryId,
+        limit: u32,
+    ) -> Result<Vec<Entry>, StoreError> {
+        self.with_entries(conversation, |entries| {
+            entries
+                .range(after + 1..)
+                .take(limit as usize)
+                .map(|(_, entry)| entry.clone())
+                .collect()
+        })
+    }
+
+    async fn replace(
+        &self,
+        conversation: &ConversationId,
+        old: &Entry,
+        body: &str,
+    ) -> Result<bool, StoreError> {
+        self.with_entries(conversation, |entries| {
+            let entry = entries.get_mut(&old.id).filter(|entry| entry.body == old.body);
+            entry.map(|entry| body.clone_into(&mut entry.body)).is_some()
+        })
+    }
+
+    async fn delete(
+        &self,
+        conversation: &ConversationId,
+        ids: Vec<EntryId>,
+    ) -> Result<(), StoreError> {
+        self.with_entries(conversation, |entries| {
+            for id in ids {
+                entries.remove(&id);
+            }
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where history is kept.
 
+mod erasable;
 mod memory;
 mod notes;
 #[cfg(feature = "sqlite")]
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use erasable::ErasableStore;
 pub use memory::InMemoryStore;
 pub use notes::{
     Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings, Scope, Terms,
@@ -23,7 +25,7 @@ use crate::identity::ConversationId;
 /// An entry's number in its conversation. They count up from 1, and the highest is the head.
 pub type EntryId = i64;
 
-/// One node of a conversation's tree. Entries are never changed.
+/// One node of a conversation's tree. Only erasing ever changes an entry.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
@@ -77,6 +79,13 @@ pub trait Store: Send + Sync + 'static {
     async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         self.remove(conversation).await
     }
+
+    /// The means to change and delete single entries. Without them, a message that is taken back
+    /// stays in the history.
+    #[doc(hidden)]
+    fn erasable(&self) -> Option<&dyn ErasableStore> {
+        None
+    }
 }
 
 #[async_trait]
@@ -109,6 +118,10 @@ impl<T: Store + ?Sized> Store for Arc<T> {
 
     async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         (**self).erase(conversation).await
+    }
+
+    fn erasable(&self) -> Option<&dyn ErasableStore> {
+        (**self).erasable()
     }
 }
 

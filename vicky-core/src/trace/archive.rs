@@ -10,6 +10,8 @@ use chrono::{TimeDelta, Utc};
 use parking_lot::Mutex;
 
 use crate::{
+    forgetting::Forgetting,
+    identity::ConversationId,
     store::{StateStore, StoreError},
     trace::{TraceRecord, TraceStep},
 };
@@ -103,6 +105,35 @@ impl TraceArchive {
         let mut records = self.newest(SEARCHED_FOR_ERRORS).await?;
         records.retain(|record| record.steps.iter().any(names_it));
         Ok(records)
+    }
+
+    /// Erases from the records of a conversation.
+    #[doc(hidden)]
+    pub async fn erase(
+        &self,
+        conversation: &ConversationId,
+        forgetting: &Forgetting,
+    ) -> Result<(), StoreError> {
+        let conversation = conversation.to_string();
+        for key in self.store.keys(&self.namespace).await? {
+            let saved_ms = key.split(' ').next().and_then(|time| time.parse().ok()).unwrap_or(0);
+            // Recalls are frequent and recent. What `/forget` takes may be older than all it has found.
+            if saved_ms < forgetting.since_ms() && forgetting.is_recall() {
+                continue;
+            }
+            let Some(old) = self.store.get(&self.namespace, &key).await? else { continue };
+            let record = serde_json::from_str::<TraceRecord>(&old).ok();
+            let Some(record) = record.filter(|it| it.conversation == conversation) else {
+                continue;
+            };
+            let rest = record.clone().without(forgetting, saved_ms);
+            if rest.as_ref() != Some(&record) {
+                let new = rest.map(|rest| serde_json::to_string(&rest));
+                let new = new.transpose().map_err(StoreError::backend)?;
+                self.store.swap(&self.namespace, &key, Some(&old), new.as_deref()).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The newest `count` records, newest first.

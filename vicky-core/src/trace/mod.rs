@@ -1,6 +1,7 @@
 //! What became of one message, step by step.
 
 mod archive;
+mod erasing;
 mod explanation;
 
 use std::{borrow::Cow, sync::Arc};
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::archive::TraceArchive;
 use crate::{
-    agent::ending::Ending, identity::Speaker, inbound::Inbound, provider::ToolCall, text::cut,
+    agent::ending::Ending, forgetting::recordable, identity::Speaker, inbound::Inbound,
+    provider::ToolCall, text::cut,
 };
 
 const MAX_STEPS: usize = 256;
@@ -178,7 +180,7 @@ pub struct TraceRecord {
 impl TraceRecord {
     /// The message, with the steps that its trace has so far.
     pub fn of(inbound: &Inbound) -> Self {
-        let mut text = inbound.text.clone();
+        let mut text = recordable(&inbound.text).to_owned();
         cut(&mut text, MAX_CHARS);
         Self {
             id: inbound.id.clone().unwrap_or_default(),

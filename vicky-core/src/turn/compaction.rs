@@ -84,7 +84,20 @@ impl Exchange {
         room: Room,
     ) -> Result<Summarised, StoreError> {
         let Some(keep_from) = history.cut_point(room) else { return Ok(Summarised::NothingOld) };
-        let (old, mut summary) = self.old_turns(history, keep_from);
+        let (old, summary) = self.old_turns(history, keep_from);
+        let is_partial = history.lacks_summary;
+        self.summarise_into(history, keep_from, &old, summary, is_partial).await
+    }
+
+    /// Gives `summary` a text made of `old`, and has it stand for all before `keep_from`.
+    pub(super) async fn summarise_into(
+        self: &Arc<Self>,
+        history: &mut History,
+        keep_from: EntryId,
+        old: &[Arc<Message>],
+        mut summary: Summary,
+        is_partial: bool,
+    ) -> Result<Summarised, StoreError> {
         let turns =
             old.iter().filter(|it| matches!(&***it, Message::User(it) if !it.joins_turn)).count();
         for hooks in self.agent.gate().hooks.at(HookPoint::BeforeCompact) {
@@ -95,13 +108,13 @@ impl Exchange {
             }
         }
         if summary.text.trim().is_empty() {
-            match self.write_summary(&old).await {
+            match self.write_summary(old).await {
                 Ok(text) => summary.text = text,
                 Err(error) => return Ok(Summarised::Failed(error)),
             }
         }
         cut(&mut summary.text, MAX_SUMMARY_CHARS);
-        history.append(Record::Summary { keep_from, summary }).await?;
+        history.append(Record::Summary { keep_from, summary, is_partial }).await?;
         self.inbound.trace().into_iter().for_each(|trace| {
             trace.note(self.settings.language.pick(
                 format!("Old turns became a summary: {turns}."),
@@ -112,7 +125,11 @@ impl Exchange {
     }
 
     /// What is to be summarised, and a summary with no text that has the same marks.
-    fn old_turns(&self, history: &History, keep_from: EntryId) -> (Vec<Arc<Message>>, Summary) {
+    pub(super) fn old_turns(
+        &self,
+        history: &History,
+        keep_from: EntryId,
+    ) -> (Vec<Arc<Message>>, Summary) {
         // A group's summary is for everyone, so it is made of what everyone may see.
         let is_shared = self.inbound.conversation.group_id().is_some();
         let old = history.before(keep_from, if is_shared { Role::Member } else { Role::Admin });

@@ -5,7 +5,7 @@ use futures_util::future::OptionFuture;
 use super::running::Running;
 use crate::{
     agent::exchange::Exchange,
-    attachments::Attachments,
+    attachments::{Attachments, Excerpt},
     conversation::QueuedTurn,
     history::{Message, Record, UserMessage},
     identity::Role,
@@ -34,6 +34,7 @@ impl Running<'_> {
         self.overheard.extend(excerpts.iter().cloned());
         excerpts.retain(|it| it.id.is_none() || attached.iter().all(|quoted| quoted.id != it.id));
         excerpts.extend(attached);
+        self.drop_erased(inbound, &mut excerpts).await?;
         // What enters a shared history is there for everyone.
         let role = if inbound.conversation.group_id().is_some() && !is_delegated {
             Role::Member
@@ -47,6 +48,7 @@ impl Running<'_> {
             excerpts,
             images,
             joins_turn,
+            merged: if text == inbound.text { inbound.merged.clone() } else { Vec::new() },
             ..UserMessage::of(inbound, text)
         };
         self.history.standing.clear();
@@ -66,6 +68,25 @@ impl Running<'_> {
                 self.history.append(Record::Notice { text }).await?;
             }
         }
+        Ok(())
+    }
+
+    /// Drops the excerpts whose messages have been erased while they waited for this turn.
+    async fn drop_erased(
+        &self,
+        inbound: &Inbound,
+        excerpts: &mut Vec<Excerpt>,
+    ) -> Result<(), StoreError> {
+        if excerpts.is_empty() {
+            return Ok(());
+        }
+        let (agent, conversation) = (&self.exchange.agent, &inbound.conversation);
+        let forgotten = agent.forgotten(conversation).await?;
+        let overheard = &agent.conversations().overheard;
+        excerpts.retain(|excerpt| {
+            !excerpt.message_id().is_some_and(|id| overheard.is_taken_back(conversation, id))
+                && !forgotten.may_have_missed(excerpt, inbound)
+        });
         Ok(())
     }
 
@@ -101,6 +122,9 @@ impl Running<'_> {
         });
         for waiting in theirs.filter(|it| !it.cancel.is_cancelled()).take(most) {
             let Some(next) = waiting.screen().await else { continue };
+            if waiting.cancel.is_cancelled() {
+                continue;
+            }
             if next.inbound.speaker.role != inbound.speaker.role {
                 break;
             }

@@ -8,6 +8,7 @@ mod listening;
 pub(crate) mod output;
 mod progress;
 pub(crate) mod prompt;
+mod renewal;
 mod request;
 mod resuming;
 mod running;

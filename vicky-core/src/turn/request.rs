@@ -33,8 +33,11 @@ pub(crate) fn is_for_good(error: &TurnError) -> bool {
 impl Running<'_> {
     pub(crate) async fn request(&mut self, with_tools: bool) -> Result<Answer, TurnError> {
         let (exchange, room) = (self.exchange, Room::of(&self.exchange.settings));
+        self.catch_up_on_erasing().await?;
         if !self.history.fits(room) {
             self.has_cut |= exchange.make_room(&mut self.history, room).await?;
+            // That may have taken a request of its own.
+            self.catch_up_on_erasing().await?;
         }
         let mut outcome = self.send(&self.history, with_tools).await;
         if let Some(error) = refusal(&outcome).filter(|it| it.may_be_about_content())
@@ -67,6 +70,22 @@ impl Running<'_> {
                 self.without_suspects(kind, with_tools).await?.map_or(outcome, Ok)
             }
             _ => outcome,
+        }
+    }
+
+    /// Erases what has been taken back since the last request, and renews the summary if that is due.
+    async fn catch_up_on_erasing(&mut self) -> Result<(), StoreError> {
+        let Exchange { agent, inbound, delegation, .. } = &**self.exchange;
+        if delegation.is_some() || inbound.has_own_context() {
+            return Ok(());
+        }
+        loop {
+            if agent.erase_recalls(&inbound.conversation, Some(self.history.newest_turn())).await? {
+                self.history.reload().await?;
+            }
+            if !Box::pin(agent.renew_summary(&inbound.conversation, &mut self.history)).await? {
+                return Ok(());
+            }
         }
     }
 

@@ -76,6 +76,9 @@ impl Running<'_> {
                 }
                 Some(Ending::Answered)
             }
+            Interruption::Reached(Message::User(message), _) if message.is_erased() => {
+                Some(Ending::Aborted)
+            }
             Interruption::Reached(Message::Notice(text), _) if text == WAS_STOPPED => {
                 Some(Ending::Aborted)
             }

@@ -107,6 +107,7 @@ impl Channel for Opener {
                 components: Arc::clone(&self.components),
                 platform: Arc::clone(platform),
                 place: place.clone(),
+                agent: self.agent.clone(),
                 message: Arc::clone(&entry),
                 has_vision: self.agent.settings(chat).has_vision(),
                 has_hooks: self.agent.has_hooks(HookPoint::Message),

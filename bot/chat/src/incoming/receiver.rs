@@ -23,7 +23,7 @@ use crate::{
     adapter::Outgoing,
     components::Components,
     events::{Event, EventHandler, Incoming, NotStored, Receipt},
-    log::Entry,
+    log::{Entry, Source},
     message::{Address, FileRef, Part, words},
     nodes,
     platform::Platform,
@@ -243,8 +243,15 @@ impl Inner {
 
     fn take_back(&self, place: &Address, id: &str) {
         let chat = self.platform.ids.conversation(&place.chat);
-        self.components.log.recall(&chat, id);
-        self.agent.take_back(&chat, id);
+        let Components { log, settings, .. } = &*self.components;
+        // An admin is heard in every chat.
+        let is_heard = |entry: &Entry| entry.has_id(id) && entry.source() != Source::Unheard;
+        let may_be_stored = settings.now().allows(&self.platform.ids, &chat)
+            || log.find_recent(&chat, is_heard).is_some();
+        log.recall(&chat, id);
+        if may_be_stored {
+            self.agent.take_back(&chat, id);
+        }
     }
 
     /// The chat and the person of an event, if the chat is heard and this account serves it.

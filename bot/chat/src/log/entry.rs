@@ -2,17 +2,18 @@
 
 use std::{
     borrow::Cow,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use chrono::{DateTime, FixedOffset, TimeDelta};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use vicky_core::{Inbound, Occasion, Speaker, TraceRecord, TraceStep, coordination::ChatLogRow};
+use vicky_core::{
+    Inbound, Occasion, Speaker, TraceRecord, TraceStep, coordination::ChatLogRow,
+    forgetting::recordable,
+};
 
+use super::answer::{Addressee, Answer};
 use crate::{
     ids::Ids,
     message::{Address, OWN_NAME, Part},
@@ -43,6 +44,10 @@ enum Screening {
     Passed,
     Reworded(String),
     Withheld,
+    /// It has been forgotten, and this entry has neither its words nor its sender's name.
+    Erased,
+    /// An erasing has put another entry in its place.
+    Superseded,
 }
 
 /// What the model may be given of a message.
@@ -64,6 +69,8 @@ pub(crate) struct Entry {
     pub(crate) account: String,
     /// Those that its text does not stand for.
     pub(crate) parts: Vec<Part>,
+    /// For a message of the bot's: whom it answers.
+    pub(super) addressees: Vec<Addressee>,
     state: Mutex<State>,
     /// For an entry from the store, which has no trace: its steps, and whether a turn followed them.
     stored_steps: Option<(Vec<TraceStep>, bool)>,
@@ -96,6 +103,10 @@ struct Body {
     has_turn: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_foreign: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    addressees: Vec<Addressee>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_erased: bool,
 }
 
 const WITHHELD: &str = "[withheld]";
@@ -125,8 +136,9 @@ impl Entry {
     ) -> Self {
         let is_ignored =
             !verdict.is_heard() && verdict != Verdict::Own && inbound.occasion == Occasion::Asked;
-        let kept = start_of(&inbound.text, if is_ignored { MAX_CHARS_UNHEARD } else { MAX_CHARS });
-        if kept.len() < inbound.text.len() {
+        let max_chars = if is_ignored { MAX_CHARS_UNHEARD } else { MAX_CHARS };
+        let kept = start_of(recordable(&inbound.text), max_chars);
+        if kept != inbound.text {
             inbound.text = kept.to_owned();
         }
         parts.retain(|part| !is_ignored && !part.is_words());
@@ -138,6 +150,7 @@ impl Entry {
             inbound,
             account,
             parts,
+            addressees: Vec::new(),
             state: Mutex::new(State { verdict, screening }),
             stored_steps: None,
             is_opened: false.into(),
@@ -152,13 +165,46 @@ impl Entry {
         ids: &Ids,
         to: Address,
         id: Option<String>,
-        text: String,
+        Answer { text, addressees }: Answer,
         now: DateTime<FixedOffset>,
-    ) -> Arc<Self> {
+    ) -> Self {
         let speaker = Speaker::member(ids.user(&to.account)).named(OWN_NAME);
         let mut inbound = Inbound::new(ids.conversation(&to.chat), speaker, text).at(now);
         inbound.id = id;
-        Arc::new(Self::new(inbound, to.account, Verdict::Own, Vec::new()))
+        Self { addressees, ..Self::new(inbound, to.account, Verdict::Own, Vec::new()) }
+    }
+
+    pub(super) fn answer(&self) -> Answer {
+        Answer { text: self.inbound.text.clone(), addressees: self.addressees.clone() }
+    }
+
+    /// The same message of the bot's, with what an erasing has left of it.
+    pub(super) fn with_answer(&self, Answer { text, addressees }: Answer) -> Self {
+        if text.is_empty() {
+            return self.erased();
+        }
+        let mut inbound = self.inbound.clone();
+        inbound.text = text;
+        Self { addressees, ..Self::new(inbound, self.account.clone(), Verdict::Own, Vec::new()) }
+    }
+
+    /// An entry that only says that the message was there.
+    pub(crate) fn erased(&self) -> Self {
+        let Inbound { conversation, speaker, sent_at, id, .. } = &self.inbound;
+        let speaker = Speaker::member(speaker.id.clone()).named("");
+        let mut inbound = Inbound::new(conversation.clone(), speaker, "").at(*sent_at);
+        inbound.id.clone_from(id);
+        let mut entry = Self::new(inbound, self.account.clone(), self.verdict(), Vec::new());
+        entry.state.get_mut().screening = Screening::Erased;
+        entry
+    }
+
+    pub(crate) fn is_erased(&self) -> bool {
+        matches!(self.state.lock().screening, Screening::Erased | Screening::Superseded)
+    }
+
+    pub(super) fn set_superseded(&self) {
+        self.state.lock().screening = Screening::Superseded;
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
@@ -183,7 +229,10 @@ impl Entry {
 
     /// Notes which text the hooks have let through, if any.
     pub(crate) fn set_screened(&self, text: Option<&str>) {
-        self.state.lock().screening = match text.map(|text| start_of(text, MAX_CHARS)) {
+        if self.is_erased() {
+            return;
+        }
+        self.state.lock().screening = match text.map(|it| start_of(recordable(it), MAX_CHARS)) {
             Some(text) if text == self.inbound.text => Screening::Passed,
             Some(text) => Screening::Reworded(text.to_owned()),
             None => Screening::Withheld,
@@ -244,7 +293,9 @@ impl Entry {
         let mut record = TraceRecord::of(&self.inbound);
         match &self.state.lock().screening {
             Screening::Reworded(text) => record.text.clone_from(text),
-            Screening::Withheld => WITHHELD.clone_into(&mut record.text),
+            Screening::Withheld | Screening::Erased | Screening::Superseded => {
+                WITHHELD.clone_into(&mut record.text)
+            }
             Screening::Pending | Screening::Passed => {}
         }
         let Some((steps, has_turn)) = &self.stored_steps else {
@@ -260,8 +311,11 @@ impl Entry {
         self.stored_steps.as_ref().map(|(steps, _)| steps.clone()).unwrap_or_default()
     }
 
-    /// Gives none for a message that has no id.
+    /// Gives none for a message that has no id, or whose place another entry has taken.
     pub(super) fn to_row(&self) -> Option<ChatLogRow> {
+        if self.state.lock().screening == Screening::Superseded {
+            return None;
+        }
         let Inbound { conversation, id, speaker, sent_at, .. } = &self.inbound;
         let mut steps = self.inbound.trace().map(|trace| trace.steps()).unwrap_or_default();
         // The steps of a turn are cleared once they are in the archive.
@@ -280,6 +334,8 @@ impl Entry {
             text: readable.map(|readable| readable.text),
             steps,
             has_turn,
+            addressees: self.addressees.clone(),
+            is_erased: self.is_erased(),
         };
         Some(ChatLogRow {
             conversation: conversation.clone(),
@@ -290,10 +346,13 @@ impl Entry {
     }
 
     pub(super) fn from_row(row: ChatLogRow, settings: &ChatSettings) -> Option<Self> {
-        let Body { speaker, sent_at, account, verdict, text, parts, steps, has_turn, is_foreign } =
-            serde_json::from_str(&row.body).ok()?;
-        let screening = if text.is_some() { Screening::Passed } else { Screening::Withheld };
-
+        let body: Body = serde_json::from_str(&row.body).ok()?;
+        let Body { speaker, sent_at, account, verdict, text, parts, steps, has_turn, .. } = body;
+        let screening = match text {
+            _ if body.is_erased => Screening::Erased,
+            Some(_) => Screening::Passed,
+            None => Screening::Withheld,
+        };
         let trace = vicky_core::Trace::default();
         trace.note(verdict.in_words(settings.language, ""));
         let mut inbound =
@@ -301,10 +360,10 @@ impl Entry {
                 .at(sent_at)
                 .addressed(verdict.wakes())
                 .traced(trace);
-        (inbound.id, inbound.foreign) = (Some(row.id), is_foreign);
+        (inbound.id, inbound.foreign) = (Some(row.id), body.is_foreign);
         let mut entry = Self::new(inbound, account, verdict, parts);
         entry.state.get_mut().screening = screening;
-        entry.stored_steps = Some((steps, has_turn));
+        (entry.stored_steps, entry.addressees) = (Some((steps, has_turn)), body.addressees);
         Some(entry)
     }
 }

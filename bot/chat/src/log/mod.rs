@@ -4,7 +4,9 @@
 //! the bot's own, and of their text only what the hooks let through. It is written in batches, by the
 //! node that has handled a message.
 
+mod answer;
 mod entry;
+mod erasing;
 mod recent;
 
 use std::{
@@ -20,10 +22,15 @@ use tokio::sync::Notify;
 use vicky_core::{
     ConversationId, StoreError,
     coordination::{ChatLogRow, ChatLogStore},
+    forgetting::Forgotten,
 };
 
-pub(crate) use self::entry::{Entry, Source};
 use self::recent::{MAX_PER_CHAT, Recent};
+pub(crate) use self::{
+    answer::{Addressee, Answer},
+    entry::{Entry, Source},
+    erasing::may_be_forgotten,
+};
 use crate::settings::LiveSettings;
 
 /// A crash loses the entries of at most this time.
@@ -119,14 +126,21 @@ impl ChatLog {
         }
     }
 
-    /// Removes a message that was taken back.
+    /// Removes a message that was taken back. If only the store has it, it is hidden at once, and its
+    /// row stays until the erasing has read when it was said.
     pub(crate) fn recall(&self, chat: &ConversationId, id: &str) {
-        self.recent.lock().recall(chat, id);
+        if !self.recent.lock().recall(chat, id) {
+            return;
+        }
         let recalled = &mut self.unsaved.lock().recalled;
         if recalled.len() < MAX_UNSAVED {
             recalled.push((chat.clone(), id.to_owned()));
             self.has_unsaved.notify_one();
         }
+    }
+
+    pub(crate) fn is_recalled(&self, chat: &ConversationId, id: &str) -> bool {
+        self.recent.lock().has_recalled(chat, id)
     }
 
     /// The newest entry of a chat in memory for which `is_wanted` holds.
@@ -153,9 +167,40 @@ impl ChatLog {
 
     /// The entries with these ids. Where the store fails, memory alone answers.
     pub(crate) async fn find(&self, chat: &ConversationId, ids: &[&str]) -> Vec<Arc<Entry>> {
+        self.find_trusting(chat, ids, Entry::is_screened).await
+    }
+
+    /// Like [`Self::find`], for showing them to the model. Another process may have erased from a
+    /// message that memory still has whole.
+    pub(crate) async fn find_to_show(
+        &self,
+        chat: &ConversationId,
+        ids: &[&str],
+        forgotten: &Forgotten,
+    ) -> Vec<Arc<Entry>> {
+        let is_current = |entry: &Entry| entry.is_screened() && !entry.may_be_covered_by(forgotten);
+        let mut found = self.find_trusting(chat, ids, is_current).await;
+        self.drop_doubtful(&mut found, forgotten);
+        found
+    }
+
+    /// Without a stored log, nothing tells which of a forgotten person's messages are left.
+    pub(crate) fn drop_doubtful(&self, entries: &mut Vec<Arc<Entry>>, forgotten: &Forgotten) {
+        if self.settings.now().chat_log_days == 0 {
+            entries.retain(|entry| !entry.may_be_covered_by(forgotten));
+        }
+    }
+
+    /// Asks the store for each message, unless memory has an entry for which `is_current` holds.
+    async fn find_trusting(
+        &self,
+        chat: &ConversationId,
+        ids: &[&str],
+        is_current: impl Fn(&Entry) -> bool,
+    ) -> Vec<Arc<Entry>> {
         let in_memory = ids.iter().filter_map(|id| self.find_recent(chat, |old| old.has_id(id)));
         let mut found = Vec::from_iter(in_memory);
-        let is_settled = |id: &str| found.iter().any(|old| old.has_id(id) && old.is_screened());
+        let is_settled = |id: &str| found.iter().any(|old| old.has_id(id) && is_current(old));
         let missing =
             Vec::from_iter(ids.iter().filter(|id| !is_settled(id)).map(|id| (*id).into()));
         if !missing.is_empty() && self.settings.now().chat_log_days > 0 {
@@ -177,7 +222,7 @@ impl ChatLog {
                 let (chat, id) = (&entry.inbound.conversation, &entry.inbound.id);
                 // Only the process that has handled a message knows more of it than the store.
                 let known = recent.of(chat).rfind(|old| old.inbound.id == *id);
-                if known.is_some_and(|old| old.is_opened.load(Relaxed)) {
+                if !entry.is_erased() && known.is_some_and(|old| old.is_opened.load(Relaxed)) {
                     continue;
                 }
                 if let Some(old) = recent.take(chat, |old| old.inbound.id == *id) {

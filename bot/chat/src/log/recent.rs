@@ -15,8 +15,9 @@ pub(super) struct Recent {
     /// Each chat's entries, oldest first.
     chats: LruCache<ConversationId, VecDeque<Arc<Entry>>>,
     count: usize,
-    /// Messages that were taken back, and may still be in the inbox or in the store.
-    recalled: LruCache<(ConversationId, String), ()>,
+    /// Messages that were taken back, and may still be in the inbox or in the store. Each has its
+    /// entry until the erasing has read that.
+    recalled: LruCache<(ConversationId, String), Option<Arc<Entry>>>,
 }
 
 impl Default for Recent {
@@ -27,9 +28,15 @@ impl Default for Recent {
 
 impl Recent {
     pub(super) fn is_recalled(&self, entry: &Entry) -> bool {
-        let key = |id: &String| (entry.inbound.conversation.clone(), id.clone());
-        !self.recalled.is_empty()
-            && entry.inbound.id.as_ref().is_some_and(|id| self.recalled.contains(&key(id)))
+        entry
+            .inbound
+            .id
+            .as_ref()
+            .is_some_and(|id| self.has_recalled(&entry.inbound.conversation, id))
+    }
+
+    pub(super) fn has_recalled(&self, chat: &ConversationId, id: &str) -> bool {
+        !self.recalled.is_empty() && self.recalled.contains(&(chat.clone(), id.to_owned()))
     }
 
     pub(super) fn insert(&mut self, entry: Arc<Entry>) {
@@ -69,9 +76,23 @@ impl Recent {
         Some(taken)
     }
 
-    pub(super) fn recall(&mut self, chat: &ConversationId, id: &str) {
-        while self.take(chat, |entry| entry.has_id(id)).is_some() {}
-        self.recalled.put((chat.clone(), id.to_owned()), ());
+    /// Says whether the message was in memory.
+    pub(super) fn recall(&mut self, chat: &ConversationId, id: &str) -> bool {
+        let entry = std::iter::from_fn(|| self.take(chat, |entry| entry.has_id(id))).last();
+        let was_known = entry.is_some();
+        let recalled = self.recalled.get_or_insert_mut((chat.clone(), id.to_owned()), || None);
+        *recalled = entry.or(recalled.take());
+        was_known
+    }
+
+    /// Gives up the entries of these recalled messages.
+    pub(super) fn take_recalled(
+        &mut self,
+        chat: &ConversationId,
+        ids: &[String],
+    ) -> Vec<Arc<Entry>> {
+        let take = |id: &String| self.recalled.peek_mut(&(chat.clone(), id.clone()))?.take();
+        ids.iter().filter_map(take).collect()
     }
 
     pub(super) fn of(&self, chat: &ConversationId) -> impl DoubleEndedIterator<Item = &Arc<Entry>> {

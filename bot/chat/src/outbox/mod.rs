@@ -3,6 +3,7 @@
 //! Adding a message never blocks. One task writes all that has been added in one transaction, and
 //! whoever must know that a message would outlast a crash waits for [`Outbox::flush`].
 
+mod erasing;
 mod payload;
 mod split;
 

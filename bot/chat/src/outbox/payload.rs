@@ -36,6 +36,9 @@ pub(crate) struct Payload {
     /// Whether it is for an admin, whose alerts must not lead to more alerts.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_alert: bool,
+    /// Whether it quotes other chats, where no forgetting would reach its copy in the chat log.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_unlogged: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -15,9 +15,11 @@ use vicky_core::{
 
 use crate::{
     adapter::Outgoing,
+    log::{Addressee, Answer},
     outbox::{MAX_PIECES, Payload, QueueId},
 };
 
+const UNLOGGED: &str = "[an answer of /why]";
 const PAGE_ROWS: usize = 100;
 /// A paced chat with more rows than this has a backlog.
 const MAX_WITHOUT_BACKLOG: usize = 5;
@@ -59,8 +61,8 @@ impl Row {
 
     /// A payload that cannot be read is blank, and the worker gives it up.
     fn set_payload(&mut self, json: &str) {
-        let mut payload: Payload = serde_json::from_str(json).unwrap_or_default();
-        self.question = payload.question.take();
+        let payload: Payload = serde_json::from_str(json).unwrap_or_default();
+        self.question.clone_from(&payload.question);
         self.payload = Some(payload);
         self.bytes = json.len();
     }
@@ -74,10 +76,14 @@ pub(super) struct Batch {
     /// The person whom the first row answers.
     pub(super) asker: Option<String>,
     pub(super) is_alert: bool,
+    /// The message as the chat log gets it.
+    pub(super) logged: Answer,
 }
 
 impl Batch {
     fn new(mut rows: Vec<Row>) -> Self {
+        let addressees = rows.iter().filter_map(|row| row.payload.as_ref()).map(Addressee::of);
+        let addressees = addressees.collect();
         let mut payloads = rows.iter_mut().map(|row| row.payload.take().unwrap_or_default());
         let first = payloads.next().unwrap_or_default();
         let Payload { content, is_markdown, thread, approval_code, details, is_alert, .. } = first;
@@ -88,8 +94,16 @@ impl Batch {
             Vec::from_iter(contents.iter().map(ToString::to_string)).join("\n").into()
         };
         let pieces = if first.pieces > 0 { contents } else { Vec::new() };
+        let text = if first.is_unlogged { UNLOGGED.to_owned() } else { content.to_string() };
         let message = Outgoing { content, is_markdown, pieces, approval_code, details };
-        Self { rows, message, thread, asker: first.asker, is_alert }
+        Self {
+            rows,
+            message,
+            thread,
+            asker: first.asker,
+            is_alert,
+            logged: Answer { text, addressees },
+        }
     }
 
     pub(super) fn seqs(&self) -> Vec<i64> {

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use vicky_core::{
     Agent, StoreError,
     coordination::{NodeId, OutboxStore, SendResult},
+    forgetting::Forgetting,
 };
 
 use super::{
@@ -19,6 +20,7 @@ use super::{
 use crate::{
     adapter::{Delivery, SendError, UnconfirmedSend},
     components::Components,
+    erasing::LaterErasings,
     log::Entry,
     losses::Loss,
     message::Address,
@@ -67,6 +69,7 @@ pub(super) struct SendWorker {
     /// Why this worker's last send gave no result, until the platform has said what became of it.
     doubt: Option<String>,
     offline_pause: Duration,
+    erasings: LaterErasings,
 }
 
 impl SendWorker {
@@ -78,6 +81,7 @@ impl SendWorker {
         queue: QueueId,
     ) -> Self {
         Self {
+            erasings: components.erasings.follow(&queue.conversation),
             components,
             agent,
             platform,
@@ -132,6 +136,15 @@ impl SendWorker {
         (self.page, self.has_new_rows) = (Page::empty(), true);
     }
 
+    /// Gives the erasings since the last call, or none if some were missed. They may have changed rows.
+    fn take_erasings(&mut self) -> Option<Vec<Arc<Forgetting>>> {
+        let erasings = self.erasings.take();
+        if erasings.as_ref().is_none_or(|erasings| !erasings.is_empty()) {
+            self.read_again();
+        }
+        erasings
+    }
+
     /// The queue's account, which is empty if any will do.
     fn wanted_account(&self) -> &str {
         self.platform.ids.account_in(&self.queue.route).unwrap_or_default()
@@ -160,6 +173,7 @@ impl SendWorker {
         if sender.is_some_and(|node| node != self.agent.node()) && !must_confirm {
             return Ok(Next::Leave);
         }
+        self.take_erasings();
         let is_paced = !self.pace().is_zero();
         self.has_new_rows |= self.mailboxes.collect(&self.queue, &mut self.callbacks);
         // Without pacing nothing overtakes, so new rows can wait until the page is used up.
@@ -397,9 +411,14 @@ impl SendWorker {
         to: Address,
         id: Option<String>,
     ) -> Result<Next, StoreError> {
+        let erasings = self.take_erasings();
         let Components { log, settings, .. } = &*self.components;
-        let (ids, text) = (&self.platform.ids, batch.message.content.to_string());
-        let entry = Entry::own(ids, to, id.clone(), text, settings.now().timezone.now());
+        let now = settings.now().timezone.now();
+        let mut entry = Entry::own(&self.platform.ids, to, id.clone(), batch.logged.clone(), now);
+        for forgetting in erasings.iter().flatten() {
+            entry = entry.without(forgetting).unwrap_or(entry);
+        }
+        let entry = Arc::new(if erasings.is_some() { entry } else { entry.erased() });
         log.add(&entry);
         log.save(&entry);
         self.finish(batch, node, SendResult::Sent(id), Outcome::Delivered).await

@@ -44,16 +44,15 @@ impl Messages {
         let (agent, chat, form) =
             (context.agent(), context.conversation(), form.unwrap_or(Form::Text));
         let forgotten = agent.forgotten(chat).await.map_err(ToolError::new)?;
-        let (entries, has_hooks) =
+        let (mut entries, has_hooks) =
             (self.0.log.latest(Some(chat)).await, agent.has_hooks(HookPoint::Message));
+        self.0.log.drop_doubtful(&mut entries, &forgotten);
         let mut lines = Vec::new();
         for entry in entries.iter().filter(|entry| entry.source() != Source::Unheard) {
             let Some(readable) = entry.readable(has_hooks) else { continue };
             let said = &entry.inbound;
-            let user = Some(&said.speaker.id).filter(|_| entry.source() != Source::Own);
             let has_media = readable.parts.iter().any(|part| part.quoted().is_none());
-            if forgotten.covers(user, &readable.text, said.sent_at)
-                || (form == Form::Media && !has_media)
+            if (form == Form::Media && !has_media)
                 || (entry.is_read.swap(true, Relaxed) && mode == Some(Which::Unread))
             {
                 continue;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use vicky_core::{Tool, ToolGroup};
 
+pub(crate) use self::why::is_why;
 pub use self::{
     lines::{listing, message_line},
     services::{Post, ToolServices},

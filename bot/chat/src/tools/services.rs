@@ -2,18 +2,18 @@
 
 use std::{fmt, num::NonZeroUsize, sync::Arc, time::Duration};
 
-use chrono::DateTime;
 use lru::LruCache;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{sync::oneshot, time::timeout};
 use vicky_core::{
     Content, ConversationId, HookPoint, ToolContext, ToolError, ToolResult, Zone, fingerprint,
+    forgetting::recordable,
 };
 
 use crate::{
     components::Components,
-    log::Source,
+    log::{Source, may_be_forgotten},
     message::{Message, words},
     outbox::{Draft, Outcome},
     platform::Platform,
@@ -103,30 +103,21 @@ impl ToolServices {
         account: &str,
         messages: &[Message],
     ) -> Result<Vec<Option<String>>, ToolError> {
-        let (agent, ids, zone) = (context.agent(), &self.platform(chat)?.ids, self.timezone());
+        let (agent, ids) = (context.agent(), &self.platform(chat)?.ids);
         let forgotten = agent.forgotten(chat).await.map_err(ToolError::new)?;
         let has_hooks = agent.has_hooks(HookPoint::Message);
         let message_ids = Vec::from_iter(messages.iter().filter_map(|it| it.id.as_deref()));
-        let mut entries = self.components.log.find(chat, &message_ids).await;
-        entries.retain(|entry| entry.source() == Source::Heard);
+        let mut entries = self.components.log.find_to_show(chat, &message_ids, &forgotten).await;
+        entries.retain(|entry| entry.source() != Source::Unheard);
         let readable = |message: &Message| {
-            let is_own = message.sender == account;
-            let entry = entries.iter().find(|entry| entry.inbound.id == message.id);
-            let text = match entry {
-                Some(entry) => entry.readable(has_hooks)?.text,
-                None if has_hooks && !is_own => return None,
-                None => words(&message.parts, &ids.prefix),
-            };
-            let Some(time) = message.time.and_then(|time| DateTime::from_timestamp(time, 0)) else {
-                return Some(text);
-            };
-            // The agent has had the words without the @ that woke it.
-            let said = text.strip_prefix('@').and_then(|rest| rest.split_once(' '));
-            let user = (!is_own).then(|| ids.user(&message.sender));
-            let is_forgotten = [text.as_str(), said.map_or(&text, |(_, said)| said)]
-                .iter()
-                .any(|text| forgotten.covers(user.as_ref(), text, zone.at(time)));
-            (!is_forgotten).then_some(text)
+            if let Some(entry) = entries.iter().find(|entry| entry.inbound.id == message.id) {
+                return Some(entry.readable(has_hooks)?.text);
+            }
+            let is_unscreened = has_hooks && message.sender != account;
+            let is_recalled =
+                message.id.as_ref().is_some_and(|id| self.components.log.is_recalled(chat, id));
+            (!is_unscreened && !is_recalled && !may_be_forgotten(message, account, ids, &forgotten))
+                .then(|| recordable(&words(&message.parts, &ids.prefix)).to_owned())
         };
         Ok(messages.iter().map(readable).collect())
     }

@@ -35,7 +35,7 @@ fn is_named(id: &str, typed: &str) -> bool {
     id == typed || id.split_once(':').is_some_and(|(_, bare)| bare == typed)
 }
 
-fn is_why(message: &Entry) -> bool {
+pub(crate) fn is_why(message: &Entry) -> bool {
     Inbound::parse_command(&message.inbound.text)
         .is_some_and(|(name, _)| name.eq_ignore_ascii_case(NAME))
 }
@@ -54,7 +54,9 @@ async fn answer(
         .rfind(|it| it.inbound.conversation == *chat && it.inbound.id == context.inbound().id);
     let quoted = asking.and_then(|it| it.parts.iter().find_map(Part::quoted)).map(str::to_owned);
     let query = quoted.as_deref().unwrap_or(query.trim().trim_start_matches(['#', '@']));
-    messages.retain(|it| !is_why(it) && (it.source() != Source::Own || it.has_id(query)));
+    messages.retain(|it| {
+        !is_why(it) && !it.is_erased() && (it.source() != Source::Own || it.has_id(query))
+    });
     let place = |record: &TraceRecord| {
         let is_here = record.conversation == chat.to_string();
         if is_here { String::new() } else { format!("{} ", record.conversation) }
@@ -113,8 +115,8 @@ async fn answer(
     };
     let record = record.ok_or_else(|| {
         ToolError::public(language.pick(
-            "I have no such message: it is too old, was taken back, or never reached me. /why list shows the latest.",
-            "找不到这条消息：可能太旧、已撤回，或根本没有送达我。/why list 可查看最近的消息。",
+            "I have no such message: it is too old, was taken back or erased, or never reached me. /why list shows the latest.",
+            "找不到这条消息：可能太旧、已撤回或清除，或根本没有送达我。/why list 可查看最近的消息。",
         ))
     })?;
     Ok(place(&record) + &record.explain(language, is_private))

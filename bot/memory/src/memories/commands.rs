@@ -13,6 +13,18 @@ const PAGE: usize = 20;
 const MAX_LISTED_CHARS: usize = 120;
 /// It waits for the chat's turns, which have limits of their own.
 const UNHURRIED: Duration = Duration::from_secs(26 * 3600);
+const EXPLANATION: [&str; 2] = [
+    "Nothing has been erased yet.\n\
+     /forget all erases all that you have said in this chat, my answers to it, what I remember of \
+     you, and your reminders here. Other people's own words stay. It cannot be undone.\n\
+     /forget WORDS erases your messages and facts that have those words.\n\
+     /forget #ID erases one fact. /memory lists them.",
+    "还没有清除任何内容。\n\
+     /forget all：清除你在这个聊天里说过的所有话、我对它们的回答、我对你的记忆，以及你在这里设置的提醒。\
+     别人自己说的话会保留。清除后无法恢复。\n\
+     /forget 关键词：清除你含有这些词的消息和记忆。\n\
+     /forget #编号：清除一条记忆，编号可用 /memory 查看。",
+];
 
 pub(super) fn all(memories: &Memories) -> [Arc<dyn Tool>; 2] {
     let list = ToolSpec::command(
@@ -21,7 +33,7 @@ pub(super) fn all(memories: &Memories) -> [Arc<dyn Tool>; 2] {
     );
     let erase = ToolSpec::command(
         "forget",
-        "Erase all that I remember of you here; /forget ID or /forget WORDS erases part",
+        "Erase what you have said here: /forget all, /forget WORDS or /forget #ID",
     );
     [command(memories, list, memory), command(memories, erase.with_timeout(UNHURRIED), forget)]
 }
@@ -85,8 +97,8 @@ async fn memory(
     Ok(match facts.is_empty() {
         true => language
             .pick(
-                "I have no facts about you here yet. /forget also erases your messages.",
-                "这里还没有关于你的记忆。/forget 也会清除你说过的话。",
+                "I have no facts about you here yet. /forget all also erases your messages.",
+                "这里还没有关于你的记忆。/forget all 也会清除你说过的话。",
             )
             .to_owned(),
         false => language.pick(
@@ -101,18 +113,25 @@ async fn forget(
     context: ToolContext,
     text: String,
 ) -> Result<String, ToolError> {
+    if matches!(text.as_str(), "" | "help" | "帮助") {
+        return Ok(context.language().pick(EXPLANATION[0], EXPLANATION[1]).to_owned());
+    }
     let parts = text.split([' ', ',', '，', '、', '\u{3000}']).filter(|it| !it.is_empty());
+    let word = text.trim_end_matches(['.', '。', '!', '！']);
     let selection = match parts.map(read_number).collect::<Option<Vec<_>>>() {
-        _ if matches!(text.as_str(), "" | "all" | "全部" | "所有") => Selection::All,
+        _ if matches!(word, "all" | "ａｌｌ" | "everything" | "全部" | "所有") => {
+            Selection::All
+        }
         Some(ids) => Selection::Ids(ids),
         None => Selection::Words(text.clone()),
     };
     let (agent, chat, owner) = (context.agent(), context.conversation(), Some(context.user_id()));
-    let mut count = memories.forget(agent, chat, owner, &selection).await?;
+    let mut count = memories.forget_without_purge(agent, chat, owner, &selection).await?;
     // Such a number may be a PIN or a telephone's.
     if count == 0 && matches!(selection, Selection::Ids(_)) && !text.starts_with('#') {
-        count = memories.forget(agent, chat, owner, &Selection::Words(text)).await?;
+        count = memories.forget_without_purge(agent, chat, owner, &Selection::Words(text)).await?;
     }
+    agent.purge().await.map_err(ToolError::new)?;
     match count {
         0 if selection != Selection::All => Err(ToolError::public(context.language().pick(
             "You have no such memory here. /memory lists yours.",

@@ -1,33 +1,65 @@
-//! Erases memories from the store and from the contexts.
+//! Erases memories, and has the agent erase the same from everywhere else.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
+use futures_util::future::try_join_all;
 use tokio::task::JoinHandle;
 use vicky_core::{
-    Agent, ConversationId, Ending, Forgetting, Note, NoteKind, Scope, StoreError, UserId,
+    Agent, ConversationId, Note, NoteKind, Scope, StoreError, TurnError, UserId,
+    forgetting::{Forgetting, Said},
 };
 
-use super::NAMESPACE;
+use super::messages;
 use crate::{
     Memories, MemoryError, Selection,
     details::{Details, Source},
     pages,
 };
 
-/// Under such keys, forgettings wait until their chat's history has them, which outlasts a crash.
-const OWED: &str = "owed ";
-
-/// What an erasure has begun. The contexts change after the turns that are queued.
+/// Notes that have been deleted, while the agent is still erasing the rest.
 #[derive(Default)]
 pub(super) struct Erasure {
-    pub(super) count: usize,
-    contexts: Vec<JoinHandle<Result<(), MemoryError>>>,
+    pub(super) notes: Vec<Note>,
+    jobs: Vec<JoinHandle<Result<Arc<Forgetting>, TurnError>>>,
+}
+
+impl Erasure {
+    /// Waits for the agent. Gives the number of facts and messages, wherever those were found.
+    pub(super) async fn finish(self) -> Result<usize, MemoryError> {
+        let jobs = try_join_all(self.jobs).await.map_err(StoreError::backend)?;
+        let keys: HashSet<&str> = self.notes.iter().map(|note| note.key.as_str()).collect();
+        let marks: HashSet<u64> =
+            self.notes.iter().filter_map(Source::of).map(|source| source.mark).collect();
+        let is_no_note = |(id, mark): &(&str, u64)| {
+            !keys.contains(messages::key_of_id(id).as_str()) && !marks.contains(mark)
+        };
+        let mut count = self.notes.len();
+        for forgetting in jobs {
+            count += forgetting?.found().filter(is_no_note).count();
+        }
+        Ok(count)
+    }
+}
+
+/// What a selection takes besides the notes that it finds.
+pub(super) fn forgetting_for(owner: Option<&UserId>, selection: &Selection) -> Forgetting {
+    let mut forgetting = Forgetting::default();
+    forgetting.owner = owner.cloned();
+    match selection {
+        Selection::All => {
+            forgetting.people.extend(owner.cloned());
+            forgetting.takes_everyone = owner.is_none();
+        }
+        Selection::Words(words) => forgetting.words = Some(words.clone()),
+        Selection::Ids(_) | Selection::Imported(_) => {}
+    }
+    forgetting
 }
 
 impl Memories {
-    /// Erases memories of a chat: anyone's, or `owner`'s there and those that they have shared. With a
-    /// fact go its owner's messages that say it, and with a message the facts that came from it. All of
-    /// that also leaves the contexts. Gives the number of facts and messages.
+    /// Erases from a chat: anyone's things, or `owner`'s there and the facts that they have shared.
+    /// With a fact go its owner's messages that say it, and with a message the facts that came from
+    /// it. Gives the number of facts and messages, once the database's files hold none of them.
     ///
     /// It waits for the chat's turns, so a tool must not await it.
     pub async fn forget(
@@ -37,22 +69,32 @@ impl Memories {
         owner: Option<&UserId>,
         selection: &Selection,
     ) -> Result<usize, MemoryError> {
-        let mut count = 0;
-        // The turns that it waits for may store the same again.
-        for is_first in [true, false] {
-            let found = self.select(agent, chat, owner, selection).await?;
-            let owners: HashSet<UserId> =
-                found.iter().filter_map(|it| it.owner.clone()).chain(owner.cloned()).collect();
-            let everyone = match selection {
-                _ if !is_first && found.is_empty() => break,
-                Selection::All => Vec::from_iter(owners),
-                _ => Vec::new(),
-            };
-            let erasure = self.erase(agent, chat, found, everyone, None).await?;
-            count += erasure.count;
-            for context in erasure.contexts {
-                context.await.map_err(StoreError::backend)??;
-            }
+        let count = self.forget_without_purge(agent, chat, owner, selection).await?;
+        agent.purge().await?;
+        Ok(count)
+    }
+
+    /// Like [`Memories::forget`], but the files are purged later.
+    pub async fn forget_without_purge(
+        &self,
+        agent: &Agent,
+        chat: &ConversationId,
+        owner: Option<&UserId>,
+        selection: &Selection,
+    ) -> Result<usize, MemoryError> {
+        let forgetting = forgetting_for(owner, selection);
+        let until_ms = forgetting.until_ms();
+        let found = self.select(agent, chat, owner, selection).await?;
+        if found.is_empty() && matches!(selection, Selection::Ids(_) | Selection::Imported(_)) {
+            return Ok(0);
+        }
+        let mut count = self.erase(agent, chat, found, forgetting, None).await?.finish().await?;
+        // The turns that it has waited for may have stored the same again.
+        let mut again = self.select(agent, chat, owner, selection).await?;
+        again.retain(|note| note.said_at.timestamp_millis() <= until_ms);
+        if !again.is_empty() {
+            let erasure = self.erase(agent, chat, again, Forgetting::default(), None).await?;
+            count += erasure.finish().await?;
         }
         Ok(count)
     }
@@ -63,67 +105,33 @@ impl Memories {
         agent: &Agent,
         chat: &ConversationId,
         found: Vec<Note>,
-        people: Vec<UserId>,
+        forgetting: Forgetting,
         asking: Option<Note>,
     ) -> Result<Erasure, MemoryError> {
-        let mut erasure = Erasure::default();
-        if found.is_empty() && people.is_empty() {
-            return Ok(erasure);
-        }
         let mut notes = self.with_their_messages(chat, found).await?;
         notes.extend(asking);
         let notes = self.with_all_derived(chat, notes).await?;
-        let mut chats = HashSet::from([chat.clone()]);
-        for scope in HashSet::<&Scope>::from_iter(notes.iter().map(|it| &it.scope)) {
+        let mut others = HashSet::new();
+        for scope in HashSet::<&Scope>::from_iter(notes.iter().map(|note| &note.scope)) {
             match scope {
-                Scope::Chat(home) => _ = chats.insert(home.clone()),
-                shared => chats.extend(self.chats_shown(shared).await?),
+                Scope::Chat(home) => _ = others.insert(home.clone()),
+                shared => others.extend(self.chats_shown(shared).await?),
             }
         }
-        for each in chats {
-            let concerned =
-                notes.iter().filter(|it| !matches!(&it.scope, Scope::Chat(home) if *home != each));
-            let owed = (
-                each.to_string(),
-                forgetting(&each, concerned, if each == *chat { &people } else { &[] }),
-            );
-            let (key, json) = (
-                format!("{OWED}{:x}", fastrand::u64(..)),
-                serde_json::to_string(&owed).map_err(StoreError::backend)?,
-            );
-            self.0.state.put(NAMESPACE, &key, Some(&json)).await?;
-            erasure.contexts.push(tokio::spawn(self.hand_in(agent, &each, owed.1, key)));
-        }
-        erasure.count = notes.len();
-        self.delete(chat, notes).await.map(|()| erasure)
-    }
-
-    /// It takes its place in the chat's line at once.
-    fn hand_in(
-        &self,
-        agent: &Agent,
-        chat: &ConversationId,
-        forgetting: Forgetting,
-        key: String,
-    ) -> impl Future<Output = Result<(), MemoryError>> + use<> {
-        let (turn, state) = (agent.forget(chat, forgetting), std::sync::Arc::clone(&self.0.state));
-        async move {
-            if turn.await? != Ending::Aborted {
-                state.put(NAMESPACE, &key, None).await?;
+        others.remove(chat);
+        let others = others.into_iter().map(|other| (other, Forgetting::default()));
+        let mut jobs = Vec::new();
+        for (each, mut forgetting) in Vec::from_iter(others.chain([(chat.clone(), forgetting)])) {
+            for note in &notes {
+                if !matches!(&note.scope, Scope::Chat(home) if *home != each) {
+                    add_note(&mut forgetting, note);
+                }
             }
-            Ok(())
+            // It is stored before the notes go, because after a crash nothing else would know of them.
+            jobs.push(agent.forget(&each, forgetting).await?);
         }
-    }
-
-    /// Finishes what a crash or a full line has cut short. Doing one twice does no harm.
-    pub(super) async fn hand_in_what_is_owed(&self, agent: &Agent) -> Result<(), MemoryError> {
-        for (key, json) in self.0.state.list(NAMESPACE, OWED).await? {
-            let (chat, forgetting): (String, Forgetting) =
-                serde_json::from_str(&json).map_err(StoreError::backend)?;
-            self.hand_in(agent, &chat.parse().map_err(StoreError::backend)?, forgetting, key)
-                .await?;
-        }
-        Ok(())
+        self.delete(chat, notes.clone()).await?;
+        Ok(Erasure { notes, jobs: jobs.into_iter().map(|job| tokio::spawn(job.run())).collect() })
     }
 
     /// What came from them goes last, because until they are gone more can.
@@ -140,33 +148,27 @@ impl Memories {
     }
 }
 
-fn forgetting<'a>(
-    chat: &ConversationId,
-    notes: impl Iterator<Item = &'a Note>,
-    people: &[UserId],
-) -> Forgetting {
-    let mut all = Forgetting::default();
-    (all.people, all.since_ms) = (people.to_vec(), i64::MAX);
-    for note in notes {
-        let Details { sources, earlier, earlier_sources, .. } = Details::of(note);
-        let itself = Source::of(note).filter(|_| note.kind == NoteKind::Message);
-        let own = sources
-            .into_iter()
-            .chain(earlier_sources)
-            .chain(itself)
-            .filter(|it| Some(&it.user) == note.owner.as_ref());
-        let own = Vec::from_iter(own);
-        all.since_ms = own
-            .iter()
-            .map(|it| it.said_ms)
-            .fold(all.since_ms.min(note.said_at.timestamp_millis()), i64::min);
-        all.was_standing |= note.kind == NoteKind::Preference && chat.group_id().is_none();
-        if note.owner.as_ref().is_none_or(|owner| !people.contains(owner)) {
-            all.messages.extend(own.iter().map(|it| it.mark));
-            all.memories.extend(own.iter().map(|it| it.id).chain(earlier).chain([note.id]));
+/// Has the copies of a note go, and the messages of its owner's that it came from.
+fn add_note(forgetting: &mut Forgetting, note: &Note) {
+    let (is_message, said_ms) = (note.kind == NoteKind::Message, note.said_at.timestamp_millis());
+    forgetting.note_time(said_ms);
+    if is_message && note.owner.as_ref().is_some_and(|owner| forgetting.takes_all_of(owner)) {
+        return;
+    }
+    let Details { sources, earlier, earlier_sources, .. } = Details::of(note);
+    let itself = Source::of(note).filter(|_| is_message);
+    for source in sources.into_iter().chain(earlier_sources).chain(itself) {
+        if Some(&source.user) == note.owner.as_ref() {
+            forgetting.note_time(source.said_ms);
+            forgetting.messages.insert(source.mark);
+            forgetting.memories.insert(source.id);
         }
     }
-    all.memories.sort_unstable();
-    all.memories.dedup();
-    all
+    forgetting.memories.extend(earlier.into_iter().chain([note.id]));
+    if is_message {
+        let (user, id) = (note.owner.as_ref(), messages::id_in_key(&note.key));
+        forgetting.take_in(Said { user, id, text: &note.text, at_ms: said_ms });
+    } else {
+        forgetting.add_text(&note.text, said_ms);
+    }
 }

@@ -31,6 +31,10 @@ pub(super) fn key_of_id(id: &str) -> String {
     format!("#{id}")
 }
 
+pub(super) fn id_in_key(key: &str) -> Option<&str> {
+    key.strip_prefix('#')
+}
+
 pub(super) fn is_own_words(message: &UserMessage) -> bool {
     !message.is_rewritten && message.occasion != Occasion::Reminder
 }

@@ -4,8 +4,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use vicky_core::{
-    ConversationId, Forgetting, Inbound, Memory, Message, Note, NoteChange, NoteId, NoteKind,
-    Recalled, Recollection, ToolContext, UserMessage,
+    ConversationId, Inbound, Memory, Message, Note, NoteChange, NoteId, NoteKind, Recalled,
+    Recollection, StoreError, ToolContext, UserMessage, forgetting::Forgetting,
 };
 
 use super::{DAY, facts::Lesson, messages, now_ms, preferences};
@@ -143,18 +143,6 @@ impl Memories {
         }
         Ok(())
     }
-
-    async fn withdraw(&self, chat: &ConversationId, keys: Vec<String>) {
-        for key in keys {
-            let work = async {
-                let found = Vec::from_iter(self.message(chat, key).await?);
-                self.delete(chat, found).await
-            };
-            work.await.unwrap_or_else(|error| {
-                tracing::warn!("a message stays in the memory of {chat}: {error}")
-            });
-        }
-    }
 }
 
 #[async_trait]
@@ -198,11 +186,29 @@ impl Memory for Memories {
     }
 
     async fn refused(&self, chat: &ConversationId, message: &UserMessage) {
-        let notes = messages::notes_of(chat, message, true);
-        self.withdraw(chat, notes.into_iter().map(|(note, _)| note.key).collect()).await;
+        for (note, _) in messages::notes_of(chat, message, true) {
+            let withdraw = async {
+                let found = Vec::from_iter(self.message(chat, note.key).await?);
+                self.delete(chat, found).await
+            };
+            if let Err(error) = withdraw.await {
+                tracing::warn!("a message stays in the memory of {chat}: {error}");
+            }
+        }
     }
 
-    async fn taken_back(&self, chat: &ConversationId, id: &str) {
-        self.withdraw(chat, vec![messages::key_of_id(id)]).await;
+    async fn taken_back(
+        &self,
+        chat: &ConversationId,
+        id: &str,
+        forgetting: &mut Forgetting,
+    ) -> Result<(), StoreError> {
+        let withdraw = async {
+            let found = Vec::from_iter(self.message(chat, messages::key_of_id(id)).await?);
+            let notes = self.with_all_derived(chat, found).await?;
+            forgetting.memories.extend(notes.iter().map(|note| note.id));
+            self.delete(chat, notes).await
+        };
+        withdraw.await.map_err(StoreError::backend)
     }
 }

@@ -32,15 +32,12 @@ impl Memories {
         tokio::select! {
             never = self.follow_schedule(agent) => never,
             never = self.follow_turns(agent) => never,
-            never = self.tidy_regularly(agent) => never,
+            never = self.tidy_regularly() => never,
         }
     }
 
-    async fn tidy_regularly(&self, agent: &Agent) -> Infallible {
+    async fn tidy_regularly(&self) -> Infallible {
         loop {
-            if let Err(error) = self.hand_in_what_is_owed(agent).await {
-                tracing::warn!("something that is forgotten stays in a context for now: {error}");
-            }
             match self.expire().await {
                 Ok(0) => {}
                 Ok(count) => tracing::info!("messages and facts that have expired: {count}"),

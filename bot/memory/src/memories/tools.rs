@@ -5,6 +5,7 @@ use vicky_core::{Note, NoteId, NoteKind, ToolContext, ToolError, ToolResult, too
 use super::{
     commands::forgotten,
     facts::{Lesson, MAX_FACT_CHARS},
+    forget::forgetting_for,
     messages,
     recall::shown,
 };
@@ -108,10 +109,24 @@ impl Tools {
                 "the speaker has no such memory here; `memory_search` gives the numbers",
             ));
         }
+        let mut forgetting = forgetting_for(Some(context.user_id()), &selection);
+        forgetting.request.clone_from(&context.inbound().id);
+        let agent = context.agent().clone();
         let erasure =
-            self.0.erase(context.agent(), context.conversation(), found, Vec::new(), cause).await?;
+            self.0.erase(&agent, context.conversation(), found, forgetting, cause).await?;
+        let count = erasure.notes.len();
+        // The rest waits for the end of this very turn.
+        tokio::spawn(async move {
+            let finish = async {
+                erasure.finish().await?;
+                Ok::<_, MemoryError>(agent.purge().await?)
+            };
+            if let Err(error) = finish.await {
+                tracing::warn!("something that is forgotten is not erased yet: {error}");
+            }
+        });
         // A further request would show the model once more what is to go.
-        Ok(ToolResult::new("Erased.").with_reply(forgotten(context, erasure.count)).ending_turn())
+        Ok(ToolResult::new("Erased.").with_reply(forgotten(context, count)).ending_turn())
     }
 
     /// Turn this chat's new messages into facts now.

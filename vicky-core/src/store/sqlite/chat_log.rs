@@ -22,6 +22,10 @@ const LATEST_OF_ONE: &str = "
 /// It leaves the first parameter unused, so that it takes the same two as [`LATEST_OF_ONE`].
 const LATEST_OF_ALL: &str =
     "SELECT conversation, id, time_us, body FROM chat_log ORDER BY time_us DESC LIMIT ?2";
+const ROWS_AFTER: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log INDEXED BY chat_log_by_conversation
+    WHERE conversation = ?1 AND time_us >= ?2 AND (time_us, id) > (?2, ?3)
+    ORDER BY time_us, id LIMIT ?4";
 const DISCARD: &str = "DELETE FROM chat_log WHERE time_us < ?1";
 
 fn read_row(row: &Row<'_>) -> rusqlite::Result<Option<ChatLogRow>> {
@@ -80,6 +84,20 @@ impl ChatLogStore for SqliteStore {
                 .query_map(params![conversation, limit], read_row)?
                 .filter_map(Result::transpose)
                 .collect()
+        };
+        self.worker.run(Access::Read, select).await
+    }
+
+    async fn rows_after(
+        &self,
+        conversation: &ConversationId,
+        (time_us, id): (i64, &str),
+        limit: u32,
+    ) -> Result<Vec<ChatLogRow>, StoreError> {
+        let values = (conversation.to_string(), time_us, id.to_owned(), limit);
+        let select = move |db: &Connection| {
+            let mut select = db.prepare_cached(ROWS_AFTER)?;
+            select.query_map(values, read_row)?.filter_map(Result::transpose).collect()
         };
         self.worker.run(Access::Read, select).await
     }

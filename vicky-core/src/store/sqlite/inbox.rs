@@ -40,8 +40,14 @@ const HAS_OPEN_ROWS: &str =
     "SELECT 1 FROM inbox INDEXED BY inbox_open WHERE conversation = ?1 AND finished_ms IS NULL";
 /// No byte of UTF-8 is as high as FF.
 const SUMMARIES: &str = "
-    SELECT key, summary, finished_ms IS NOT NULL FROM inbox
+    SELECT key, summary, finished_ms IS NOT NULL, speaker FROM inbox
     WHERE key >= ?1 AND key < ?1 || x'ff' AND summary IS NOT NULL ORDER BY key DESC LIMIT ?2";
+const FINISHED_SUMMARIES: &str = "
+    SELECT key, summary, true, speaker FROM inbox
+    WHERE conversation = ?1 AND finished_ms IS NOT NULL AND summary IS NOT NULL";
+const REDACT_SUMMARY: &str = "UPDATE inbox SET summary = ?2 WHERE key = ?1 AND finished_ms IS NOT NULL AND summary IS NOT NULL";
+const REPLACE_PAYLOAD: &str =
+    "UPDATE inbox SET payload = ?2 WHERE key = ?1 AND finished_ms IS NULL";
 const UPDATE_SUMMARY: &str =
     "UPDATE inbox SET summary = ?2 WHERE key = ?1 AND finished_ms IS NULL AND summary IS NOT NULL";
 const DISCARD_SUMMARY: &str = "UPDATE inbox SET summary = NULL WHERE key = ?1";
@@ -102,7 +108,22 @@ fn read_lease(row: &Row<'_>) -> rusqlite::Result<Option<Lease>> {
 }
 
 fn read_summary(row: &Row<'_>) -> rusqlite::Result<RowSummary> {
-    Ok(RowSummary { key: row.get(0)?, summary: row.get(1)?, is_finished: row.get(2)? })
+    let speaker = row.get::<_, String>(3)?.into();
+    Ok(RowSummary { key: row.get(0)?, speaker, summary: row.get(1)?, is_finished: row.get(2)? })
+}
+
+impl SqliteStore {
+    /// Runs a statement that sets one column of the row with `key`.
+    async fn set_column(
+        &self,
+        sql: &'static str,
+        key: &str,
+        value: &str,
+    ) -> Result<(), StoreError> {
+        let values = [key, value].map(str::to_owned);
+        let update = move |db: &Connection| db.prepare_cached(sql)?.execute(values);
+        self.worker.run(Access::Write, update).await.map(drop)
+    }
 }
 
 #[async_trait]
@@ -125,9 +146,7 @@ impl InboxStore for SqliteStore {
     }
 
     async fn save_progress(&self, _: NodeId, key: &str, progress: &str) -> Result<(), StoreError> {
-        let values = [key, progress].map(str::to_owned);
-        let update = move |db: &Connection| db.prepare_cached(SAVE_PROGRESS)?.execute(values);
-        self.worker.run(Access::Write, update).await.map(drop)
+        self.set_column(SAVE_PROGRESS, key, progress).await
     }
 
     async fn finish(&self, _: NodeId, key: &str, summary: Option<&str>) -> Result<(), StoreError> {
@@ -182,10 +201,29 @@ impl InboxStore for SqliteStore {
         self.worker.run(Access::Read, select).await
     }
 
+    async fn finished_summaries(
+        &self,
+        conversation: &ConversationId,
+    ) -> Result<Vec<RowSummary>, StoreError> {
+        let conversation = conversation.to_string();
+        let select = move |db: &Connection| {
+            db.prepare_cached(FINISHED_SUMMARIES)?
+                .query_map([conversation], read_summary)?
+                .collect()
+        };
+        self.worker.run(Access::Read, select).await
+    }
+
+    async fn redact_summary(&self, key: &str, summary: &str) -> Result<(), StoreError> {
+        self.set_column(REDACT_SUMMARY, key, summary).await
+    }
+
+    async fn replace_payload(&self, key: &str, payload: &str) -> Result<(), StoreError> {
+        self.set_column(REPLACE_PAYLOAD, key, payload).await
+    }
+
     async fn update_summary(&self, key: &str, summary: &str) -> Result<(), StoreError> {
-        let values = [key.to_owned(), summary.to_owned()];
-        let update = move |db: &Connection| db.prepare_cached(UPDATE_SUMMARY)?.execute(values);
-        self.worker.run(Access::Write, update).await.map(drop)
+        self.set_column(UPDATE_SUMMARY, key, summary).await
     }
 
     async fn discard_summaries(&self, keys: Vec<String>) -> Result<(), StoreError> {

@@ -81,6 +81,7 @@ const MIGRATIONS: &[&str] = &[
     ) STRICT;
 ",
     include_str!("migrations/6-delivery.sql"),
+    include_str!("migrations/7-erasing.sql"),
 ];
 
 pub(super) fn migrate(db: &mut Connection) -> Result<(), StoreError> {

@@ -1,6 +1,7 @@
 //! The store on one SQLite file.
 
 mod chat_log;
+mod erasing;
 mod export;
 mod inbox;
 mod migrations;
@@ -18,7 +19,7 @@ use self::worker::{Access, Worker};
 use crate::{
     coordination::NodeId,
     identity::ConversationId,
-    store::{Entry, EntryId, Store, StoreError},
+    store::{Entry, EntryId, ErasableStore, Store, StoreError},
 };
 
 /// Keeps history in a SQLite file in WAL mode, on a thread of its own. Clones share the thread.
@@ -84,6 +85,10 @@ const ANCESTORS: &str = "
 
 #[async_trait]
 impl Store for SqliteStore {
+    fn erasable(&self) -> Option<&dyn ErasableStore> {
+        Some(self)
+    }
+
     async fn remove(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         let conversation = conversation.to_string();
         let delete = move |db: &rusqlite::Connection| {

@@ -21,6 +21,9 @@ const WAITING: &str = "
     FROM outbox INDEXED BY outbox_waiting
     WHERE conversation = ?1 AND route = ?2 AND priority IS NOT NULL ORDER BY priority, seq LIMIT ?3";
 const PAYLOAD: &str = "SELECT payload FROM outbox WHERE seq = ?1 AND priority IS NOT NULL";
+const REDACT: &str = "
+    UPDATE outbox SET payload = ?2, state = CASE WHEN ?2 IS NULL THEN 'failed' ELSE state END
+    WHERE seq = ?1 AND state = 'queued'";
 const IS_AVAILABLE: &str =
     "SELECT 1 FROM outbox WHERE seq = ?1 AND (state = 'queued' OR state = 'sending' AND node = ?2)";
 const SENDING_BESIDE: &str = "
@@ -118,6 +121,12 @@ impl OutboxStore for SqliteStore {
             db.prepare_cached(PAYLOAD)?.query_row([seq], |row| row.get(0)).optional()
         };
         self.worker.run(Access::Read, select).await
+    }
+
+    async fn redact(&self, seq: i64, payload: Option<&str>) -> Result<(), StoreError> {
+        let values = (seq, payload.map(str::to_owned));
+        let update = move |db: &Connection| db.prepare_cached(REDACT)?.execute(values);
+        self.worker.run(Access::Write, update).await.map(drop)
     }
 
     async fn begin_attempt(&self, node: NodeId, seqs: &[i64]) -> Result<bool, StoreError> {

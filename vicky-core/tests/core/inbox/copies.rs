@@ -58,10 +58,10 @@ async fn the_recall_of_a_copy_ends_a_burst_of_that_message_alone() {
 }
 
 #[tokio::test]
-async fn the_recall_of_a_copy_leaves_a_turn_that_several_messages_have_begun() {
+async fn the_recall_of_a_copy_lets_a_turn_go_on_for_its_other_messages() {
     let (said, second) = recall_a_copy_of_the_first(&["one", "two"]).await;
     assert_eq!(said, ["done"]);
-    assert_eq!(second.chat.questions(), ["one\ntwo"]);
+    assert_eq!(second.chat.questions(), ["two"]);
 }
 
 /// On QQ, two messages can have the same id.

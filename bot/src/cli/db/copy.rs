@@ -1,35 +1,20 @@
-//! `vicky db`
+//! `vicky db copy`
 
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
-use clap::Subcommand;
 use tokio::sync::{mpsc, oneshot};
 use vicky_core::SqliteStore;
 use vicky_postgres::{Import, Postgres};
 
-use super::recall::bar;
 use crate::{
+    cli::recall::bar,
     config::{DATABASE, DatabaseUrl, Loaded},
     storage,
     terminal::Screen,
 };
 
-#[derive(Subcommand)]
-pub(super) enum DbCommand {
-    /// Copy all that SQLite holds into an empty PostgreSQL database; the bot must be stopped
-    Copy {
-        /// Such as postgres://USER:PASSWORD@HOST/DATABASE
-        #[arg(long, value_name = "URL", env = "VICKY_COPY_TO", hide_env_values = true)]
-        to: String,
-    },
-}
-
-pub(super) async fn run(
-    loaded: Loaded,
-    DbCommand::Copy { to }: DbCommand,
-    screen: &Screen,
-) -> anyhow::Result<ExitCode> {
+pub(super) async fn run(loaded: Loaded, to: String, screen: &Screen) -> anyhow::Result<ExitCode> {
     let url = DatabaseUrl::try_from(to)
         .map_err(|_| anyhow!("--to takes postgres://USER:PASSWORD@HOST/DATABASE"))?;
     let file = loaded.data_directory().join(DATABASE);
@@ -46,7 +31,7 @@ pub(super) async fn run(
         .iter()
         .for_each(|(table, count)| screen.line(format!("{table}: {count} rows, verified")));
     screen.remark(format!(
-        "Now set \"database\" to that address in config.local.json. {} is left as it was.",
+        "Now set \"database\" to that address in config.local.json. {} is left as it was; delete it once the bot works, because /forget no longer reaches it.",
         file.display()
     ));
     Ok(ExitCode::SUCCESS)

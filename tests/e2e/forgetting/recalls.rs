@@ -1,0 +1,142 @@
+//! A message is taken back on QQ.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use super::{exchange, is_on_disk, leaves_the_disk, question, quoted, start, summary_requests};
+use crate::prelude::*;
+
+/// Returns once the bot has heard of it.
+async fn take_back(world: &World, id: i64) {
+    world.peer.emit(json!({
+        "post_type": "notice", "notice_type": "group_recall", "self_id": BOT,
+        "group_id": 300, "user_id": MEMBER, "operator_id": MEMBER, "message_id": id,
+    }));
+    world.owner().says("/reminders").hears_about("no reminders").await;
+}
+
+#[tokio::test]
+async fn a_recall_stops_the_running_turn_and_leaves_the_disk() {
+    let world = start(json!({})).await;
+    world.model.will([says("never sent").held_until(&Arc::default())]);
+    let id = world.member().sends(question("my code is running7301"));
+    world.model.has_had(1).await;
+    take_back(&world, id).await;
+    world.stays_silent().await;
+    assert_eq!(world.model.saw("user"), ["are you there?"]);
+    leaves_the_disk(&world, "running7301").await;
+}
+
+#[tokio::test]
+async fn an_answered_message_leaves_context_memory_and_chat_log() {
+    let world = start(json!({})).await;
+    exchange(&world, world.member(), "I keep bees", "Good.").await;
+    let (id, answer) = exchange(&world, world.member(), "my code is done7302", "Noted.").await;
+    exchange(&world, world.admin(), "which code?", "It is done7302. Anything else?").await;
+    take_back(&world, id).await;
+    let look = calls("get_messages", json!({})).and_calls("roaming_messages", json!({}));
+    world.model.will([look.and_calls("memory_search", json!({ "query": "code" }))]);
+    let request = world.admin().tells("the code again?").await;
+    assert!(!request.contains("done7302") && !request.contains("Noted."), "{request}");
+    assert!(request.contains("I keep bees") && request.contains("Anything else?"));
+    for id in [id, answer] {
+        assert_eq!(quoted(&world, id).await, "[this message has been erased]");
+    }
+    leaves_the_disk(&world, "done7302").await;
+}
+
+#[tokio::test]
+async fn anothers_running_turn_goes_on_without_it_and_so_do_those_that_wait() {
+    let (world, release) = (start(json!({})).await, Arc::new(Notify::new()));
+    let id = world.member().sends(json!([text("my code is overheard7303")]));
+    let look = calls("current_time", json!({})).held_until(&release);
+    world.model.will([look, says("first"), says("second")]);
+    world.admin().asks("the time?");
+    world.model.has_had(1).await;
+    world.person(STRANGER, GROUP).posts(json!([quote(id), at(BOT), text("what is this?")]));
+    world.owner().polls("/why what is this", "what is this").await;
+    take_back(&world, id).await;
+    release.notify_one();
+    world.admin().hears("first").await.hears("second").await;
+    let has_it = |request: &Value| request.to_string().contains("overheard7303");
+    assert_eq!(Vec::from_iter(world.model.requests().iter().map(has_it)), [true, false, false]);
+}
+
+#[tokio::test]
+async fn one_message_of_a_burst_goes_alone() {
+    let world = start(json!({ "wake": { "settleMs": 500 } })).await;
+    world.model.will([says("Both noted.")]);
+    world.member().asks("I keep\nbees");
+    let id = world.member().sends(json!([text("my code\nis burst7304")]));
+    world.member().says("and goats").hears("Both noted.").await;
+    take_back(&world, id).await;
+    world.admin().tells("well?").await;
+    assert_eq!(world.model.saw("user"), ["I keep\nbees\nand goats", "well?"]);
+    leaves_the_disk(&world, "burst7304").await;
+}
+
+#[tokio::test]
+async fn an_answer_that_an_admin_takes_back_leaves_the_context() {
+    let world = start(json!({})).await;
+    let (_, id) = exchange(&world, world.member(), "say something", "A rude thing was said.").await;
+    world.owner().polls(&format!("/why {id}"), "my own").await;
+    take_back(&world, id).await;
+    let request = world.admin().tells("well?").await;
+    assert!(!request.contains("rude") && request.contains("say something"), "{request}");
+}
+
+#[tokio::test]
+async fn further_recalls_within_the_hour_cost_no_summary_and_no_purge() {
+    let mut world = start(json!({})).await;
+    let mut ids = Vec::new();
+    for words in ["one is early7305", "two is late7306", "three is late7307"] {
+        ids.push(exchange(&world, world.member(), words, "ok").await.0);
+    }
+    world.admin().tells("I keep bees").await;
+    world.admin().tells("and goats").await;
+    world.model.summarises_as("Some codes.");
+    world.admin().says("/ctx compact").hears_about("summary").await;
+    take_back(&world, ids[0]).await;
+    leaves_the_disk(&world, "early7305").await;
+    assert!(world.admin().tells("go on").await.contains("Some codes."));
+    assert_eq!(summary_requests(&world).len(), 2);
+
+    for id in &ids[1..] {
+        take_back(&world, *id).await;
+        let request = world.admin().tells("which codes?").await;
+        assert!(!request.contains("Some codes.") && !request.contains("late7306"), "{request}");
+    }
+    assert_eq!(summary_requests(&world).len(), 2);
+    // The write-ahead log still has the rows as they were, which shows that no purge has run.
+    assert!(is_on_disk(&world.home, "late7306"));
+    world.home.does("backup backup.db").await;
+    assert!(!super::has_bytes(&std::fs::read(world.home.path("../backup.db")).unwrap(), "late730"));
+
+    world.after_sql("UPDATE state SET value = '0' WHERE namespace = 'erasing-times'").await;
+    leaves_the_disk(&world, "late730").await;
+}
+
+#[tokio::test]
+async fn a_message_from_before_a_restart_is_found() {
+    let mut world = start(json!({})).await;
+    let (id, _) = exchange(&world, world.member(), "my code is before7308", "Yes.").await;
+    world.restart(Signal::TERM).await;
+    take_back(&world, id).await;
+    assert!(!world.admin().tells("the code?").await.contains("before7308"));
+    leaves_the_disk(&world, "before7308").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn each_node_hears_a_recall_and_none_shows_the_message_again() {
+    let cluster = Cluster::start(3, json!({ "memory": { "enabled": true } }), &[]).await;
+    let world = &cluster.world;
+    world.admin().tells("I keep bees").await;
+    let (id, _) = exchange(world, world.member(), "my code is nodes7309", "Yes, nodes7309.").await;
+    take_back(world, id).await;
+    let request = world.admin().tells("the code?").await;
+    assert!(!request.contains("nodes7309") && request.contains("I keep bees"), "{request}");
+    cluster.comes_to("SELECT count(*) FROM vicky.state WHERE namespace = 'erasing'", "0").await;
+    assert!(!cluster.database.dump().await.contains("nodes7309"));
+}
