@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use chrono::Utc;
+use futures_util::future::BoxFuture;
 
 use super::selection::Forgetting;
 use crate::{
-    agent::{
-        Agent,
-        ending::{Ending, TurnError},
-    },
+    agent::{Agent, ending::TurnError},
     history::{HistoryEraser, Record},
     identity::ConversationId,
     store::{EntryId, StoreError},
@@ -17,6 +15,9 @@ use crate::{
 
 /// Keys are a conversation, a line break and a random word. Values are [`Forgetting`] as JSON.
 const NAMESPACE: &str = "erasing";
+
+/// Resolves when a job is over. Dropping it changes nothing.
+pub type Erasing = BoxFuture<'static, Result<Arc<Forgetting>, TurnError>>;
 
 /// A forgetting that is stored, and not yet carried out.
 #[derive(Debug)]
@@ -78,11 +79,11 @@ impl ErasingJob {
         Ok(jobs)
     }
 
-    /// Erases after the turns that are queued, and gives all that was found. The files of the
-    /// database hold the deleted bytes for up to a minute more, or until [`Agent::purge`].
-    ///
-    /// A tool must not await it, because its own turn is one of those.
-    pub async fn run(mut self) -> Result<Arc<Forgetting>, TurnError> {
+    /// Searches, and then takes its place in the conversation's queue. The erasing goes on by itself,
+    /// and the future gives all that was found. A tool must not await that, because its own turn
+    /// comes first. The database's files hold the deleted bytes until [`Agent::purge`], or for up to
+    /// a minute more.
+    pub async fn start(mut self) -> Result<Erasing, StoreError> {
         let (agent, conversation) = (self.agent.clone(), self.conversation.clone());
         {
             // A search may read the whole history, so it must not hold up the conversation's turns,
@@ -100,10 +101,8 @@ impl ErasingJob {
             done.send(erased.forgetting).ok();
             Ok(())
         };
-        match (agent.enqueue_erasing(&conversation, work).await?, outcome.await) {
-            (Ending::Command, Ok(forgetting)) => Ok(forgetting),
-            _ => Err(TurnError::Interrupted),
-        }
+        let turn = agent.enqueue_erasing(&conversation, work);
+        Ok(Box::pin(async move { turn.await.and(outcome.await.or(Err(TurnError::Interrupted))) }))
     }
 
     /// Finds what goes, and stops the turns that would answer it. It writes nothing.

@@ -24,7 +24,7 @@ use parking_lot::RwLock;
 
 use self::{costly::Purges, recalls::Recalls};
 pub use self::{
-    job::ErasingJob,
+    job::{Erasing, ErasingJob},
     selection::{Forgetting, Said, asks_to_forget, recordable},
     tombstones::Forgotten,
 };
@@ -81,7 +81,7 @@ impl Agent {
         store.ok_or_else(|| StoreError::backend("this store cannot change its entries"))
     }
 
-    /// Stores a forgetting. From then on it is carried out even if the job is never run.
+    /// Stores a forgetting. From then on it is carried out even if the job is never started.
     #[doc(hidden)]
     pub async fn forget(
         &self,
@@ -135,7 +135,7 @@ impl Agent {
             Vec::new()
         });
         for job in jobs {
-            match job.run().await {
+            match async { job.start().await?.await }.await {
                 Ok(_) => self.forgetter().purges.became_due.notify_one(),
                 Err(error) => {
                     tracing::warn!("something that is forgotten is not erased yet: {error}")

@@ -1,12 +1,11 @@
 //! Erases memories, and has the agent erase the same from everywhere else.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use futures_util::future::try_join_all;
-use tokio::task::JoinHandle;
 use vicky_core::{
-    Agent, ConversationId, Note, NoteKind, Scope, StoreError, TurnError, UserId,
-    forgetting::{Forgetting, Said},
+    Agent, ConversationId, Note, NoteKind, Scope, UserId,
+    forgetting::{Erasing, ErasingJob, Forgetting, Said},
 };
 
 use super::messages;
@@ -17,16 +16,15 @@ use crate::{
 };
 
 /// Notes that have been deleted, while the agent is still erasing the rest.
-#[derive(Default)]
 pub(super) struct Erasure {
     pub(super) notes: Vec<Note>,
-    jobs: Vec<JoinHandle<Result<Arc<Forgetting>, TurnError>>>,
+    jobs: Vec<Erasing>,
 }
 
 impl Erasure {
     /// Waits for the agent. Gives the number of facts and messages, wherever those were found.
     pub(super) async fn finish(self) -> Result<usize, MemoryError> {
-        let jobs = try_join_all(self.jobs).await.map_err(StoreError::backend)?;
+        let jobs = try_join_all(self.jobs).await?;
         let keys: HashSet<&str> = self.notes.iter().map(|note| note.key.as_str()).collect();
         let marks: HashSet<u64> =
             self.notes.iter().filter_map(Source::of).map(|source| source.mark).collect();
@@ -35,7 +33,7 @@ impl Erasure {
         };
         let mut count = self.notes.len();
         for forgetting in jobs {
-            count += forgetting?.found().filter(is_no_note).count();
+            count += forgetting.found().filter(is_no_note).count();
         }
         Ok(count)
     }
@@ -131,7 +129,8 @@ impl Memories {
             jobs.push(agent.forget(&each, forgetting).await?);
         }
         self.delete(chat, notes.clone()).await?;
-        Ok(Erasure { notes, jobs: jobs.into_iter().map(|job| tokio::spawn(job.run())).collect() })
+        let jobs = try_join_all(jobs.into_iter().map(ErasingJob::start)).await?;
+        Ok(Erasure { notes, jobs })
     }
 
     /// What came from them goes last, because until they are gone more can.
