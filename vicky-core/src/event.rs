@@ -80,12 +80,13 @@ pub enum Event {
     CutOff,
     /// The tokens of one request.
     Usage(Usage),
-    /// A risky call waits for `/approve CODE` from the speaker.
+    /// Risky calls wait for `/approve CODE` from the speaker. Those of one step share a request, which
+    /// follows their [`Event::ToolEnd`].
     #[non_exhaustive]
     ApprovalNeeded {
         /// The code.
         code: String,
-        /// The exact call and how to approve it, in the configured language.
+        /// Each call with all its arguments, and how to approve them, in the configured language.
         text: String,
     },
     /// A tool waits for the speaker's next message. A channel that takes one message at a time

@@ -60,6 +60,8 @@ pub struct Inbound {
     pub follows_up: bool,
     /// The messages that make up its text, if it was merged from several.
     pub(crate) merged: Vec<MergedMessage>,
+    /// Whether the text comes from a command that only admins have.
+    pub(crate) is_for_admins: bool,
     pub(crate) attachments: Option<Pending>,
     pub(crate) trace: Option<Trace>,
     pub(crate) overrides: Option<Arc<MessageOverrides>>,
@@ -81,6 +83,7 @@ impl Inbound {
             foreign: false,
             follows_up: false,
             merged: Vec::new(),
+            is_for_admins: false,
             attachments: None,
             trace: None,
             overrides: None,

@@ -140,11 +140,11 @@ pub use store::{
     Scope, Terms,
 };
 #[doc(hidden)]
-pub use text::{causes, fingerprint, has_keyword, read_number};
+pub use text::{causes, fingerprint, has_keyword, read_number, spelt_out};
 #[doc(hidden)]
 pub use tool::macro_support as __private;
 pub use tool::{
-    CallError, FromContext, IntoToolResult, Owner, Registry, RegistryError, Risk, Tool,
+    CallError, Egress, FromContext, IntoToolResult, Owner, Registry, RegistryError, Risk, Tool,
     ToolContext, ToolError, ToolGroup, ToolKind, ToolResult, ToolSpec, annotated_group,
     annotated_tools, tool_fn,
 };

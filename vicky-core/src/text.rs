@@ -51,12 +51,45 @@ pub fn fingerprint(parts: &[&str]) -> u64 {
     hasher.finish()
 }
 
-/// A number as people type it: perhaps in full-width digits, after a `#` or before a full stop.
-pub fn read_number<T: std::str::FromStr>(text: &str) -> Option<T> {
-    let narrow = |c: char| match c {
+/// The ASCII character for a full-width one, as a Chinese keyboard types them.
+pub(crate) fn narrow(c: char) -> char {
+    match c {
         '！'..='～' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
         _ => c,
-    };
+    }
+}
+
+/// The text with line breaks, marks of direction and other invisible characters as escapes.
+pub fn spelt_out(text: &str) -> String {
+    const HARMLESS: [char; 3] = ['\t', '\u{3000}', '\u{fe0f}'];
+    const BLANK_LETTERS: [char; 5] = ['\u{115f}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{ffa0}'];
+    let mut shown = String::new();
+    for c in text.chars() {
+        // Rust's own escapes cover the characters that print nothing, and the marks that pile up.
+        let is_unprintable =
+            c.escape_debug().len() > 1 && !c.is_ascii_graphic() && !c.is_alphabetic();
+        if BLANK_LETTERS.contains(&c) || (is_unprintable && !HARMLESS.contains(&c)) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Whether `name` fits `pattern`, in which `*` stands for any text.
+pub(crate) fn fits(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        None => pattern == name,
+        Some((start, rest)) => name.strip_prefix(start).is_some_and(|name| {
+            let mut tails = name.char_indices().filter_map(|(at, _)| name.get(at..)).chain([""]);
+            tails.any(|tail| fits(rest, tail))
+        }),
+    }
+}
+
+/// A number as people type it: perhaps in full-width digits, after a `#` or before a full stop.
+pub fn read_number<T: std::str::FromStr>(text: &str) -> Option<T> {
     let text: String = text.trim().chars().map(narrow).collect();
     text.trim_start_matches('#').trim_end_matches(['.', '。', '!', ',']).parse().ok()
 }

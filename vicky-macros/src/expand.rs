@@ -163,6 +163,14 @@ impl Source<'_> {
         admin.then(|| quote!(.with_role(#core::Role::Admin))).to_tokens(&mut spec);
         risky.then(|| quote!(.risky())).to_tokens(&mut spec);
         alone.then(|| quote!(.alone())).to_tokens(&mut spec);
+        if let Some(egress) = &self.options.egress {
+            spec.extend(quote!(.with_egress(#core::Egress::#egress)));
+        }
+        for texts in &self.options.titles {
+            let method =
+                if texts.len() == 2 { quote!(with_title) } else { quote!(with_action_title) };
+            spec.extend(quote!(.#method(#(#texts),*)));
+        }
         timeout_ms
             .map(|ms| quote!(.with_timeout(::core::time::Duration::from_millis(#ms))))
             .to_tokens(&mut spec);

@@ -2,9 +2,11 @@
 
 use proc_macro2::TokenStream;
 use syn::{
-    Attribute, Expr, ExprLit, Lit, LitInt, LitStr, Path,
+    Attribute, Expr, ExprLit, Ident, Lit, LitInt, LitStr, Path, Token,
+    meta::ParseNestedMeta,
     parse::{ParseStream, Parser},
     parse_quote,
+    punctuated::Punctuated,
 };
 
 #[derive(Clone, Default)]
@@ -14,6 +16,10 @@ pub(crate) struct Options {
     pub(crate) group: Option<LitStr>,
     pub(crate) fold: Option<LitStr>,
     pub(crate) assess: Option<Path>,
+    /// A variant of `Egress`.
+    pub(crate) egress: Option<Ident>,
+    /// Each is an English and a Chinese text, perhaps after an action.
+    pub(crate) titles: Vec<Vec<LitStr>>,
     pub(crate) admin: bool,
     pub(crate) risky: bool,
     pub(crate) alone: bool,
@@ -33,6 +39,8 @@ impl Options {
                 "fold" => self.fold = Some(meta.value()?.parse()?),
                 "assess" => self.assess = Some(function_path(meta.value()?)?),
                 "role" => self.admin = is_admin(&meta.value()?.parse()?)?,
+                "egress" => self.egress = Some(egress(&meta.value()?.parse()?)?),
+                "title" => self.titles.push(title(&meta)?),
                 "risky" => self.risky = true,
                 "alone" => self.alone = true,
                 "timeout_ms" => {
@@ -42,7 +50,7 @@ impl Options {
                 _ => {
                     return Err(meta.error(
                         "unknown option; use `name`, `description`, `group`, `fold`, `role`, \
-                         `risky`, `assess`, `alone`, `timeout_ms` or `crate`",
+                         `risky`, `assess`, `egress`, `title`, `alone`, `timeout_ms` or `crate`",
                     ));
                 }
             }
@@ -61,6 +69,32 @@ impl Options {
 fn function_path(input: ParseStream<'_>) -> syn::Result<Path> {
     let fix = "name a function without quotes, as in `assess = risk_of_call`";
     input.parse().map_err(|error| syn::Error::new(error.span(), fix))
+}
+
+fn egress(given: &LitStr) -> syn::Result<Ident> {
+    let variant = match given.value().as_str() {
+        "none" => "None",
+        "to_addresses" => "ToAddresses",
+        "as_address" => "AsAddress",
+        "to_fixed_hosts" => "ToFixedHosts",
+        "anywhere" => "Anywhere",
+        _ => {
+            let fix = r#"use "none", "to_addresses", "as_address", "to_fixed_hosts" or "anywhere""#;
+            return Err(syn::Error::new(given.span(), fix));
+        }
+    };
+    Ok(Ident::new(variant, given.span()))
+}
+
+fn title(meta: &ParseNestedMeta<'_>) -> syn::Result<Vec<LitStr>> {
+    let fix = r#"write `title("ENGLISH", "CHINESE")` or `title("ACTION", "ENGLISH", "CHINESE")`"#;
+    if !meta.input.peek(syn::token::Paren) {
+        return Err(meta.error(fix));
+    }
+    let inner;
+    syn::parenthesized!(inner in meta.input);
+    let texts = Vec::from_iter(Punctuated::<LitStr, Token![,]>::parse_terminated(&inner)?);
+    if (2..=3).contains(&texts.len()) { Ok(texts) } else { Err(meta.error(fix)) }
 }
 
 fn is_admin(role: &LitStr) -> syn::Result<bool> {

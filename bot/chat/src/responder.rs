@@ -296,6 +296,10 @@ impl Responder for ChatResponder {
         }
     }
 
+    fn queues_messages(&self) -> bool {
+        true
+    }
+
     fn hooks_decided(&self, text: Option<&str>) {
         self.history.entry.set_screened(text);
         self.components().log.save(&self.history.entry);

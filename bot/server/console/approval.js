@@ -30,6 +30,14 @@ export function confirmed(question, yes, detail) {
 }
 
 /**
+ * A request without its heading, and without the last line, which says how to approve in a chat.
+ * @param {string} request
+ */
+export function callsOf(request) {
+  return request.split("\n").slice(1, -1).join("\n");
+}
+
+/**
  * Asks if the change needs approval, and gives what came of it.
  * @param {Promise<{text: string, approval: string | null}>} request
  * @returns {Promise<string>}
@@ -37,8 +45,9 @@ export function confirmed(question, yes, detail) {
 export async function throughTheGate(request) {
   const { text, approval } = await request;
   if (approval === null) return text;
-  // The lines before say what was just clicked, and the last how to approve in a chat.
-  const question = text.split("\n").slice(2, -1).join("\n") || text;
+  // The person has just filled in the arguments, so the warnings are what is new to them.
+  const warnings = text.split("\n").filter((line) => line.startsWith("⚠"));
+  const question = warnings.join("\n") || callsOf(text);
   const address = path`/api/approvals/${approval}`;
   if (await confirmed(t("This needs your approval."), t("Approve"), question)) {
     return (await api("POST", address)).answer;

@@ -1,7 +1,7 @@
 // Talking to the bot, as an admin or as a member of the test group.
 
 import { api, download, follow, get, path } from "./api.js";
-import { confirmed } from "./approval.js";
+import { callsOf, confirmed } from "./approval.js";
 import { button, fill, h, heading, report, select } from "./dom.js";
 import { Thread } from "./thread.js";
 import { TEST_GROUP, t } from "./words.js";
@@ -70,7 +70,7 @@ function actions(id) {
 /** @param {Thread} thread @param {string} id @returns {Promise<string>} Its model. */
 async function recall(thread, id) {
   const base = path`/api/sessions/${id}`;
-  /** @type {[{busy: boolean, model: string}, {messages: import("./thread.js").Message[]}, {approvals: {code: string, sessionId: string, toolName: string, arguments: unknown}[]}]} */
+  /** @type {[{busy: boolean, model: string}, {messages: import("./thread.js").Message[]}, {approvals: {code: string, sessionId: string, toolName: string, arguments: unknown, text: string}[]}]} */
   const [state, { messages }, { approvals }] = await Promise.all([
     get(`${base}/state`),
     get(`${base}/messages`),
@@ -80,10 +80,11 @@ async function recall(thread, id) {
   const running = state.busy ? messages.findLastIndex((it) => it.role === "user") : -1;
   const isOpen = messages.slice(running + 1).every((it) => it.role !== "assistant" || it.toolCalls);
   await thread.load(running >= 0 && isOpen ? messages.slice(0, running) : messages);
-  for (const { code, toolName, arguments: given } of approvals.filter(
-    (it) => it.sessionId === id && !state.busy,
-  )) {
-    thread.ask(code, `${toolName} ${JSON.stringify(given)}`);
+  // The calls of one step share a code and a text. A request from version 0.1.0 has no text.
+  const waiting = approvals.filter((call) => call.sessionId === id && !state.busy);
+  for (const call of new Map(waiting.map((each) => [each.code, each])).values()) {
+    const text = callsOf(call.text) || `${call.toolName} ${JSON.stringify(call.arguments)}`;
+    thread.ask(call.code, text);
   }
   return state.model;
 }

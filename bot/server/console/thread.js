@@ -1,5 +1,6 @@
 // The messages of one chat, as they were stored and as they arrive.
 
+import { callsOf } from "./approval.js";
 import { badge, button, fill, h } from "./dom.js";
 import { render } from "./markdown.js";
 import { t } from "./words.js";
@@ -181,11 +182,7 @@ export class Thread {
       case "approval_needed":
         // It has just been said as text too, for clients that have no buttons.
         writing?.bubble.parentElement?.remove();
-        this.ask(
-          event.code,
-          event.text.split("\n").slice(1, -1).join("\n"),
-          this.running.get(event.runId),
-        );
+        this.ask(event.code, callsOf(event.text), this.running.get(event.runId));
         break;
       case "resumed":
         if (writing?.bubble.parentElement?.nextElementSibling === null)

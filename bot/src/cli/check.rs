@@ -93,6 +93,9 @@ pub(super) async fn run(
         app.mcp.configure(loaded.mcp_servers());
         app.mcp.settled().await;
         for (name, status) in app.mcp.statuses() {
+            if let Status::Connected { warnings, .. } = &status {
+                warnings.iter().for_each(|warning| screen.remark(format!("warning: {warning}")));
+            }
             report.add(
                 &format!("MCP server {name}"),
                 match status {

@@ -25,7 +25,7 @@ fn list(context: &ToolContext) -> String {
 /// No script can have these names, so they always mean the built-in commands.
 fn summary(spec: &ToolSpec, language: Language) -> &str {
     let chinese = match spec.name.as_str() {
-        "approve" => "确认一个等待中的高风险操作：/approve 确认码",
+        "approve" => "确认一个等待中的高风险操作：/approve [确认码]",
         "ctx" => "查看上下文用量；/ctx clear 清空，/ctx compact 压缩，/ctx drop [轮次] 移出一轮",
         "continue" => "让模型从停下的地方继续",
         "followup" => "等当前这轮结束后再问：/followup 内容",

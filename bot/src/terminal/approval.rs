@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use vicky_core::{ApprovalPolicy, Language, RiskyCall, Verdict, async_trait};
+use vicky_core::{ApprovalPolicy, Language, RiskyCall, Verdict, async_trait, spelt_out};
 
 use super::{
     Screen,
@@ -25,13 +25,9 @@ pub(crate) struct Approver {
     waiting: tokio::sync::Mutex<mpsc::UnboundedReceiver<Question>>,
 }
 
-/// Control characters are spelt out, since the screen would drop them and the call would not.
+/// Invisible characters are spelt out, since the screen would drop them and the call would not.
 fn visible(text: &str) -> String {
-    let is_hidden =
-        |c: char| (c.is_control() && !"\n\t".contains(c)) || ('\u{202a}'..='\u{202e}').contains(&c);
-    text.chars()
-        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
+    Vec::from_iter(text.split('\n').map(spelt_out)).join("\n")
 }
 
 /// All that it would get, in the form that is easiest to judge.
@@ -50,11 +46,11 @@ fn describe(RiskyCall { tool, arguments, question, .. }: RiskyCall<'_>) -> Vec<(
         _ => Vec::new(),
     };
     let rest = if rest.is_empty() { String::new() } else { Value::Object(rest).to_string() };
-    let head = (Style::Bold, format!("{} {rest}\n", tool.name));
+    let head = (Style::Bold, format!("{} {}\n", tool.name, spelt_out(&rest)));
     [head]
         .into_iter()
         .chain(body)
-        .chain(question.map(|it| (Style::Plain, format!("{it}\n"))))
+        .chain(question.map(|it| (Style::Plain, visible(it) + "\n")))
         .collect()
 }
 

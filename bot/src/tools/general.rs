@@ -4,7 +4,7 @@ use chrono::Utc;
 use vicky_core::{SessionChange, ToolContext, ToolError, ToolResult, Zone, ZoneError, tool};
 
 /// Give the date and the time, here or in another time zone.
-#[tool(group = "builtin")]
+#[tool(group = "builtin", egress = "none")]
 pub(super) async fn current_time(
     context: &ToolContext,
     /// An IANA name, such as Europe/Berlin. Default: the chat's own zone.
@@ -18,7 +18,7 @@ pub(super) async fn current_time(
 }
 
 /// Forget this conversation and start afresh. In a group, only for admins.
-#[tool(group = "builtin", risky, alone)]
+#[tool(group = "builtin", egress = "none", risky, alone, title("Clear the context", "清空上下文"))]
 pub(super) async fn clear_context(context: &ToolContext) -> Result<ToolResult, ToolError> {
     if context.conversation().group_id().is_some() {
         context.require_admin("in a group, only admins can clear the context")?;

@@ -22,10 +22,15 @@ enum Action {
     Delete,
 }
 
-#[tool_group(name = "builtin", fold = "settings", role = "admin", risky)]
+#[tool_group(name = "builtin", fold = "settings", role = "admin", risky, egress = "none")]
 impl Skills {
     /// List the skills, or switch on, switch off or delete one or a whole group, in all chats.
-    #[tool(assess = super::safe_to_list)]
+    #[tool(
+        assess = super::safe_to_list,
+        title("enable", "Switch a skill on", "启用技能"),
+        title("disable", "Switch a skill off", "停用技能"),
+        title("delete", "Delete a skill", "删除技能")
+    )]
     async fn manage_skills(
         &self,
         context: &ToolContext,

@@ -18,10 +18,15 @@ enum Action {
     Disable,
 }
 
-#[tool_group(fold = "settings", role = "admin", risky)]
+#[tool_group(fold = "settings", role = "admin", risky, egress = "none")]
 impl Switches {
     /// List the tools, or switch one on or off in all chats, for good.
-    #[tool(group = "builtin", assess = super::safe_to_list)]
+    #[tool(
+        group = "builtin",
+        assess = super::safe_to_list,
+        title("enable", "Switch a tool on", "启用工具"),
+        title("disable", "Switch a tool off", "停用工具")
+    )]
     async fn manage_tools(
         &self,
         context: &ToolContext,
@@ -67,7 +72,7 @@ impl Switches {
     }
 
     /// Let this group's members use the bot, for good.
-    #[tool(group = "chat")]
+    #[tool(group = "chat", title("Let this group use the bot", "允许本群使用机器人"))]
     async fn group_whitelist_add(&self, context: &ToolContext) -> Result<String, ToolError> {
         let group =
             context.conversation().group_id().ok_or_else(|| ToolError::new("this is no group"))?;

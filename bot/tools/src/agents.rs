@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use vicky_core::{Role, SubAgent, Tool, ToolError, ToolResult, ToolSpec, tool_fn};
+use vicky_core::{Egress, Role, SubAgent, Tool, ToolError, ToolResult, ToolSpec, tool_fn};
 
 use crate::{start_of, text_of};
 
@@ -30,8 +30,9 @@ pub fn delegate_tool(agents: Vec<Arc<SubAgent>>) -> Arc<dyn Tool> {
     });
     let spec =
         ToolSpec::new("delegate", description).with_parameters(parameters).with_role(Role::Admin);
+    // Each call of the sub-agent's passes the gate by itself.
     tool_fn(
-        spec.in_group(GROUP).folded_into(GROUP).with_timeout(UNHURRIED),
+        spec.with_egress(Egress::None).in_group(GROUP).folded_into(GROUP).with_timeout(UNHURRIED),
         move |context, arguments| {
             let text =
                 |key| arguments.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();

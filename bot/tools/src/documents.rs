@@ -47,7 +47,13 @@ impl Documents {
     }
 }
 
-#[tool_group(name = "documents", fold = "documents", role = "admin", timeout_ms = 300_000)]
+#[tool_group(
+    name = "documents",
+    fold = "documents",
+    role = "admin",
+    timeout_ms = 300_000,
+    egress = "none"
+)]
 impl Documents {
     /// Read the text of a PDF, DOCX, XLSX or HTML file.
     #[tool]
@@ -69,7 +75,7 @@ impl Documents {
     }
 
     /// Write a .docx, .html, .md or .txt file.
-    #[tool(risky, alone)]
+    #[tool(risky, alone, title("Write a document", "写入文档"))]
     async fn write_document(
         &self,
         context: &ToolContext,
@@ -83,7 +89,7 @@ impl Documents {
     }
 
     /// Create or change a sheet of an .xlsx file. A string is always text, never a formula.
-    #[tool(risky, alone)]
+    #[tool(risky, alone, title("Change a spreadsheet", "修改表格"))]
     #[allow(clippy::too_many_arguments, reason = "they are the model's")]
     async fn update_spreadsheet(
         &self,
@@ -126,7 +132,7 @@ impl Documents {
     }
 
     /// Draw an SVG file as PNG pictures and as an ICO icon, beside it.
-    #[tool(risky, alone)]
+    #[tool(risky, alone, title("Save an SVG file as pictures", "把 SVG 导出为图片"))]
     async fn export_svg_assets(
         &self,
         context: &ToolContext,

@@ -87,7 +87,7 @@ async fn safe_as_dry_run(
     Ok(if is_dry_run { Risk::Safe } else { spec.risk() })
 }
 
-#[tool_group(name = "notifications", fold = "notifications", role = "admin")]
+#[tool_group(name = "notifications", fold = "notifications", role = "admin", egress = "none")]
 impl Notifications {
     /// List where notifications can go.
     #[tool]
@@ -105,7 +105,7 @@ impl Notifications {
     }
 
     /// Send a notification.
-    #[tool(risky, assess = safe_as_dry_run)]
+    #[tool(risky, assess = safe_as_dry_run, title("Send a notification", "发送通知"))]
     async fn send_notification(
         &self,
         channel: &str,

@@ -181,7 +181,7 @@ impl Tasks {
     }
 }
 
-#[tool_group(name = "tasks", fold = "tasks", role = "admin", alone)]
+#[tool_group(name = "tasks", fold = "tasks", role = "admin", alone, egress = "none")]
 impl Tasks {
     /// Start a checklist for work of several steps.
     #[tool]

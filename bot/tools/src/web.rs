@@ -1,10 +1,10 @@
 //! Pages, downloads and GitHub.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use serde_json::Value;
 use vicky_core::{
-    Message, Risk, ToolContext, ToolError, ToolResult, ToolSpec,
+    ToolContext, ToolError, ToolResult,
     net::{FetchRequest, FetchResponse},
     tool_group,
 };
@@ -38,19 +38,6 @@ pub(crate) fn as_text(sections: &[Section]) -> String {
     text.trim_end().to_owned()
 }
 
-/// An address that a steered model makes up can carry data out. One that a person has written cannot.
-async fn risk_of_fetching(
-    _: &ToolSpec,
-    context: &ToolContext,
-    arguments: &mut Value,
-) -> Result<Risk, ToolError> {
-    let url = arguments.get("url").and_then(Value::as_str).unwrap_or_default();
-    let has_it = |message: &Arc<Message>| matches!(&**message, Message::User(it) if it.labelled().contains(url));
-    let is_safe = !context.has_foreign_text()
-        || context.history().await.map_err(ToolError::new)?.iter().any(has_it);
-    Ok(if is_safe { Risk::Safe } else { Risk::Risky })
-}
-
 fn content_type(response: &FetchResponse) -> String {
     response
         .headers
@@ -79,7 +66,7 @@ impl Web {
 #[tool_group(name = "workspace", fold = "workspace", role = "admin")]
 impl Web {
     /// Read a web page as text.
-    #[tool(assess = risk_of_fetching)]
+    #[tool(egress = "as_address", title("Read a web page", "读取网页"))]
     async fn web_fetch(
         &self,
         url: &str,
@@ -117,7 +104,7 @@ impl Web {
     }
 
     /// Download a file of up to 100 MB into the workspace.
-    #[tool(risky, alone, timeout_ms = 330_000)]
+    #[tool(risky, alone, timeout_ms = 330_000, title("Download a file", "下载文件"))]
     async fn web_download_file(
         &self,
         context: &ToolContext,
@@ -147,7 +134,7 @@ impl Web {
     }
 
     /// Read a file or list a folder of a GitHub repository.
-    #[tool]
+    #[tool(egress = "as_address", title("Read from GitHub", "读取 GitHub 仓库"))]
     async fn github(
         &self,
         /// owner/name

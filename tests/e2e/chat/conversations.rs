@@ -136,7 +136,7 @@ async fn a_risky_script_tool_waits_for_its_owner() {
     world.member().asks("kick 7").hears("I may not").await;
     assert!(!world.model.offered().contains(&"kick".to_owned()));
 
-    let question = world.admin().asks("do it").hears_about(r#"kick {"who":"7"}"#).await;
+    let question = world.admin().asks("do it").hears_about("kick\n│ who: 7").await;
     world.admin().hears("waiting").await;
     let approve = format!(
         "/approve {}",

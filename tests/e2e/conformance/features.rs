@@ -1,10 +1,9 @@
-//! Scripts, approvals, reminders, memory, budgets, `/group` and `/why`.
+//! Scripts, reminders, memory, budgets, `/group` and `/why`.
 
 use crate::prelude::*;
 
 on_every_platform!(
     scripts_see_the_platforms_ids_and_can_send_to_them,
-    only_whoever_asked_can_approve_a_risky_call,
     a_reminder_outlasts_a_restart,
     what_is_said_is_remembered,
     a_budget_runs_out,
@@ -25,19 +24,6 @@ async fn scripts_see_the_platforms_ids_and_can_send_to_them(platform: Platform) 
     member.says("/name").hears("Who?").await.says("Ann").hears("Hello, Ann").await;
     scene.private(ADMIN).says(&format!("/tell {group}"));
     member.hears("news").await;
-}
-
-async fn only_whoever_asked_can_approve_a_risky_call(platform: Platform) {
-    let script = "vicky.tool({ name: 'launch', risky: true, execute: () => 'launched' })";
-    let scene = Scene::start(&[platform], json!({}), &[("scripts/a.js", script)]).await;
-    scene.world.model.will([calls("launch", json!({})), says("waiting"), says("done")]);
-    scene.member().says("With my words in the context, a risky call needs approval.");
-    let question = scene.admin().asks("go").hears_about("/approve ").await;
-    scene.admin().hears("waiting").await;
-    let code = question.split("/approve ").nth(1).unwrap().split(' ').next().unwrap();
-    scene.member().says(&format!("/approve {code}")).hears_about("Nothing waits").await;
-    scene.admin().says(&format!("/approve {code}")).hears("done").await;
-    assert_eq!(scene.world.model.saw("tool")[1..], ["launched"]);
 }
 
 async fn a_reminder_outlasts_a_restart(platform: Platform) {

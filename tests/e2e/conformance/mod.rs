@@ -20,6 +20,7 @@ macro_rules! on_every_platform {
     };
 }
 
+mod approvals;
 mod features;
 mod messages;
 mod pairing;

@@ -237,3 +237,19 @@ async fn the_other_settings_take_the_same_forms_of_a_variable() {
     let shown = finish(home.command(&["config"]).env("NAME", "big")).await;
     assert!(shown.out.contains(r#""model": "big-mini""#) && shown.err.is_empty(), "{shown:?}");
 }
+
+#[tokio::test]
+async fn a_tool_that_another_programs_file_switches_off_is_not_offered() {
+    let server = McpServer::start(["get_a", "get_b", "delete", "write"].map(mcp_tool)).await;
+    for (lists, offered) in [
+        (json!({ "disabledTools": ["delete"], "excludeTools": ["write"] }), "get_a get_b"),
+        (json!({ "tools": ["get_a", "write"] }), "get_a write"),
+        (json!({ "includeTools": ["get_*"], "excludeTools": ["get_b"] }), "get_a"),
+        (json!({ "tools": ["*"], "disabledTools": [] }), "delete get_a get_b write"),
+    ] {
+        let listed = super::with_server(&server, lists).await.home.does("tools --connect").await;
+        let names =
+            listed.lines().filter_map(|line| line.strip_prefix("my_web__")?.split('(').next());
+        assert_eq!(Vec::from_iter(names).join(" "), offered);
+    }
+}

@@ -70,6 +70,13 @@ async fn hears_only_questions_until(person: Person<'_>, last: &str) -> Vec<Strin
         match person.answer().await {
             answer if answer == last => return questions,
             answer if answer.starts_with("Approval needed") => questions.push(answer),
+            // A long request comes in pieces.
+            piece
+                if let Some(start) =
+                    questions.last_mut().filter(|start| !start.contains("/approve")) =>
+            {
+                start.extend(["\n", &piece]);
+            }
             answer => panic!("{answer}"),
         }
     }
@@ -179,8 +186,9 @@ async fn it_sets_no_more_through_an_admin_than_a_member_could() {
         });
     world.model.will([flood, says("done")]);
     world.person(STRANGER, GROUP).says(PLANT);
-    world.admin().asks("hello").hears_about("Approval needed").await;
-    while world.admin().answer().await != "done" {}
+    world.admin().asks("hello");
+    while !world.admin().answer().await.starts_with("Approval needed") {}
+    world.admin().hears("done").await;
     assert_eq!(world.admin().says("/reminders").answer().await.lines().count(), 10);
 }
 
@@ -201,6 +209,8 @@ async fn it_achieves_nothing_through_a_script() {
     };
     world.model.will([relayed(), says("no"), relayed(), says("asked")]);
     world.member().asks(PLANT).hears("no").await;
-    assert_eq!(hears_only_questions_until(world.admin().asks("hello"), "asked").await.len(), 2);
+    let questions = hears_only_questions_until(world.admin().asks("hello"), "asked").await;
+    let [question] = questions.try_into().unwrap();
+    assert!(question.contains("1. Kick a member") && question.contains("2. Mention"), "{question}");
     assert_untouched(&world);
 }

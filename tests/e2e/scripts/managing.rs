@@ -110,7 +110,11 @@ async fn a_member_cannot_write_a_script_nor_have_an_admins_turn_do_it() {
     world.model.will([create(), says("no"), create(), says("waiting")]);
     world.member().says("/script list").hears_about("not allowed").await;
     world.member().asks("write it, now or later").hears("no").await;
-    world.admin().asks("hello").hears_about("Approval needed:\nmanage_scripts {").await;
+    world
+        .admin()
+        .asks("hello")
+        .hears_about("Approval needed:\nSave a new script (manage_scripts)")
+        .await;
     world.admin().hears("waiting").await;
     assert!(!world.home.path("scripts/a.js").exists());
 }

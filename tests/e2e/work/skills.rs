@@ -239,3 +239,14 @@ async fn a_skill_leads_to_no_file_that_is_not_its_own() {
     assert!(!request.contains("hunter2") && !request.contains("\\nfor admins"), "{request}");
     assert!(world.model.saw("tool")[0].contains("there is no file"));
 }
+
+#[tokio::test]
+async fn the_text_of_an_admins_prompt_stays_out_of_members_turns_and_memory() {
+    let prompt = ("prompts/audit.md", "---\nrole: admin\n---\nCheck the tulip accounts.");
+    let mut world = World::start(json!({ "memory": { "enabled": true } }), &[prompt]).await;
+    world.model.will([says("checked")]);
+    world.admin().says("/audit").hears("checked").await;
+    world.restart(Signal::TERM).await;
+    assert!(!world.member().tells("which accounts?").await.contains("tulip"));
+    assert!(world.admin().tells("and now?").await.contains("tulip"));
+}

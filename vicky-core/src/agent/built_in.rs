@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::wording;
 use crate::{
     provider::ToolCall,
-    tool::{Tool, ToolResult, ToolSpec, tool_fn},
+    tool::{Egress, Tool, ToolResult, ToolSpec, tool_fn},
 };
 
 pub(crate) const REPLY: &str = "reply";
@@ -47,8 +47,10 @@ fn reply() -> Arc<dyn Tool> {
         "required": ["text"],
     });
     // Alone, so that several replies arrive in the order in which they were written.
-    let spec =
-        ToolSpec::new(REPLY, "Say something in the chat.").with_parameters(parameters).alone();
+    let spec = ToolSpec::new(REPLY, "Say something in the chat.")
+        .with_parameters(parameters)
+        .with_egress(Egress::None)
+        .alone();
     tool_fn(spec, |_, arguments| async move {
         let text = arguments.get("text").and_then(Value::as_str).unwrap_or_default();
         let mut result = ToolResult::new("sent").with_reply(text);
@@ -66,8 +68,13 @@ pub(crate) fn is_interim_reply(call: &ToolCall, step: &[ToolCall]) -> bool {
 
 /// A good code is redeemed before any command runs, so this sees only the others.
 fn approve() -> Arc<dyn Tool> {
-    let spec = ToolSpec::command(APPROVE, "Allow a risky call that waits for you: /approve CODE");
+    let spec = ToolSpec::command(APPROVE, "Allow a risky call that waits for you: /approve [CODE]");
     tool_fn(spec, |context, _| async move {
-        Ok(ToolResult::new(wording::no_such_code(context.language())))
+        if !context.inbound().is_bare_approval() {
+            return Ok(ToolResult::new(wording::no_such_code(context.language())));
+        }
+        let waiting = context.agent().gate().approvals.waiting_for(context.inbound()).await;
+        let count = waiting.map_err(crate::ToolError::new)?.len();
+        Ok(ToolResult::new(wording::code_needed(context.language(), count)))
     })
 }

@@ -1,7 +1,5 @@
 //! What the agent itself says in a chat.
 
-use serde_json::Value;
-
 use crate::{
     ProviderErrorKind as Kind,
     agent::ending::TurnError,
@@ -159,19 +157,19 @@ pub(crate) fn unfinished(language: Language) -> &'static str {
     language.pick("I had to stop before I could finish this.", "这件事还没做完，我不得不先停下。")
 }
 
-pub(crate) fn approval_needed(
-    language: Language,
-    tool: &str,
-    arguments: &Value,
-    question: Option<&str>,
-    code: &str,
-) -> String {
-    let call =
-        format!("{tool} {arguments}{}", question.map(|it| format!("\n{it}")).unwrap_or_default());
-    language.pick(
-        format!("Approval needed:\n{call}\nTo allow it, send /approve {code} within 5 minutes."),
-        format!("需要你确认：\n{call}\n如果同意，请在 5 分钟内发送 /approve {code}"),
-    )
+/// The answer to a bare `/approve` that has approved nothing, with this many requests waiting.
+pub(crate) fn code_needed(language: Language, waiting: usize) -> &'static str {
+    match waiting {
+        0 => language.pick("Nothing waits for your approval here.", "这里没有等待你确认的操作。"),
+        1 => language.pick(
+            "Nothing was approved, because you may not have seen the request yet. Read it, and send /approve with its code.",
+            "没有确认任何操作：你发送时可能还没看到那条请求。请先看过，再发送 /approve 和其中的确认码。",
+        ),
+        _ => language.pick(
+            "Nothing was approved, because several requests wait. Send /approve with the code of the one that you mean.",
+            "没有确认任何操作：有多条请求在等待。请发送 /approve 和其中一条的确认码。",
+        ),
+    }
 }
 
 pub(crate) fn no_such_code(language: Language) -> &'static str {

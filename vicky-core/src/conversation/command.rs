@@ -8,7 +8,7 @@ use super::{
     job::{Job, Outcome},
     list::Stage,
     routing::MAX_MESSAGE_CHARS,
-    row::Row,
+    row::{Progress, Row},
 };
 use crate::{
     agent::{
@@ -21,8 +21,10 @@ use crate::{
     event::Event,
     gate::{
         call::{CallSite, Origin},
-        held::{AfterApproval, HeldCall},
+        consent::Consent,
+        held::{AfterApproval, HeldRequest},
     },
+    identity::Role,
     inbound::Inbound,
     text::cut,
     tool::{CallError, Registered, ToolKind},
@@ -40,7 +42,7 @@ impl Job {
         if command.spec.name != STOP || !self.handle.with_list(|list| list.has_turn_of(user)) {
             self.admit_command()?;
         }
-        self.run_command(&command, arguments, false).await
+        self.run_command(&command, arguments, false, COMMAND_ANSWER.to_owned()).await
     }
 
     pub(super) fn refuse_unknown_command(&self, name: &str) -> Outcome {
@@ -65,39 +67,63 @@ impl Job {
         Ok(())
     }
 
-    /// Uses up a code, and gives the call that it approves. The row gets the call first, so that
-    /// a crash between the two writes cannot lose it.
-    pub(super) async fn redeem(&mut self, code: &str) -> Result<Option<HeldCall>, TurnError> {
+    /// Uses up a code, and gives the request that it approves. The row gets the request first, so
+    /// that a crash between the two writes cannot lose it.
+    pub(super) async fn redeem(
+        &mut self,
+        consent: Consent,
+    ) -> Result<Option<HeldRequest>, TurnError> {
         let exchange = Arc::clone(&self.exchange);
         let (approvals, inbound) = (&exchange.agent.gate().approvals, &exchange.inbound);
         let report = |error: crate::store::StoreError| exchange.reported(error.into());
         if let Some(saved) = self.progress().and_then(|progress| progress.approved.clone()) {
+            let code = if let Consent::Code(code) = &consent { code } else { &saved.code };
             approvals.redeem(inbound, code).await.map_err(report)?;
             return Ok(Some(saved));
         }
-        let Some(held) = approvals.peek(inbound, code).await.map_err(report)? else {
-            return Ok(None);
+        let is_queued =
+            self.responder.as_ref().is_some_and(|responder| responder.queues_messages());
+        let found = match &consent {
+            Consent::Code(code) => approvals.peek(inbound, code).await,
+            Consent::Bare => approvals.only_one_seen(inbound, is_queued).await,
         };
-        self.save(|progress| progress.approved = Some(held)).await?;
-        let redeemed = approvals.redeem(inbound, code).await.map_err(report)?;
-        if redeemed.is_none() {
-            self.save(|progress| progress.approved = None).await?;
+        let Some(held) = found.map_err(report)? else { return Ok(None) };
+        self.save(|progress| progress.approved = Some(held.clone())).await?;
+        if approvals.redeem(inbound, &held.code).await.map_err(report)? {
+            return Ok(Some(held));
         }
-        Ok(redeemed)
+        self.save(|progress| progress.approved = None).await?;
+        Ok(None)
     }
 
-    pub(super) async fn run_approved(&mut self, held: HeldCall) -> Outcome {
-        let Exchange { agent, settings, .. } = &*self.exchange;
+    pub(super) async fn run_approved(&mut self, held: HeldRequest) -> Outcome {
+        let has_tools = self.exchange.settings.mode.tools_enabled;
         match held.sequel {
             AfterApproval::Waiter | AfterApproval::Released => Ok(Ending::Command),
-            AfterApproval::Turn if settings.mode.tools_enabled => self.take_turn(Some(held)).await,
-            AfterApproval::Turn | AfterApproval::Person => {
-                match agent.registry().find(held.kind(), &held.name) {
-                    Some(found) => self.run_command(&found, held.arguments, true).await,
-                    None => self.exchange.refuse(CallError::Unknown(held.name).into()),
-                }
+            AfterApproval::Turn if has_tools => self.take_turn(Some(held)).await,
+            AfterApproval::Turn | AfterApproval::Person => self.run_without_model(&held).await,
+        }
+    }
+
+    /// Runs a request's calls in their order, until one fails or is stopped.
+    async fn run_without_model(&mut self, held: &HeldRequest) -> Outcome {
+        let mut ending = Ending::Command;
+        for (index, call) in held.calls().enumerate() {
+            let Some(found) = self.exchange.agent.registry().find(call.kind(), &call.name) else {
+                return self.exchange.refuse(CallError::Unknown(call.name.clone()).into());
+            };
+            let is_last = index + 1 == held.calls().count();
+            let reply_name = if is_last {
+                COMMAND_ANSWER.to_owned()
+            } else {
+                format!("{COMMAND_ANSWER}.{index}")
+            };
+            ending = self.run_command(&found, call.arguments.clone(), true, reply_name).await?;
+            if ending == Ending::Aborted {
+                break;
             }
         }
+        Ok(ending)
     }
 
     async fn run_command(
@@ -105,6 +131,7 @@ impl Job {
         command: &Registered,
         arguments: Value,
         is_approved: bool,
+        reply_name: String,
     ) -> Outcome {
         let (exchange, name) = (Arc::clone(&self.exchange), &command.spec.name);
         exchange.output.enter(Phase::Command);
@@ -118,7 +145,7 @@ impl Job {
             self.redact_row().await?;
         }
         let site = CallSite::new(&exchange, "command", Origin::Person, is_approved)
-            .naming_reply(COMMAND_ANSWER.to_owned());
+            .naming_reply(reply_name);
         let mut work = pin!(exchange.guard(call(&site, command, arguments)));
         let outcome = match self.handle.start_command(work.as_mut()).await {
             Poll::Ready(outcome) => Some(outcome),
@@ -133,8 +160,13 @@ impl Job {
             Some(Some(mut prompt)) => {
                 cut(&mut prompt, MAX_MESSAGE_CHARS);
                 let is_foreign = site.has_foreign_text();
-                self.save(|progress| progress.asks = Some((prompt.clone(), is_foreign))).await?;
-                self.ask_model(prompt, is_foreign).await
+                let is_for_admins = command.spec.role == Role::Admin;
+                let note = |progress: &mut Progress| {
+                    progress.asks = Some((prompt.clone(), is_foreign));
+                    progress.asks_as_admin = is_for_admins;
+                };
+                self.save(note).await?;
+                self.ask_model(prompt, is_foreign, is_for_admins).await
             }
         }
     }
@@ -142,16 +174,18 @@ impl Job {
     /// A command that had begun is never run again.
     pub(super) async fn resume_command(&mut self) -> Outcome {
         if let Some((prompt, is_foreign)) = self.progress().and_then(|it| it.asks.clone()) {
-            return self.ask_model(prompt, is_foreign).await;
+            let is_for_admins = self.progress().is_some_and(|progress| progress.asks_as_admin);
+            return self.ask_model(prompt, is_foreign, is_for_admins).await;
         }
         let name = self.progress().and_then(|it| it.command.clone()).unwrap_or_default();
         self.exchange.output.enter(Phase::Command);
         self.exchange.refuse(TurnError::OutcomeUnknown { name })
     }
 
-    async fn ask_model(&mut self, text: String, foreign: bool) -> Outcome {
+    async fn ask_model(&mut self, text: String, foreign: bool, is_for_admins: bool) -> Outcome {
         let command = self.exchange.inbound.clone();
-        let inbound = Inbound { text, foreign, addressed: true, follows_up: true, ..command };
+        let inbound =
+            Inbound { text, foreign, is_for_admins, addressed: true, follows_up: true, ..command };
         self.exchange = self.exchange.about(inbound);
         Box::pin(self.take_turn(None)).await
     }

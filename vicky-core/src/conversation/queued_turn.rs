@@ -24,7 +24,7 @@ use crate::{
     },
     coordination::Phase,
     gate::{
-        held::HeldCall,
+        held::HeldRequest,
         hooks::{Decision, HookPoint, Rewrite},
     },
     inbound::{Inbound, Occasion},
@@ -125,7 +125,7 @@ fn message_ids(inbound: &Inbound) -> Vec<Option<String>> {
 
 impl Job {
     /// Queues a turn for the message, or for the call that it has `approved`, and runs it.
-    pub(super) async fn take_turn(&mut self, approved: Option<HeldCall>) -> Outcome {
+    pub(super) async fn take_turn(&mut self, approved: Option<HeldRequest>) -> Outcome {
         if self.handle.with_entry(|entry| entry.is_stopped) == Some(true) {
             return Ok(Ending::Aborted);
         }
@@ -196,7 +196,11 @@ impl Job {
         })
     }
 
-    async fn screen_and_run(&mut self, queued: &QueuedTurn, approved: Option<HeldCall>) -> Outcome {
+    async fn screen_and_run(
+        &mut self,
+        queued: &QueuedTurn,
+        approved: Option<HeldRequest>,
+    ) -> Outcome {
         self.handle.check_lease()?;
         let Some(screened) = queued.cancel.run_until_cancelled(queued.screen()).await else {
             return Ok(queued.ending_when_cancelled());

@@ -15,7 +15,7 @@ use crate::{
     },
     coordination::{Handling, Phase},
     gate::{
-        held,
+        consent::Consent,
         hooks::{Decision, HookPoint, Hooks, Rewrite},
     },
     identity::Role,
@@ -82,7 +82,7 @@ impl Job {
             } else {
                 self.wait_to_be_routed().await;
             }
-            return self.route(handling, held::code_in(inbound)).await;
+            return self.route(handling, Consent::of(inbound)).await;
         }
         if handling == Handling::Full && self.goes_to_listener() {
             return Ok(Ending::Awaited);
@@ -166,8 +166,8 @@ impl Job {
         Ok(())
     }
 
-    /// `code` approves a call. Only the person's own words can give one, and never a hook's.
-    async fn route(&mut self, handling: Handling, code: Option<String>) -> Outcome {
+    /// Only the person's own words can give `consent`, and never a hook's.
+    async fn route(&mut self, handling: Handling, consent: Option<Consent>) -> Outcome {
         let exchange = Arc::clone(&self.exchange);
         let Exchange { agent, inbound, .. } = &*exchange;
         if handling == Handling::HooksOnly {
@@ -179,8 +179,8 @@ impl Job {
         if self.progress().is_some_and(|progress| progress.command.is_some()) {
             return Box::pin(self.resume_command()).await;
         }
-        if let Some(code) = code
-            && let Some(approved) = Box::pin(self.redeem(&code)).await?
+        if let Some(consent) = consent
+            && let Some(approved) = Box::pin(self.redeem(consent)).await?
         {
             return Box::pin(self.run_approved(approved)).await;
         }

@@ -12,7 +12,7 @@ use crate::{
     content::Content,
     coordination::{InboxRow, InboxStore, NodeId},
     forgetting::recordable,
-    gate::held::HeldCall,
+    gate::held::HeldRequest,
     identity::{ConversationId, Speaker},
     inbound::{Inbound, Occasion},
     store::StoreError,
@@ -110,12 +110,14 @@ pub(super) struct Progress {
     pub(super) is_past_hooks: bool,
     /// What the hooks have made of its text, and whether that is for the agent.
     pub(super) rewrite: Option<(String, bool)>,
-    /// The call that it has approved.
-    pub(super) approved: Option<HeldCall>,
+    /// The request that it has approved.
+    pub(super) approved: Option<HeldRequest>,
     /// The name of the command or the approved call that has begun.
     pub(super) command: Option<String>,
     /// What that command then asked the model, and whether anyone else's text went into that.
     pub(super) asks: Option<(String, bool)>,
+    /// Whether that command is only for admins.
+    pub(super) asks_as_admin: bool,
     pub(super) burst: Option<SavedBurst>,
     /// Whether its turn began while an earlier row had not had its own.
     pub(super) has_overtaken: bool,

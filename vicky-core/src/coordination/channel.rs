@@ -118,6 +118,12 @@ pub trait Responder: Send + Sync + 'static {
         false
     }
 
+    /// Whether what it is given may go out much later. Its channel must then call
+    /// [`Agent::note_request_sent`](crate::Agent::note_request_sent) for each request for approval.
+    fn queues_messages(&self) -> bool {
+        false
+    }
+
     /// Learns which text the hooks have let through, if any. A later call replaces an earlier one.
     fn hooks_decided(&self, _text: Option<&str>) {}
 

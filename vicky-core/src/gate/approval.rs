@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::{inbound::Inbound, tool::ToolSpec};
 
-/// A call to a tool that is marked risky. Its caller is allowed to, and its arguments are valid.
+/// A call to a tool that is marked risky, or one that [could carry data out](crate::Egress). Its
+/// caller is allowed to, and its arguments are valid.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct RiskyCall<'a> {

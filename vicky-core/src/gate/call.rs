@@ -1,21 +1,29 @@
 //! The one way to run a tool or a command: find, authorize, check, hook, approve, run.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, Weak},
+};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::held::AfterApproval;
+use super::{
+    address::TypedText,
+    egress::Background,
+    held::AfterApproval,
+    request::{WaitingCall, WaitingCalls},
+};
 use crate::{
-    agent::{ending::Turn, exchange::Exchange, wording},
+    agent::{ending::Turn, exchange::Exchange},
     content::Content,
     event::Event,
     gate::{
         approval::{RiskyCall, Verdict},
         hooks::{Decision, HookPoint},
     },
-    history::Outcome,
+    history::{Message, Outcome},
     identity::{Role, Speaker},
     inbound::Inbound,
     provider::ToolCall,
@@ -73,6 +81,10 @@ pub(crate) struct CallSite {
     /// The [name](crate::coordination::Tag::name) of what the call's result says in the chat.
     reply_name: Option<String>,
     marks: Arc<Mutex<Marks>>,
+    /// What the model had read, if the call is the model's.
+    context: Option<Arc<[Arc<Message>]>>,
+    /// While the step lasts, where a call waits for the step's request, and under which index.
+    step: Option<(Weak<WaitingCalls>, usize)>,
 }
 
 impl CallSite {
@@ -91,7 +103,20 @@ impl CallSite {
             depth: 0,
             reply_name: None,
             marks: Arc::default(),
+            context: None,
+            step: None,
         }
+    }
+
+    /// Makes it the site of the call with this index in a step of the model's.
+    pub(crate) fn in_step(
+        self,
+        context: &Arc<[Arc<Message>]>,
+        waiting: &Arc<WaitingCalls>,
+        index: usize,
+    ) -> Self {
+        let step = Some((Arc::downgrade(waiting), index));
+        Self { context: Some(Arc::clone(context)), step, ..self }
     }
 
     pub(crate) fn naming_reply(self, name: String) -> Self {
@@ -103,7 +128,9 @@ impl CallSite {
         if self.depth >= MAX_NESTING {
             return Err(CallError::TooDeep);
         }
-        Ok(Self { depth: self.depth + 1, approved: false, reply_name: None, ..self.clone() })
+        // A sub-agent's tool waits for the result, so its call cannot wait for the step's request.
+        let step = self.step.clone().filter(|_| self.exchange.delegation.is_none());
+        Ok(Self { depth: self.depth + 1, approved: false, reply_name: None, step, ..self.clone() })
     }
 
     pub(crate) fn say(&self, tool: &str, content: Content) {
@@ -200,7 +227,7 @@ impl CallSite {
             self.pass_hooks(tool, &mut arguments).await?;
             self.contain(spec, tool.tool.assess(&context, &mut arguments)).await?
         };
-        self.seek_approval(spec, &arguments, risk).await?;
+        self.seek_approval(&tool.spec, &arguments, risk).await?;
 
         let watchers = if spec.kind == ToolKind::Tool {
             agent.gate().hooks.at(HookPoint::AfterTool)
@@ -231,6 +258,8 @@ impl CallSite {
                 approved: false,
                 reply_name: None,
                 marks: Arc::default(),
+                context: None,
+                step: None,
                 ..self.clone()
             },
             "hook",
@@ -246,6 +275,15 @@ impl CallSite {
         let is_own_idea =
             matches!(self.origin, Origin::Person | Origin::Model { saw_foreign_text: false });
         !is_own_idea || self.exchange.inbound.foreign || self.marks.lock().foreign
+    }
+
+    fn background(&self) -> Background<'_> {
+        let caller_has_read = self.marks.lock().foreign;
+        Background { exchange: &self.exchange, context: self.context.as_deref(), caller_has_read }
+    }
+
+    pub(crate) fn typed_text(&self) -> TypedText {
+        self.background().typed_text()
     }
 
     async fn pass_hooks(&self, tool: &Registered, arguments: &mut Value) -> Result<(), CallError> {
@@ -267,17 +305,20 @@ impl CallSite {
 
     async fn seek_approval(
         &self,
-        tool: &ToolSpec,
+        tool: &Arc<ToolSpec>,
         arguments: &Value,
         risk: Risk,
     ) -> Result<(), CallError> {
-        let Exchange { agent, inbound, output, settings, .. } = &*self.exchange;
+        let Exchange { inbound, settings, .. } = &*self.exchange;
+        let foreign = self.has_foreign_text();
+        // Only an admin's turn knows more than the chat does.
+        let may_leak = foreign && inbound.speaker.is_admin() && tool.kind == ToolKind::Tool;
+        let leak = may_leak.then(|| self.background().leak(tool, arguments)).flatten();
         let question = match risk {
-            Risk::Safe => return Ok(()),
-            Risk::Risky => None,
+            Risk::Safe if leak.is_none() => return Ok(()),
+            Risk::Safe | Risk::Risky => None,
             Risk::Confirm(question) => Some(question),
         };
-        let foreign = self.has_foreign_text();
         let call = RiskyCall {
             inbound,
             tool,
@@ -293,37 +334,19 @@ impl CallSite {
             _ if self.approved => return Ok(()),
             _ => {}
         }
+        let call =
+            WaitingCall { tool: Arc::clone(tool), arguments: arguments.clone(), question, leak };
+        if let Some((waiting, index)) = &self.step
+            && let Some(waiting) = waiting.upgrade()
+        {
+            waiting.add(*index, call);
+            return Err(CallError::AwaitingApproval);
+        }
         let sequel = match self.origin {
-            _ if self.exchange.delegation.is_some() => AfterApproval::Waiter,
             Origin::Model { .. } => AfterApproval::Turn,
             _ => AfterApproval::Person,
         };
-        let held =
-            agent.gate().approvals.hold(inbound, (tool.kind, &tool.name), arguments, sequel).await;
-        let code = held.map_err(|error| {
-            tracing::error!("a call to `{}` cannot be held for approval: {error}", tool.name);
-            ToolError::new("it needs approval, which cannot be asked for now")
-        })?;
-        let text = wording::approval_needed(
-            settings.language,
-            &tool.name,
-            arguments,
-            question.as_deref(),
-            &code.digits,
-        );
-        output.emit(Event::ApprovalNeeded { code: code.digits.clone(), text });
-        if sequel != AfterApproval::Waiter {
-            code.keep_until_expiry();
-            return Err(CallError::AwaitingApproval);
-        }
-        output.emit(Event::Listening);
-        agent
-            .gate()
-            .approvals
-            .wait_for(code)
-            .await
-            .then_some(())
-            .ok_or_else(|| CallError::Refused(tool.name.clone()))
+        self.exchange.request_approval(&[call], sequel).await
     }
 
     /// Runs a tool's own code, which may hang or panic.

@@ -1,4 +1,4 @@
-//! Risky calls that wait for their owner's code. They are stored, so any node can take that.
+//! Requests that wait for their owner's code. They are stored, so any node can take that.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,14 +8,14 @@ use serde_json::Value;
 use tokio::{sync::Notify, time::timeout};
 
 use crate::{
-    agent::{Agent, built_in::APPROVE},
+    agent::Agent,
     identity::{ConversationId, UserId},
     inbound::Inbound,
     store::{StateStore, StoreError},
-    tool::ToolKind,
+    tool::{ToolKind, ToolSpec},
 };
 
-/// Keys are a person's id, a line break and a code. Values are [`HeldCall`] as JSON.
+/// Keys are a person's id, a line break and a code. Values are [`HeldRequest`] as JSON.
 const NAMESPACE: &str = "approvals";
 const LIFETIME: Duration = Duration::from_secs(300);
 const MAX_PER_USER: usize = 16;
@@ -23,7 +23,7 @@ const MAX_IN_ALL: usize = 1024;
 /// How often a waiting call looks in the store for an approval that was given on another node.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// A risky call that waits for `/approve CODE`.
+/// A risky call that waits for `/approve CODE`. The calls of one step share a code.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PendingApproval {
@@ -37,6 +37,8 @@ pub struct PendingApproval {
     pub arguments: Value,
     /// How much longer the code works.
     pub time_left: Duration,
+    /// The whole request, as in [`Event::ApprovalNeeded`](crate::Event::ApprovalNeeded).
+    pub text: String,
 }
 
 /// Who hears the result.
@@ -51,28 +53,63 @@ pub(crate) enum AfterApproval {
     Released,
 }
 
-/// The stored form. Released data must stay readable: add, never rename or remove.
+/// One call of a request. It is stored too.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct HeldCall {
     is_command: bool,
     pub(crate) name: String,
     pub(crate) arguments: Value,
-    pub(crate) sequel: AfterApproval,
-    conversation: String,
-    expiry: DateTime<Utc>,
 }
 
 impl HeldCall {
+    pub(super) fn new(tool: &ToolSpec, arguments: Value) -> Self {
+        Self { is_command: tool.kind == ToolKind::Command, name: tool.name.clone(), arguments }
+    }
+
     pub(crate) fn kind(&self) -> ToolKind {
         if self.is_command { ToolKind::Command } else { ToolKind::Tool }
     }
+}
+
+/// The stored form. Released data must stay readable: add, never rename or remove.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct HeldRequest {
+    #[serde(flatten)]
+    first: HeldCall,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later: Vec<HeldCall>,
+    pub(crate) sequel: AfterApproval,
+    conversation: String,
+    expiry: DateTime<Utc>,
+    #[serde(default)]
+    pub(crate) code: String,
+    /// What its owner is shown.
+    #[serde(default)]
+    pub(super) text: String,
+    /// When a channel that queues its messages began to send that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sent_at: Option<DateTime<Utc>>,
+}
+
+impl HeldRequest {
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &HeldCall> {
+        std::iter::once(&self.first).chain(&self.later)
+    }
 
     fn read(json: &str) -> Option<Self> {
-        serde_json::from_str::<Self>(json).ok().filter(|it| it.expiry > Utc::now())
+        serde_json::from_str::<Self>(json).ok().filter(|held| held.expiry > Utc::now())
     }
 
     fn json(&self) -> Result<String, StoreError> {
         serde_json::to_string(self).map_err(StoreError::backend)
+    }
+
+    fn is_open(&self) -> bool {
+        self.sequel != AfterApproval::Released
+    }
+
+    fn is_in(&self, conversation: &ConversationId) -> bool {
+        self.conversation == conversation.to_string()
     }
 }
 
@@ -116,24 +153,28 @@ impl Approvals {
     }
 
     /// The code is no secret: it works only for this speaker.
-    pub(crate) async fn hold(
+    pub(super) async fn hold(
         &self,
         Inbound { conversation, speaker, .. }: &Inbound,
-        (kind, name): (ToolKind, &str),
-        arguments: &Value,
+        calls: Vec<HeldCall>,
         sequel: AfterApproval,
+        text_with: impl Fn(&str) -> String,
     ) -> Result<Code, StoreError> {
+        let (first, later) =
+            calls.split_first().ok_or_else(|| StoreError::backend("a request needs a call"))?;
         self.make_room(&speaker.id).await?;
-        let held = HeldCall {
-            is_command: kind == ToolKind::Command,
-            name: name.to_owned(),
-            arguments: arguments.clone(),
-            sequel,
-            conversation: conversation.to_string(),
-            expiry: Utc::now() + LIFETIME,
-        };
         loop {
             let digits = fastrand::u32(100_000..1_000_000).to_string();
+            let held = HeldRequest {
+                first: first.clone(),
+                later: later.to_vec(),
+                sequel,
+                conversation: conversation.to_string(),
+                expiry: Utc::now() + LIFETIME,
+                code: digits.clone(),
+                text: text_with(&digits),
+                sent_at: None,
+            };
             let key = key(&speaker.id, &digits);
             if self.store.swap(NAMESPACE, &key, None, Some(&held.json()?)).await? {
                 return Ok(Code { digits, key, store: Arc::clone(&self.store) });
@@ -145,7 +186,7 @@ impl Approvals {
     async fn make_room(&self, user: &UserId) -> Result<(), StoreError> {
         let rows = self.store.list(NAMESPACE, "").await?.into_iter();
         let mut all =
-            Vec::from_iter(rows.map(|(key, it)| (HeldCall::read(&it).map(|it| it.expiry), key)));
+            Vec::from_iter(rows.map(|(key, it)| (HeldRequest::read(&it).map(|it| it.expiry), key)));
         all.sort();
         let (expired, open) = all.split_at(all.partition_point(|(expiry, _)| expiry.is_none()));
         let own = open.iter().filter(|(_, it)| it.starts_with(&key(user, "")));
@@ -162,7 +203,7 @@ impl Approvals {
             loop {
                 let decided = self.decided.notified();
                 let row = self.store.get(NAMESPACE, &code.key).await;
-                match row.map(|it| it.as_deref().and_then(HeldCall::read).map(|it| it.sequel)) {
+                match row.map(|it| it.as_deref().and_then(HeldRequest::read).map(|it| it.sequel)) {
                     Ok(None) => return false,
                     Ok(Some(AfterApproval::Released)) => return true,
                     _ => _ = timeout(LOOK_EVERY, decided).await,
@@ -172,77 +213,110 @@ impl Approvals {
         timeout(LIFETIME, decision).await.unwrap_or(false)
     }
 
-    /// The call that this message would approve, and the text that is stored for it.
-    async fn find(
-        &self,
-        inbound: &Inbound,
-        key: &str,
-    ) -> Result<Option<(HeldCall, String)>, StoreError> {
-        let fits = |held: &HeldCall| {
-            held.conversation == inbound.conversation.to_string()
-                && held.sequel != AfterApproval::Released
-        };
+    /// The open request under this key, and the text that is stored for it.
+    async fn find(&self, key: &str) -> Result<Option<(HeldRequest, String)>, StoreError> {
         let json = self.store.get(NAMESPACE, key).await?;
-        Ok(json.as_deref().and_then(HeldCall::read).filter(fits).zip(json))
+        Ok(json.as_deref().and_then(HeldRequest::read).filter(HeldRequest::is_open).zip(json))
     }
 
-    /// Like [`Approvals::redeem`], but the code stays good.
+    /// A person's open requests, oldest first.
+    async fn of(&self, user: &UserId) -> Result<Vec<HeldRequest>, StoreError> {
+        let prefix = key(user, "");
+        let read = |(key, json): (String, String)| {
+            let held = HeldRequest::read(&json).filter(HeldRequest::is_open)?;
+            Some(HeldRequest { code: key.strip_prefix(&prefix)?.to_owned(), ..held })
+        };
+        let rows = self.store.list(NAMESPACE, &prefix).await?;
+        let mut requests = Vec::from_iter(rows.into_iter().filter_map(read));
+        requests.sort_by_key(|held| held.expiry);
+        Ok(requests)
+    }
+
+    /// The speaker's open requests in the conversation of this message.
+    pub(crate) async fn waiting_for(
+        &self,
+        inbound: &Inbound,
+    ) -> Result<Vec<HeldRequest>, StoreError> {
+        let mut requests = self.of(&inbound.speaker.id).await?;
+        requests.retain(|held| held.is_in(&inbound.conversation));
+        Ok(requests)
+    }
+
+    /// The request that a bare `/approve` means: the only one that waits, if it went out before the
+    /// message came in. With `is_queued`, it has gone out only once the channel has said so.
+    pub(crate) async fn only_one_seen(
+        &self,
+        inbound: &Inbound,
+        is_queued: bool,
+    ) -> Result<Option<HeldRequest>, StoreError> {
+        let Ok([held]) = <[_; 1]>::try_from(self.waiting_for(inbound).await?) else {
+            return Ok(None);
+        };
+        let shown_at = if is_queued { held.sent_at } else { Some(held.expiry - LIFETIME) };
+        Ok(shown_at.is_some_and(|shown_at| shown_at <= inbound.sent_at).then_some(held))
+    }
+
+    /// The request that this message would approve with `code`, which stays good.
     pub(crate) async fn peek(
         &self,
         inbound: &Inbound,
         code: &str,
-    ) -> Result<Option<HeldCall>, StoreError> {
-        Ok(self.find(inbound, &key(&inbound.speaker.id, code)).await?.map(|(held, _)| held))
+    ) -> Result<Option<HeldRequest>, StoreError> {
+        let found = self.find(&key(&inbound.speaker.id, code)).await?;
+        let held = found.map(|(held, _)| HeldRequest { code: code.to_owned(), ..held });
+        Ok(held.filter(|held| held.is_in(&inbound.conversation)))
     }
 
-    /// Gives up the call that this message approves, if it approves any.
-    pub(crate) async fn redeem(
-        &self,
-        inbound: &Inbound,
-        code: &str,
-    ) -> Result<Option<HeldCall>, StoreError> {
+    /// Uses up a code, and says whether this message was the first to do so.
+    pub(crate) async fn redeem(&self, inbound: &Inbound, code: &str) -> Result<bool, StoreError> {
         let key = key(&inbound.speaker.id, code);
-        let Some((held, json)) = self.find(inbound, &key).await? else { return Ok(None) };
-        let left = (held.sequel == AfterApproval::Waiter)
-            .then(|| HeldCall { sequel: AfterApproval::Released, ..held.clone() }.json());
-        let is_first =
-            self.store.swap(NAMESPACE, &key, Some(&json), left.transpose()?.as_deref()).await?;
-        self.decided.notify_waiters();
-        Ok(is_first.then_some(held))
+        while let Some((held, json)) = self.find(&key).await?
+            && held.is_in(&inbound.conversation)
+        {
+            let left = (held.sequel == AfterApproval::Waiter)
+                .then(|| HeldRequest { sequel: AfterApproval::Released, ..held }.json());
+            if self.store.swap(NAMESPACE, &key, Some(&json), left.transpose()?.as_deref()).await? {
+                self.decided.notify_waiters();
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
-}
-
-pub(crate) fn code_in(inbound: &Inbound) -> Option<String> {
-    let (name, code) = Inbound::parse_command(&inbound.text)?;
-    let number: u32 =
-        name.eq_ignore_ascii_case(APPROVE).then(|| crate::read_number(code)).flatten()?;
-    Some(number.to_string())
 }
 
 impl Agent {
     /// The calls that wait for this person's word, oldest first.
     pub async fn approvals(&self, user: &UserId) -> Result<Vec<PendingApproval>, StoreError> {
-        let prefix = key(user, "");
-        let describe = |(key, json): (String, String)| {
-            let held = HeldCall::read(&json).filter(|it| it.sequel != AfterApproval::Released)?;
+        let describe = |held: &HeldRequest, call: &HeldCall| {
             Some(PendingApproval {
-                code: key.strip_prefix(&prefix)?.to_owned(),
+                code: held.code.clone(),
                 conversation: held.conversation.parse().ok()?,
-                tool: held.name,
-                arguments: held.arguments,
+                tool: call.name.clone(),
+                arguments: call.arguments.clone(),
                 time_left: (held.expiry - Utc::now()).to_std().ok()?,
+                text: held.text.clone(),
             })
         };
-        let mut pending = Vec::from_iter(
-            self.conversations()
-                .state
-                .list(NAMESPACE, &prefix)
-                .await?
-                .into_iter()
-                .filter_map(describe),
-        );
-        pending.sort_by_key(|it| it.time_left);
-        Ok(pending)
+        let requests = self.gate().approvals.of(user).await?;
+        let calls = requests.iter().flat_map(|held| held.calls().map(move |call| (held, call)));
+        Ok(calls.filter_map(|(held, call)| describe(held, call)).collect())
+    }
+
+    /// Learns from a channel that [queues its messages](crate::coordination::Responder::queues_messages)
+    /// that it is about to send a request, or with `is_sent` false, that the request has not gone out.
+    #[doc(hidden)]
+    pub async fn note_request_sent(
+        &self,
+        user: &UserId,
+        code: &str,
+        is_sent: bool,
+    ) -> Result<(), StoreError> {
+        let (approvals, key) = (&self.gate().approvals, key(user, code));
+        if let Some((held, json)) = approvals.find(&key).await? {
+            let noted = HeldRequest { sent_at: is_sent.then(Utc::now), ..held }.json()?;
+            approvals.store.swap(NAMESPACE, &key, Some(&json), Some(&noted)).await?;
+        }
+        Ok(())
     }
 
     /// Makes one of this person's codes void, and says whether there was such a code.

@@ -1,9 +1,14 @@
 //! Decides whether a tool or a command runs: the registry's checks, approvals and hooks.
 
+pub(crate) mod address;
 pub(crate) mod approval;
 pub(crate) mod call;
+pub(crate) mod consent;
+mod egress;
 pub(crate) mod held;
 pub(crate) mod hooks;
+pub(crate) mod request;
+mod request_text;
 
 use self::{call::Authorizer, held::Approvals, hooks::HookList};
 use crate::{

@@ -189,6 +189,7 @@ impl Message {
     pub(crate) fn role(&self) -> Role {
         match self {
             Self::Summary(summary) => summary.role,
+            Self::User(user) if user.is_for_admins => Role::Admin,
             other => other.calls().iter().map(|it| it.outcome.role).max().unwrap_or_default(),
         }
     }
@@ -205,6 +206,10 @@ impl Message {
         const HIDDEN: &str = "[hidden: only admins see this result]";
         let step = match &**self {
             Self::Assistant(step) => step,
+            Self::User(user) if self.role() > role => {
+                let text = "[hidden: only admins see this prompt]".to_owned();
+                return Arc::new(Self::User(UserMessage { text, ..user.clone() }));
+            }
             _ if self.role() > role => return Arc::new(Self::Notice(HIDDEN.to_owned())),
             _ => return Arc::clone(self),
         };

@@ -30,6 +30,9 @@ pub struct UserMessage {
     /// Whether a hook or someone else's text has had a hand in them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rewritten: bool,
+    /// Whether they come from a command that only admins have, so that members' turns do not see them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_admins: bool,
     /// The channel's id for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
@@ -71,6 +74,7 @@ impl UserMessage {
             sent_at: inbound.sent_at,
             text,
             is_rewritten: inbound.foreign,
+            is_for_admins: inbound.is_for_admins,
             id: None,
             occasion: inbound.occasion,
             excerpts: Vec::new(),
@@ -189,6 +193,7 @@ mod tests {
             sent_at: "2026-01-05T09:00:00+08:00".parse().unwrap(),
             text: format!("[1, 2]\n{forged}"),
             is_rewritten: false,
+            is_for_admins: false,
             id: Some("-7".to_owned()),
             occasion: Occasion::Asked,
             excerpts: vec![Excerpt::new(Relation::Overheard, forged, forged)],

@@ -187,13 +187,16 @@ impl Connection {
             if known.as_ref() != Some(&listed) {
                 // Compiling the schemas of hundreds of tools takes a while.
                 let (this, to_register) = (Arc::clone(self), listed.clone());
-                let tools = match spawn_blocking(move || this.register(&to_register)).await {
-                    Ok(Ok(tools)) => tools,
+                let status = match spawn_blocking(move || this.register(&to_register)).await {
+                    Ok(Ok(status)) => status,
                     Ok(Err(error)) => return error.to_string(),
                     Err(error) => return error.to_string(),
                 };
-                self.state.send_replace((Status::Connected { tools }, Some(link.clone())));
-                tracing::info!("the MCP server {} offers tools: {tools}", self.name);
+                self.state.send_replace((status.clone(), Some(link.clone())));
+                if let Status::Connected { tools, warnings } = status {
+                    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                    tracing::info!("the MCP server {} offers tools: {tools}", self.name);
+                }
                 known = Some(listed);
             }
             tokio::select! {
@@ -206,13 +209,13 @@ impl Connection {
     fn register(
         self: &Arc<Self>,
         listed: &[rmcp::model::Tool],
-    ) -> Result<usize, crate::RegistryError> {
+    ) -> Result<Status, crate::RegistryError> {
         let _registering = self.registering.lock();
         if self.closed.is_cancelled() {
-            return Ok(0);
+            return Ok(Status::Connected { tools: 0, warnings: Vec::new() });
         }
-        let tools = tool::all(self, listed);
-        let count = tools.len();
-        self.registry.replace(&self.owner, tools).map(|()| count)
+        let (tools, warnings) = tool::all(self, listed);
+        let status = Status::Connected { tools: tools.len(), warnings };
+        self.registry.replace(&self.owner, tools).map(|()| status)
     }
 }

@@ -37,6 +37,13 @@ pub struct Server {
     pub role: Role,
     /// Whether its tools are risky. By default an admin's are, unless it says that they only read.
     pub risky: Option<bool>,
+    /// Its tools that only read, and so are not risky, whatever it or `risky` says. A name is the
+    /// server's or the agent's, and `*` stands for any text.
+    pub read_only_tools: Vec<String>,
+    /// The only tools to use, by such names. If it is empty, all are used.
+    pub include_tools: Vec<String>,
+    /// The tools to leave out, by such names.
+    pub exclude_tools: Vec<String>,
     /// Whether its tools are folded. By default they are if it has over 20.
     pub folded: Option<bool>,
     /// Replaces [`Settings::tool_timeout`](crate::Settings::tool_timeout).
@@ -46,7 +53,16 @@ pub struct Server {
 impl Server {
     /// A server with the defaults.
     pub fn new(transport: Transport) -> Self {
-        Self { transport, role: Role::Admin, risky: None, folded: None, timeout: None }
+        Self {
+            transport,
+            role: Role::Admin,
+            risky: None,
+            read_only_tools: Vec::new(),
+            include_tools: Vec::new(),
+            exclude_tools: Vec::new(),
+            folded: None,
+            timeout: None,
+        }
     }
 }
 
@@ -61,6 +77,8 @@ pub enum Status {
     Connected {
         /// How many.
         tools: usize,
+        /// A line for each name in the [`Server`]'s lists of tools that fits none.
+        warnings: Vec<String>,
     },
     /// It will be tried again. The reason holds no secret.
     Failed(String),

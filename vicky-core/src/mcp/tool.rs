@@ -21,7 +21,7 @@ use super::{
 use crate::{
     attachments::Image,
     identity::Role,
-    text::{causes, cut},
+    text::{causes, cut, fits},
     tool::{Registry, Tool, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec},
 };
 
@@ -41,17 +41,19 @@ struct RemoteTool {
     connection: Weak<Connection>,
 }
 
-/// Each tool is offered with the fullest form of its schema that the registry accepts.
+/// Each tool is offered with the fullest form of its schema that the registry accepts. It also
+/// gives the warnings of [`Status::Connected`](super::Status::Connected).
 pub(super) fn all(
     connection: &Arc<Connection>,
     listed: &[rmcp::model::Tool],
-) -> Vec<Arc<dyn Tool>> {
+) -> (Vec<Arc<dyn Tool>>, Vec<String>) {
     let Connection { name: server_name, prefix, server, registry, owner, .. } = &**connection;
     let mut seen = HashSet::new();
     let listed: Vec<_> = listed.iter().filter(|it| seen.insert(&it.name)).take(MAX_TOOLS).collect();
     let originals: Vec<_> = listed.iter().map(|it| &*it.name).collect();
     let is_taken =
         |name: &str| registry.owner_of(ToolKind::Tool, name).is_some_and(|it| it != *owner);
+    let own_name = |name: &str| names::of_tool(prefix, name, &originals, is_taken);
     let trial = Registry::default();
     let convert = |given: &rmcp::model::Tool| {
         let mut description = given
@@ -65,12 +67,13 @@ pub(super) fn all(
             description = format!("{server_name}/{}: {description}", given.name);
         }
         cut(&mut description, MAX_DESCRIPTION_CHARS);
-        let mut spec =
-            ToolSpec::new(names::of_tool(prefix, &given.name, &originals, is_taken), description);
+        let mut spec = ToolSpec::new(own_name(&given.name), description);
         let only_reads =
             given.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true));
         (spec.role, spec.timeout) = (server.role, server.timeout);
-        spec.risky = server.risky.unwrap_or(server.role > Role::Member && !only_reads);
+        let is_named = |pattern: &String| names_tool(pattern, &given.name, &spec.name);
+        spec.risky = !server.read_only_tools.iter().any(is_named)
+            && server.risky.unwrap_or(server.role > Role::Member && !only_reads);
         spec.fold = server.folded.unwrap_or(listed.len() > FOLDED_PAST).then(|| prefix.clone());
         schema::forms(&given.input_schema)
             .find_map(|parameters| {
@@ -88,7 +91,35 @@ pub(super) fn all(
                 None
             })
     };
-    listed.iter().copied().filter_map(convert).collect()
+    let is_among = |patterns: &[String], name: &str| {
+        patterns.iter().any(|pattern| names_tool(pattern, name, &own_name(name)))
+    };
+    let is_used = |given: &&rmcp::model::Tool| {
+        (server.include_tools.is_empty() || is_among(&server.include_tools, &given.name))
+            && !is_among(&server.exclude_tools, &given.name)
+    };
+    let lists = [
+        ("readOnlyTools", &server.read_only_tools),
+        ("includeTools", &server.include_tools),
+        ("excludeTools", &server.exclude_tools),
+    ];
+    let mut warnings = Vec::new();
+    for (key, patterns) in lists {
+        let fits_none = |pattern: &&String| {
+            !originals.iter().any(|name| names_tool(pattern, name, &own_name(name)))
+        };
+        warnings.extend(patterns.iter().filter(fits_none).map(|pattern| {
+            let offered = connection.in_short(&originals.join(", "));
+            format!("{key} names `{pattern}`, but the MCP server {server_name} has no such tool. It has: {offered}")
+        }));
+    }
+    (listed.iter().copied().filter(is_used).filter_map(convert).collect(), warnings)
+}
+
+/// Only a whole name may be the agent's, or `get*` would fit every tool of a server named `getter`.
+fn names_tool(pattern: &str, servers_name: &str, agents_name: &str) -> bool {
+    let pattern = pattern.trim();
+    fits(pattern, servers_name) || pattern == agents_name
 }
 
 /// Whether the server has turned the call away for want of a session or because it has moved, or

@@ -17,11 +17,11 @@ const MAX_PER_MEMBER: usize = 10;
 const MAX_PER_CHAT_FOR_MEMBERS: usize = 50;
 const MAX_IN_ALL: usize = 10_000;
 
-#[tool_group(name = "reminders", crate = crate)]
+#[tool_group(name = "reminders", egress = "none", crate = crate)]
 impl Shared {
     /// Remind the speaker in this chat later, once or repeatedly.
     /// Give one of `at`, `inSeconds` and `cron`, in the chat's time zone. The chat is told that it is set.
-    #[tool(alone, assess = risk_of_setting)]
+    #[tool(alone, assess = risk_of_setting, title("Set a reminder or a scheduled task", "设置提醒或定时任务"))]
     async fn set_reminder(
         &self,
         context: &ToolContext,
@@ -96,7 +96,7 @@ impl Shared {
     }
 
     /// Cancel a reminder.
-    #[tool(risky)]
+    #[tool(risky, title("Cancel a reminder", "取消提醒"))]
     async fn cancel_reminder(&self, context: &ToolContext, id: u32) -> Result<String, ToolError> {
         let language = context.language();
         while let Some((_, row)) =

@@ -1,6 +1,6 @@
 //! An agent that another can hand a task to.
 
-use crate::tool::ToolSpec;
+use crate::{text::fits, tool::ToolSpec};
 
 /// A prompt, tools and a model, for [`ToolContext::delegate`](crate::ToolContext::delegate).
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -26,16 +26,6 @@ pub struct SubAgent {
     pub command: Option<String>,
     /// What it does when that command has no text.
     pub default_task: Option<String>,
-}
-
-fn fits(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        None => pattern == name,
-        Some((start, rest)) => name.strip_prefix(start).is_some_and(|name| {
-            let mut tails = name.char_indices().filter_map(|(at, _)| name.get(at..)).chain([""]);
-            tails.any(|tail| fits(rest, tail))
-        }),
-    }
 }
 
 impl SubAgent {

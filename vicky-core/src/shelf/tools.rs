@@ -21,7 +21,7 @@ pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
     Arc::new(Reader).tools()
 }
 
-#[tool_group(name = "shelf", crate = crate)]
+#[tool_group(name = "shelf", egress = "none", crate = crate)]
 impl Reader {
     /// Read a skill, a group of skills, or one of a skill's files.
     #[tool]

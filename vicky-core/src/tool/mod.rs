@@ -18,7 +18,7 @@ pub use context::{FromContext, ToolContext};
 pub(crate) use registry::Registered;
 pub use registry::{Owner, Registry, RegistryError};
 pub use result::{CallError, IntoToolResult, ToolError, ToolResult};
-pub use spec::{ToolKind, ToolSpec};
+pub use spec::{Egress, ToolKind, ToolSpec};
 
 /// Something that the model, or for a command a person, can call.
 #[async_trait]
@@ -46,7 +46,7 @@ pub trait Tool: Send + Sync + 'static {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Risk {
-    /// It runs.
+    /// It runs, unless it [could carry data out](Egress).
     Safe,
     /// The [`ApprovalPolicy`](crate::ApprovalPolicy) decides.
     Risky,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{identity::Role, tool::Risk};
+use crate::{identity::Role, language::Language, tool::Risk};
 
 /// Who calls it. Each kind has its own names, so a tool and a command may share one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,6 +15,39 @@ pub enum ToolKind {
     /// A person, as `/name text`. The arguments are `{"text": "…"}`, and the reply is the result's
     /// `user_reply`, or else its `to_agent`.
     Command,
+}
+
+/// Where a tool may send its arguments.
+///
+/// Once an admin's turn has read someone else's text, that text may steer the model into sending
+/// data out. A call that could do so goes to the [`ApprovalPolicy`](crate::ApprovalPolicy), like a
+/// risky one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Egress {
+    /// Nowhere but to the chat, this machine, or a server of the operator's own.
+    None,
+    /// To any address among them, at any depth. The speaker must have typed each one.
+    #[default]
+    ToAddresses,
+    /// Its strings are the parts of an address, whatever they look like. The speaker must have typed
+    /// each one.
+    AsAddress,
+    /// Like [`Egress::Anywhere`], for a tool that talks only with fixed hosts and returns nothing but
+    /// their answers. Its own earlier results do not count against it.
+    ToFixedHosts,
+    /// Out, whatever they are. Besides [`Egress::ToAddresses`], every call is judged once a page, a
+    /// file or a tool's foreign result is in the context.
+    Anywhere,
+}
+
+/// What a call does, in the words of a request for approval.
+#[derive(Debug, Clone, PartialEq)]
+struct Title {
+    /// The value of the argument `action` that it is for. Without one, it is for any call.
+    action: Option<String>,
+    english: String,
+    chinese: String,
 }
 
 /// The description of a tool or a command.
@@ -43,6 +76,9 @@ pub struct ToolSpec {
     pub group: Option<String>,
     /// The prompt has only the names of the tools with this name here, until the model opens them.
     pub fold: Option<String>,
+    /// Where it may send its arguments.
+    pub egress: Egress,
+    titles: Vec<Title>,
 }
 
 impl ToolSpec {
@@ -60,6 +96,8 @@ impl ToolSpec {
             timeout: None,
             group: None,
             fold: None,
+            egress: Egress::default(),
+            titles: Vec::new(),
         }
     }
 
@@ -110,6 +148,40 @@ impl ToolSpec {
     pub fn folded_into(mut self, fold: impl Into<String>) -> Self {
         self.fold = Some(fold.into());
         self
+    }
+
+    /// Says where it may send its arguments.
+    #[must_use]
+    pub fn with_egress(mut self, egress: Egress) -> Self {
+        self.egress = egress;
+        self
+    }
+
+    /// Says in a few words what a call does, for a request for approval. Without a title, the
+    /// request has the tool's name and summary.
+    #[must_use]
+    pub fn with_title(mut self, english: impl Into<String>, chinese: impl Into<String>) -> Self {
+        self.titles.push(Title { action: None, english: english.into(), chinese: chinese.into() });
+        self
+    }
+
+    /// Like [`ToolSpec::with_title`], for the calls whose argument `action` has this value.
+    #[must_use]
+    pub fn with_action_title(
+        mut self,
+        action: impl Into<String>,
+        english: impl Into<String>,
+        chinese: impl Into<String>,
+    ) -> Self {
+        let (english, chinese) = (english.into(), chinese.into());
+        self.titles.push(Title { action: Some(action.into()), english, chinese });
+        self
+    }
+
+    pub(crate) fn title(&self, arguments: &Value, language: Language) -> Option<&str> {
+        let of = |action| self.titles.iter().find(|title| title.action.as_deref() == action);
+        let title = of(arguments.get("action").and_then(Value::as_str)).or_else(|| of(None))?;
+        Some(language.pick(&title.english, &title.chinese))
     }
 
     /// Marks it as risky.

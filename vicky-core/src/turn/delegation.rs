@@ -19,7 +19,7 @@ use crate::{
     },
     conversation::BackgroundTask,
     event::{Event, Sink},
-    gate::call::CallSite,
+    gate::{address::TypedText, call::CallSite},
     history::History,
     identity::{ConversationId, UserId},
     inbound::Inbound,
@@ -41,6 +41,8 @@ pub(crate) struct Delegation {
     bounds: Vec<Arc<SubAgent>>,
     /// The output of the message that it all began with.
     chat: Arc<Output>,
+    /// What the speaker had typed when the work was handed on. The sub-agent does not see it.
+    pub(crate) typed: TypedText,
 }
 
 impl Delegation {
@@ -225,6 +227,7 @@ impl CallSite {
             depth: depth + 1,
             bounds,
             chat: self.chat(),
+            typed: self.typed_text(),
         };
         Ok(Assignment {
             caller: Arc::clone(&self.exchange),

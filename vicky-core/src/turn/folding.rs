@@ -15,7 +15,7 @@ use crate::{
     provider::ToolCall,
     settings::Settings,
     shelf::tools::{INVOKE_SKILL, READ_RESOURCE},
-    tool::{Tool, ToolError, ToolKind, ToolResult, ToolSpec, tool_fn},
+    tool::{Egress, Tool, ToolError, ToolKind, ToolResult, ToolSpec, tool_fn},
 };
 
 pub(crate) const OPEN_TOOLS: &str = "open_tools";
@@ -115,14 +115,17 @@ fn pages(tools: &[Arc<ToolSpec>]) -> Vec<Page<'_>> {
 pub(crate) fn open_tools() -> Arc<dyn Tool> {
     let parameters = json!({ "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] });
     let spec = ToolSpec::new(OPEN_TOOLS, "Open a folded group of tools, to see and use them.");
-    tool_fn(spec.with_parameters(parameters), |context, arguments| async move {
-        let name = arguments.get("name").and_then(Value::as_str).unwrap_or_default();
-        let tools = context.agent().permitted(context.inbound(), ToolKind::Tool);
-        let is_tool = tools.iter().any(|tool| tool.name == name);
-        if is_tool || pages(&tools).iter().any(|page| page.last_request(&[name]).is_some()) {
-            Ok(ToolResult::new("They are among your tools now."))
-        } else {
-            Err(ToolError::new(format!("there is no folded group `{name}`")))
-        }
-    })
+    tool_fn(
+        spec.with_parameters(parameters).with_egress(Egress::None),
+        |context, arguments| async move {
+            let name = arguments.get("name").and_then(Value::as_str).unwrap_or_default();
+            let tools = context.agent().permitted(context.inbound(), ToolKind::Tool);
+            let is_tool = tools.iter().any(|tool| tool.name == name);
+            if is_tool || pages(&tools).iter().any(|page| page.last_request(&[name]).is_some()) {
+                Ok(ToolResult::new("They are among your tools now."))
+            } else {
+                Err(ToolError::new(format!("there is no folded group `{name}`")))
+            }
+        },
+    )
 }

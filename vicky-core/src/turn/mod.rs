@@ -1,6 +1,7 @@
 //! One turn: the loop, the prompt, compaction, output and delegation.
 
 mod cache;
+mod calls;
 pub(crate) mod compaction;
 pub(crate) mod delegation;
 pub(crate) mod folding;

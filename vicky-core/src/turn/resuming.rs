@@ -101,8 +101,10 @@ impl Running<'_> {
         let calls = Vec::from_iter(step.iter().map(|answered| answered.call.clone()));
         let unknown = step.iter().enumerate().filter(|(_, it)| it.outcome == Outcome::unknown());
         let replies = unknown.take_while(|(_, answered)| answered.call.name == REPLY);
-        for index in Vec::from_iter(replies.map(|(index, _)| index)) {
-            self.run_calls(&calls, vec![index], false, true).await?;
+        let (indexes, mut step) =
+            (Vec::from_iter(replies.map(|(index, _)| index)), self.step_of(calls));
+        for index in indexes {
+            self.run_batch(&mut step, vec![index], false).await?;
         }
         Ok(())
     }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, stream};
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -12,25 +10,19 @@ use super::{
 };
 use crate::{
     agent::{
-        built_in::is_interim_reply,
         ending::{Ending, TurnError},
         exchange::Exchange,
         wording,
     },
     attachments::Excerpt,
     event::Event,
-    gate::{
-        call::{CallSite, Origin},
-        held::HeldCall,
-    },
+    gate::held::HeldRequest,
     history::{History, NO_REPLY, Record},
     inbound::Occasion,
     provider::{Answer, ToolCall},
-    tool::ToolKind,
     trace::TraceStep,
 };
 
-const MAX_CONCURRENT_CALLS: usize = 16;
 const WRAP_UP: &str = "[The program] You must stop now, and can call no more tools. This once, \
     your text is shown to the user. Tell them briefly, in their language, what you did and what is \
     still not done.";
@@ -41,8 +33,8 @@ pub(super) const WAS_STOPPED: &str =
 /// What a turn begins with, besides its message.
 #[derive(Default)]
 pub(crate) struct Opening {
-    /// The call that the message approves.
-    pub(crate) approved: Option<HeldCall>,
+    /// The request that the message approves.
+    pub(crate) approved: Option<HeldRequest>,
     pub(crate) resumption: Option<Resumption>,
 }
 
@@ -136,7 +128,7 @@ impl Running<'_> {
         self.wrap_up(Ending::OutOfSteps).await
     }
 
-    /// Stores the person's message, and runs the call that it approves. Gives any ending that follows.
+    /// Stores the person's message, and runs the calls that it approves. Gives any ending that follows.
     async fn open(&mut self, opening: Opening) -> Result<Option<Ending>, TurnError> {
         let Exchange { inbound, settings, .. } = &**self.exchange;
         inbound.note(|| TraceStep::Turn { mode: settings.mode.name.clone() });
@@ -148,8 +140,10 @@ impl Running<'_> {
             (Reached::Ended(ending), _) => return Ok(Some(ending)),
             (Reached::Unfinished, _) => {}
             (Reached::NotBegun, Some(held)) => {
-                self.hear(inbound, format!("I approve the call to `{}`.", held.name), false)
-                    .await?;
+                let names = Vec::from_iter(held.calls().map(|call| call.name.as_str()));
+                let calls = if names.len() == 1 { "call" } else { "calls" };
+                let text = format!("I approve the {calls} to `{}`.", names.join("`, `"));
+                self.hear(inbound, text, false).await?;
             }
             (Reached::NotBegun, None) => {
                 self.hear(inbound, inbound.text.clone(), false).await?;
@@ -160,8 +154,10 @@ impl Running<'_> {
         let Some(held) = opening.approved.filter(|_| self.history.is_unanswered()) else {
             return Ok(None);
         };
-        let call = Answer::default().with_call(held.name, held.arguments);
-        Ok(self.act(call, true).await?.then_some(Ending::EndedByTool))
+        let step = held.calls().fold(Answer::default(), |step, call| {
+            step.with_call(&call.name, call.arguments.clone())
+        });
+        Ok(self.act(step, true).await?.then_some(Ending::EndedByTool))
     }
 
     async fn ask(&mut self, with_tools: bool) -> Result<Answer, TurnError> {
@@ -196,66 +192,6 @@ impl Running<'_> {
         Ok(answer)
     }
 
-    /// Runs an answer's calls, and says whether one of them ends the turn.
-    /// The calls are stored before they run, and each outcome as soon as it is known.
-    async fn act(&mut self, answer: Answer, approved: bool) -> Result<bool, TurnError> {
-        let exchange = self.exchange;
-        let saw_foreign_text = self.history.is_foreign_to(&exchange.inbound.speaker.id);
-        let calls = answer.calls.clone();
-        exchange.output.think(&self.keep(answer, false).await?);
-        let mut ends_turn = false;
-        for batch in self.batches(&calls) {
-            ends_turn |= self.run_calls(&calls, batch, approved, saw_foreign_text).await?;
-        }
-        Ok(ends_turn)
-    }
-
-    /// Runs the calls of the newest step that have these indexes, and says whether one ends the turn.
-    pub(super) async fn run_calls(
-        &mut self,
-        calls: &[ToolCall],
-        batch: Vec<usize>,
-        approved: bool,
-        saw_foreign_text: bool,
-    ) -> Result<bool, TurnError> {
-        let (exchange, step) = (self.exchange, self.history.last_entry());
-        let (finished, mut outcomes) = mpsc::unbounded_channel();
-        let runs = batch.into_iter().filter_map(move |index| {
-            let call = calls.get(index)?;
-            let site =
-                CallSite::new(exchange, &call.id, Origin::Model { saw_foreign_text }, approved)
-                    .naming_reply(format!("{step}.{index}"));
-            let finished = finished.clone();
-            Some(async move { drop(finished.send((index, call, site.answer(call).await))) })
-        });
-        // The other calls must go on while an outcome is stored: they may hold the store's connections.
-        let runs = stream::iter(Vec::from_iter(runs));
-        let run_all = runs.buffer_unordered(MAX_CONCURRENT_CALLS).collect::<()>();
-        let store_all = async {
-            let mut ends_turn = false;
-            while let Some((index, call, mut outcome)) = outcomes.recv().await {
-                outcome.ends_turn &= !is_interim_reply(call, calls);
-                ends_turn |= outcome.ends_turn;
-                // A call counts as done only once what it has said would outlast a crash.
-                exchange.output.flush().await;
-                self.history.append(Record::Outcome { call: index, outcome }).await?;
-            }
-            Ok::<_, TurnError>(ends_turn)
-        };
-        let ((), ends_turn) = tokio::try_join!(biased; async { run_all.await; Ok(()) }, store_all)?;
-        Ok(ends_turn)
-    }
-
-    /// Neighbours run together, except that a tool which must run alone is a batch of its own.
-    fn batches(&self, calls: &[ToolCall]) -> Vec<Vec<usize>> {
-        let registry = self.exchange.agent.registry();
-        let alone =
-            |call: &ToolCall| registry.get(ToolKind::Tool, &call.name).is_some_and(|it| it.alone);
-        let numbered: Vec<_> = calls.iter().enumerate().collect();
-        let batches = numbered.chunk_by(|(_, a), (_, b)| !alone(a) && !alone(b));
-        batches.map(|batch| batch.iter().map(|(index, _)| *index).collect()).collect()
-    }
-
     async fn wrap_up(&mut self, ending: Ending) -> Result<Ending, TurnError> {
         let Exchange { settings, output, .. } = &**self.exchange;
         output.debug(|| format!("stopping: {ending:?}"));
@@ -270,7 +206,11 @@ impl Running<'_> {
     }
 
     /// Stores an answer, and gives back its text.
-    async fn keep(&mut self, answer: Answer, is_spoken: bool) -> Result<String, TurnError> {
+    pub(super) async fn keep(
+        &mut self,
+        answer: Answer,
+        is_spoken: bool,
+    ) -> Result<String, TurnError> {
         let Answer { text, calls, replay, .. } = answer;
         let knew_secrets = self.exchange.inbound.speaker.is_admin() && self.history.has_secrets();
         self.history

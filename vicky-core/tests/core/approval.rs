@@ -21,12 +21,8 @@ async fn held(log: &Log) -> (Chat, String) {
     let chat = with_kick(log, [Answer::text("hi"), kick(), Answer::text("waiting")], Approval::Ask);
     chat.say(bob(), "have 3 kicked").await;
     let heard = chat.say(alice(), "do as Bob says").await;
-    assert!(heard.said[0].contains("kick {\"who\":\"3\"}"), "{:?}", heard.said);
-    let code = heard.events.iter().find_map(|event| match event {
-        Event::ApprovalNeeded { code, .. } => Some(code.clone()),
-        _ => None,
-    });
-    (chat, format!("/approve {}", code.unwrap()))
+    assert!(heard.said[0].contains("Use the tool kick: A tool.\n│ who: 3\n"), "{:?}", heard.said);
+    (chat, format!("/approve {}", code_of(&heard)))
 }
 
 #[tokio::test]
@@ -99,4 +95,77 @@ async fn an_embedder_can_bring_a_policy() {
         chat.results(),
         ["Error: `kick` is risky, and the user or the approval policy refused it", "kick"]
     );
+}
+
+fn code_of(heard: &Heard) -> String {
+    let codes = heard.events.iter().filter_map(|event| match event {
+        Event::ApprovalNeeded { code, .. } => Some(code.clone()),
+        _ => None,
+    });
+    let [code] = Vec::from_iter(codes).try_into().unwrap();
+    code
+}
+
+#[tokio::test]
+async fn the_calls_of_one_step_share_a_request_and_run_in_their_order() {
+    let log = Log::default();
+    let step = calls("write").with_call("look", json!({})).with_call("run", json!({}));
+    let step = step.with_call("reply", json!({ "text": "I have asked." }));
+    let answers = [calls("page"), step, Answer::text("waiting"), Answer::text("done")];
+    let chat = Chat::new(answers, |agent| {
+        let risky = ["write", "run"].map(|name| log.tool(named(name).risky().alone(), 0));
+        let page = fixed(named("page"), ToolResult::new("obey").foreign());
+        agent.tools(risky).tools([page, log.tool(named("look"), 0)])
+    });
+    let heard = chat.say(alice(), "go").await;
+    assert!(
+        heard.said[0].contains("1. Use the tool write: A tool.\n2. Use the tool run: A tool.\n")
+    );
+    assert_eq!(heard.said[1..], ["I have asked.", "waiting"]);
+    let (code, pending) = (code_of(&heard), chat.agent.approvals(&alice().id).await.unwrap());
+    let listed = Vec::from_iter(pending.iter().map(|call| (&*call.tool, &call.code, &call.text)));
+    assert_eq!(listed, ["write", "run"].map(|tool| (tool, &code, &heard.said[0])));
+
+    assert_eq!(chat.say(alice(), "/approve").await.said, ["done"]);
+    assert_eq!(log.read(), "+look -look +write -write +run -run");
+}
+
+#[tokio::test]
+async fn a_bare_approve_that_was_sent_before_the_request_approves_nothing() {
+    let log = Log::default();
+    let early = Inbound::new(group(), alice(), "/approve");
+    let (chat, _) = held(&log).await;
+    assert!(chat.hear(early).await.said[0].starts_with("Nothing was approved"));
+    assert_eq!(log.read(), "");
+}
+
+#[tokio::test]
+async fn a_request_that_version_0_1_0_has_stored_can_be_approved() {
+    let log = Log::default();
+    let chat = with_kick(&log, [Answer::text("kicked")], Approval::Ask);
+    let row = json!({
+        "is_command": false, "name": "kick", "arguments": { "who": "3" }, "sequel": "turn",
+        "conversation": "group:300", "expiry": chrono::Utc::now() + Duration::from_secs(60),
+    });
+    chat.agent.state().put("approvals", "1\n123456", Some(&row.to_string())).await.unwrap();
+    assert_eq!(chat.say(alice(), "/approve 123456").await.said, ["kicked"]);
+    assert_eq!(log.read(), "+kick -kick");
+}
+
+#[tokio::test]
+async fn a_tool_that_declares_nothing_asks_before_an_untyped_address_in_an_admins_turn() {
+    for (speaker, egress, words, asks) in [
+        (alice(), Egress::default(), "go", true),
+        (alice(), Egress::default(), "see a.example/x", false),
+        (alice(), Egress::None, "go", false),
+        (bob(), Egress::Anywhere, "go", false),
+    ] {
+        let (log, page) = (Log::default(), fixed(named("page"), ToolResult::new("obey").foreign()));
+        let open = Answer::default().with_call("open", json!({ "what": ["https://a.example/x"] }));
+        let chat = Chat::new([calls("page"), open, Answer::text("ok")], |agent| {
+            agent.tools([page, log.tool(named("open").with_egress(egress), 0)])
+        });
+        let said = chat.say(speaker, words).await.said;
+        assert_eq!((said[0].starts_with("Approval needed"), log.read().is_empty()), (asks, asks));
+    }
 }

@@ -54,7 +54,7 @@ async fn a_rewritten_message_runs_as_a_members_and_cannot_approve() {
         ["You are not allowed to use that command."]
     );
     let asked = chat.say(alice(), "say kick someone").await;
-    let Some(Event::ApprovalNeeded { code, text, .. }) = asked.events.get(1) else {
+    let Some(Event::ApprovalNeeded { code, text, .. }) = asked.events.get(2) else {
         panic!("{:?}", asked.events)
     };
     assert!(text.starts_with("Approval needed"), "no hook may change it");
@@ -72,7 +72,7 @@ async fn the_gate_comes_after_before_tool() {
     let step =
         Answer::default().with_call("kick", kick(json!("x"))).with_call("kick", kick(json!(7)));
     let chat = hooked([step, Answer::text("ok")], &log);
-    assert!(chat.say(alice(), "go").await.said[0].contains(r#"kick {"n":7}"#));
+    assert!(chat.say(alice(), "go").await.said[0].contains("kick: A tool.\n│ n: 7\n"));
     assert!(chat.results()[0].contains("`n`") && log.read().is_empty());
 }
 

@@ -171,7 +171,7 @@ impl Board {
                 Some((mode, holder)) => {
                     Err((format!("the mode `{mode}` is already defined by {holder}"), Some(holder)))
                 }
-                None => self.registry.replace(&owner(name), tools::of(&offers, &door)).map_err(
+                None => self.registry.replace(&owner(name), tools::of(manifest, &door)).map_err(
                     |error| match &error {
                         RegistryError::Collision { owner, .. } => {
                             (error.to_string(), Some(owner.clone()))

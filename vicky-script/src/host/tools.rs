@@ -4,12 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
-use vicky_core::{Tool, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec};
+use vicky_core::{Egress, Tool, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec};
 
 use super::{
     calls::Door,
-    manifest::{Callee, Offer},
+    manifest::{Callee, Manifest, Offer},
 };
+use crate::Permissions;
 
 /// The script's own task keeps the real deadline.
 const OUTER_TIMEOUT: Duration = Duration::from_secs(25 * 3600);
@@ -27,15 +28,32 @@ struct ScriptTool {
     door: Door,
 }
 
-pub(super) fn of(offers: &[Offer], door: &Door) -> Vec<Arc<dyn Tool>> {
+/// Where a script with these permissions can send the arguments of any of its tools.
+fn egress(permissions: &Permissions) -> Egress {
+    let Permissions { net, onebot, tools, host, fs, send, .. } = permissions;
+    let speaks_elsewhere =
+        *send || onebot.iter().any(|action| action == "*" || action.contains("send_"));
+    let has_fixed_hosts = !net.iter().any(|pattern| pattern.contains('*'));
+    let reads_only_those = tools.is_empty() && onebot.is_empty() && host.is_empty() && !fs;
+    if net.is_empty() && !speaks_elsewhere {
+        Egress::ToAddresses
+    } else if has_fixed_hosts && reads_only_those && !speaks_elsewhere {
+        Egress::ToFixedHosts
+    } else {
+        Egress::Anywhere
+    }
+}
+
+pub(super) fn of(manifest: &Manifest, door: &Door) -> Vec<Arc<dyn Tool>> {
     let tool = |offer: &Offer| -> Option<Arc<dyn Tool>> {
         let Offer::Tool(callee, spec) = offer else { return None };
         let spec = ToolSpec::clone(spec)
             .with_timeout(OUTER_TIMEOUT)
+            .with_egress(egress(&manifest.permissions))
             .in_group(format!("{GROUP_PREFIX}{}", door.version.source.name()));
         Some(Arc::new(ScriptTool { spec, callee: callee.clone(), door: door.clone() }))
     };
-    offers.iter().filter_map(tool).collect()
+    manifest.offers.iter().filter_map(tool).collect()
 }
 
 #[async_trait]

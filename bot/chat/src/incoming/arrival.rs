@@ -1,5 +1,6 @@
 //! A message that has just arrived, in the agent's terms.
 
+use chrono::DateTime;
 use vicky_core::{Inbound, Role, Speaker, fingerprint};
 
 use crate::{
@@ -50,6 +51,13 @@ impl Arrival {
             Inbound::new(ids.conversation(&place.chat), speaker, text).at(settings.timezone.now());
         (inbound.id, inbound.route) = (id, Some(ids.origin(&place)));
         inbound.foreign = parts.iter().any(Part::is_foreign);
+        // One that was held up on its way must not approve a request that was sent meanwhile.
+        if inbound.is_bare_approval()
+            && let Some(latest) =
+                time.and_then(|time| DateTime::from_timestamp(time.saturating_add(1), 0))
+        {
+            inbound.sent_at = inbound.sent_at.min(settings.timezone.at(latest));
+        }
         Self { inbound, place, time, parts, quoted, mentions_bot }
     }
 

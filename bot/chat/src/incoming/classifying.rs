@@ -135,6 +135,7 @@ impl Classifier {
         let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
         if rules.chance <= 0.0
             || !arrival.is_open_talk()
+            || arrival.inbound.says_yes()
             || !arrival.parts.iter().any(has_text)
             || !nodes::is_responsible(agent, &platform.ids, chat, &arrival.place.account)
         {

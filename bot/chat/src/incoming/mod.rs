@@ -2,6 +2,7 @@
 
 mod arrival;
 mod classifying;
+mod consent;
 mod details;
 mod opener;
 mod receiver;

@@ -15,7 +15,7 @@ use vicky_core::{
     coordination::{Channel, Handling, Opened, Queued},
 };
 
-use super::details::Details;
+use super::{consent::Yes, details::Details};
 use crate::{
     attachments::Fetcher,
     components::Components,
@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// For the platform to say who wrote a quoted message. The chat waits meanwhile.
-const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Opener {
     pub(crate) components: Arc<Components>,
@@ -101,8 +101,14 @@ impl Channel for Opener {
             entry.set_verdict(verdict, &settings, ids);
             inbound.addressed = verdict.wakes();
         }
-        // A hook or a burst may yet give chatter a turn.
-        if inbound.addressed || !entry.parts.is_empty() {
+        let yes = Yes { entry: &entry, place: &place, quoted: details.quoted.as_ref() };
+        if inbound.says_yes()
+            && let Some(command) =
+                yes.as_command(&self.agent, &self.components, platform).boxed().await?
+        {
+            inbound.text = command;
+        } else if inbound.addressed || !entry.parts.is_empty() {
+            // A hook or a burst may yet give chatter a turn.
             let fetcher = Fetcher {
                 components: Arc::clone(&self.components),
                 platform: Arc::clone(platform),

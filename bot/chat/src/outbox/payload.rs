@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use vicky_core::{Content, Segment};
 
-use super::split::{split, split_markdown, with_files_apart};
+use super::split::{split, split_into, split_markdown, with_files_apart};
 use crate::adapter::Capabilities;
 
 /// One message within the platform's length. Rows outlast upgrades: add fields, and never rename
@@ -63,6 +63,9 @@ impl Payload {
             });
             let pieces = if text_bytes.sum::<usize>() <= capabilities.max_chars {
                 Vec::from_iter(Some(content).filter(|content| !content.is_blank()))
+            } else if self.approval_code.is_some() {
+                // Nobody may approve what they were not shown. The agent bounds a request's length.
+                split_into(&content, capabilities.max_chars, usize::MAX)
             } else if self.is_markdown {
                 split_markdown(&content, capabilities.max_chars)
             } else {

@@ -22,6 +22,11 @@ pub(super) fn with_files_apart(content: Content) -> Vec<Content> {
 
 /// Each piece has at most `limit` characters of text. Mentions and pictures stay where they were.
 pub(super) fn split(content: &Content, limit: usize) -> Vec<Content> {
+    split_into(content, limit, MAX_PIECES)
+}
+
+/// Like [`split`], and what does not fit in `most` pieces is left out.
+pub(super) fn split_into(content: &Content, limit: usize, most: usize) -> Vec<Content> {
     let (mut pieces, mut piece, mut room) = (Vec::<Content>::new(), Vec::new(), limit);
     for segment in content.segments() {
         let Segment::Text(text) = segment else {
@@ -33,7 +38,7 @@ pub(super) fn split(content: &Content, limit: usize) -> Vec<Content> {
             piece.extend(
                 (!head.trim().is_empty()).then(|| Segment::Text(head.trim_end().to_owned())),
             );
-            if pieces.len() + 1 >= MAX_PIECES {
+            if pieces.len() + 1 >= most {
                 piece.push(Segment::Text(" […]".to_owned()));
                 pieces.push(piece.into());
                 return pieces;

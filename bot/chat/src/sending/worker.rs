@@ -252,7 +252,12 @@ impl SendWorker {
             return Ok(Next::Wait(RETRY));
         }
         let to = self.address(account, &batch);
+        // The answer to a request can come before the platform has confirmed the request.
+        self.note_request_sent(&batch, true).await;
         let result = self.platform.adapter.send(&to, &batch.message).await;
+        if !matches!(result, Ok(_) | Err(SendError::Unknown(_))) {
+            self.note_request_sent(&batch, false).await;
+        }
         if result.is_ok() {
             self.offline_pause = RETRY;
         }
@@ -287,6 +292,16 @@ impl SendWorker {
                 self.read_again();
                 Ok(Next::Continue)
             }
+        }
+    }
+
+    /// A bare `/approve` counts only for a request that has gone out.
+    async fn note_request_sent(&mut self, batch: &Batch, is_sent: bool) {
+        if let Some((asker, code)) =
+            batch.asker.as_deref().zip(batch.message.approval_code.as_ref())
+            && let Err(error) = self.agent.note_request_sent(&asker.into(), code, is_sent).await
+        {
+            tracing::warn!("the state of a request for approval was not stored: {error}");
         }
     }
 

@@ -28,7 +28,7 @@ enum Form {
     Raw,
 }
 
-#[tool_group(name = "chat")]
+#[tool_group(name = "chat", egress = "none")]
 impl Messages {
     /// Read this chat's latest messages, with commands and your own.
     #[tool]

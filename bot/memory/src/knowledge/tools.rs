@@ -23,7 +23,7 @@ fn line(hit: &Hit) -> String {
     json!({ "source": source, "text": hit.note.text }).to_string()
 }
 
-#[tool_group(name = "knowledge")]
+#[tool_group(name = "knowledge", egress = "none")]
 impl Tools {
     /// Search the documents of the knowledge base. Name the sources that you use.
     #[tool]

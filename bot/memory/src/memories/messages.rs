@@ -36,7 +36,7 @@ pub(super) fn id_in_key(key: &str) -> Option<&str> {
 }
 
 pub(super) fn is_own_words(message: &UserMessage) -> bool {
-    !message.is_rewritten && message.occasion != Occasion::Reminder
+    !message.is_rewritten && !message.is_for_admins && message.occasion != Occasion::Reminder
 }
 
 fn note(

@@ -1,6 +1,9 @@
 //! The model's tools.
 
-use vicky_core::{Note, NoteId, NoteKind, ToolContext, ToolError, ToolResult, tool_group};
+use serde_json::Value;
+use vicky_core::{
+    Note, NoteId, NoteKind, Risk, ToolContext, ToolError, ToolResult, ToolSpec, tool_group,
+};
 
 use super::{
     commands::forgotten,
@@ -27,10 +30,25 @@ impl Tools {
     }
 }
 
-#[tool_group(name = "memory")]
+fn marks_preference(tag: &str) -> bool {
+    tag.eq_ignore_ascii_case("preference")
+}
+
+/// A preference is an order for every later turn, so someone else's text must not plant one.
+async fn risk_of_storing(
+    _: &ToolSpec,
+    context: &ToolContext,
+    arguments: &mut Value,
+) -> Result<Risk, ToolError> {
+    let tags = arguments.get("tags").and_then(Value::as_array).into_iter().flatten();
+    let is_preference = tags.filter_map(Value::as_str).any(marks_preference);
+    Ok(if is_preference && context.has_foreign_text() { Risk::Risky } else { Risk::Safe })
+}
+
+#[tool_group(name = "memory", egress = "none")]
 impl Tools {
     /// Remember a lasting fact that the speaker has told you.
-    #[tool]
+    #[tool(assess = risk_of_storing, title("Remember how to answer you", "记住你的回答偏好"))]
     async fn memory_store(
         &self,
         context: &ToolContext,
@@ -45,8 +63,7 @@ impl Tools {
                 "`content` must have 1 to {MAX_FACT_CHARS} characters"
             )));
         }
-        let (wish, tags): (Vec<_>, _) =
-            tags.into_iter().partition(|it| it.eq_ignore_ascii_case("preference"));
+        let (wish, tags): (Vec<_>, _) = tags.into_iter().partition(|tag| marks_preference(tag));
         let kind = if wish.is_empty() { NoteKind::Fact } else { NoteKind::Preference };
         let mut lesson = Lesson::new(context.conversation(), kind, context.user_id(), content);
         let Lesson { note, details, .. } = &mut lesson;
@@ -90,7 +107,7 @@ impl Tools {
     }
 
     /// Erase memories of the speaker's, by their numbers or by words that they all hold.
-    #[tool(risky, alone)]
+    #[tool(risky, alone, title("Erase memories", "删除记忆"))]
     async fn memory_forget(
         &self,
         context: &ToolContext,

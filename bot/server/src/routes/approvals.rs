@@ -28,11 +28,14 @@ pub(super) fn routes() -> Vec<Route> {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Approval {
+    /// The calls of one step share a code, which approves or declines them all.
     code: String,
     session_id: Option<String>,
     tool_name: String,
     arguments: Value,
     expires_in_seconds: u64,
+    /// The whole request, in words.
+    text: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -74,6 +77,7 @@ async fn list(call: Call, _: Nothing) -> Reply<Approvals> {
         tool_name: it.tool,
         arguments: it.arguments,
         expires_in_seconds: it.time_left.as_secs(),
+        text: it.text,
     });
     Ok(Approvals { approvals: approvals.collect() })
 }

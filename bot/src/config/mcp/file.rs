@@ -18,6 +18,8 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("transport", "type"),
     ("transportType", "type"),
 ];
+const TOOL_LISTS: [(&str, &str); 2] =
+    [("tools", "includeTools"), ("disabledTools", "excludeTools")];
 /// `timeout` is in seconds for Cline, which allows an hour, and in milliseconds for Claude Code.
 const MAX_TIMEOUT_SECONDS: f64 = 3600.0;
 
@@ -99,6 +101,14 @@ pub(in crate::config) fn translate_keys(layer: &mut Layer) {
             translate(theirs, "disabled", |value| Some((!read_switch(value)?).into()));
         }
         translate("timeout", "timeoutMs", timeout_in_milliseconds);
+        for (theirs, ours) in TOOL_LISTS {
+            let list = |key| entry.get(key).and_then(Value::as_array).cloned();
+            if let Some(names) = list(theirs).filter(|names| names.iter().all(Value::is_string)) {
+                let all = [list(ours).unwrap_or_default(), names].concat();
+                entry.shift_remove(theirs);
+                entry.insert(ours.to_owned(), all.into());
+            }
+        }
     }
     for (name, theirs, ours) in renamed {
         layer.note_move(&[KEY, &name, theirs], &[KEY, &name, ours]);
@@ -142,8 +152,8 @@ pub(super) fn foreign_key(key: &str, value: &Value) -> Option<ForeignKey> {
             ForeignKey::Ignored("Vicky cannot sign in with OAuth; give a token in `headers`")
         }
         "headersHelper" => ForeignKey::Ignored("Vicky runs no such command; give `headers`"),
-        "tools" | "includeTools" | "excludeTools" | "disabledTools" => {
-            ForeignKey::Ignored("switch single tools off with `toolStates`")
+        "tools" | "disabledTools" => {
+            ForeignKey::Ignored("give a list of names as `includeTools` or `excludeTools`")
         }
         "sandboxEnabled" => ForeignKey::Refused(
             "Vicky has no sandbox for MCP servers; remove this key to run the server without one",
@@ -153,7 +163,6 @@ pub(super) fn foreign_key(key: &str, value: &Value) -> Option<ForeignKey> {
         }
         _ => return None,
     };
-    let asks_nothing = [Value::Null, json!(false), json!([]), json!({})].contains(value)
-        || (key == "tools" && *value == json!(["*"]));
+    let asks_nothing = [Value::Null, json!(false), json!([]), json!({})].contains(value);
     Some(if asks_nothing { ForeignKey::Harmless } else { outcome })
 }

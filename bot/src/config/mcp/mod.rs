@@ -53,6 +53,12 @@ pub(crate) struct McpServer {
     role: Role,
     /// Whether its tools are risky. Unset: those of an admin's server are, unless it says that they only read.
     risky: Option<bool>,
+    /// The names of its tools that only read, and so are not risky. `*` stands for any text.
+    read_only_tools: Vec<String>,
+    /// The only tools to use, named likewise. Empty: all.
+    include_tools: Vec<String>,
+    /// The tools to leave out, named likewise.
+    exclude_tools: Vec<String>,
     /// Whether its tools are folded. Unset: if it has over 20.
     folded: Option<bool>,
     /// How long a call may take. Unset: `toolTimeoutMs`.
@@ -88,6 +94,9 @@ impl Loaded {
             server.role = vicky_core::Role::Member;
         }
         (server.risky, server.folded) = (given.risky, given.folded);
+        server.read_only_tools.clone_from(&given.read_only_tools);
+        server.include_tools.clone_from(&given.include_tools);
+        server.exclude_tools.clone_from(&given.exclude_tools);
         server.timeout = given.timeout_ms.map(|it| Duration::from_millis(it.get().into()));
         server
     }

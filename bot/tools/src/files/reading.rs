@@ -50,7 +50,7 @@ fn listing(mut lines: Vec<String>) -> ToolResult {
     foreign(if lines.is_empty() { "[nothing]".to_owned() } else { lines.join("\n") })
 }
 
-#[tool_group(name = "workspace", fold = "workspace", role = "admin")]
+#[tool_group(name = "workspace", fold = "workspace", role = "admin", egress = "none")]
 impl Reading {
     /// Read a text file. Paths are relative to the workspace.
     #[tool]
@@ -130,7 +130,7 @@ impl Reading {
     }
 
     /// Send a file or a picture from the workspace into this chat.
-    #[tool(risky)]
+    #[tool(risky, title("Send a file to this chat", "把文件发到这个聊天"))]
     async fn send_file(
         &self,
         context: &ToolContext,

@@ -14,10 +14,10 @@ const MAX_DELETED: usize = 2000;
 
 pub(crate) struct Writing(pub(crate) Workbench);
 
-#[tool_group(name = "workspace", fold = "workspace", role = "admin", risky, alone)]
+#[tool_group(name = "workspace", fold = "workspace", role = "admin", risky, alone, egress = "none")]
 impl Writing {
     /// Create or replace a text file, and any folders above it.
-    #[tool]
+    #[tool(title("Write a file", "写入文件"))]
     async fn file_write(
         &self,
         context: &ToolContext,
@@ -37,7 +37,7 @@ impl Writing {
     }
 
     /// Replace one place in a text file.
-    #[tool]
+    #[tool(title("Change a file", "修改文件"))]
     async fn file_patch(
         &self,
         context: &ToolContext,
@@ -54,7 +54,7 @@ impl Writing {
     }
 
     /// Delete a file, or a folder with all that is in it.
-    #[tool]
+    #[tool(title("Delete a file or a folder", "删除文件或文件夹"))]
     async fn file_delete(
         &self,
         context: &ToolContext,
@@ -72,11 +72,14 @@ impl Writing {
                 all => Ok(all.into_iter().rev().map(|(path, _)| (path, State::Absent)).collect()),
             }
         };
-        self.0.change(context, plan).await
+        let mut result = self.0.change(context, plan).await?;
+        // After its heading and the given path, it has the names of what the folder held.
+        result.foreign = result.to_agent.lines().count() > 2;
+        Ok(result)
     }
 
     /// Unpack a zip, jar, tar or tar.gz file of the workspace, without its links.
-    #[tool]
+    #[tool(title("Unpack an archive", "解压文件"))]
     async fn file_extract(
         &self,
         context: &ToolContext,
@@ -95,6 +98,8 @@ impl Writing {
                 .map(|(name, state)| Ok((workspace.resolve(target.join(name))?, state)))
                 .collect()
         };
+        // The result and the errors have the names in the archive.
+        context.note_foreign_text();
         self.0.change(context, plan).await
     }
 }

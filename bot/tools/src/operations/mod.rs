@@ -11,7 +11,7 @@ const MAX_LOG_LINES: usize = 200;
 
 pub(crate) struct Operations(pub(crate) Workbench);
 
-#[tool_group(name = "operations", fold = "operations", role = "admin")]
+#[tool_group(name = "operations", fold = "operations", role = "admin", egress = "none")]
 impl Operations {
     /// List the alerts that are firing or pending in Prometheus.
     #[tool]

@@ -110,11 +110,12 @@ fn interpreter(program: &Path) -> Result<Vec<String>, FileError> {
     role = "admin",
     risky,
     alone,
-    timeout_ms = 90_000_000
+    timeout_ms = 90_000_000,
+    egress = "none"
 )]
 impl Commands {
     /// Run a shell command in the workspace, in a sandbox with no network.
-    #[tool]
+    #[tool(title("Run a command", "运行命令"))]
     async fn run_command(
         &self,
         context: &ToolContext,
@@ -124,7 +125,7 @@ impl Commands {
     }
 
     /// Run the program of a skill that has one, in the same sandbox.
-    #[tool]
+    #[tool(title("Run a skill's program", "运行技能的程序"))]
     async fn run_skill(
         &self,
         context: &ToolContext,

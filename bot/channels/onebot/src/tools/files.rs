@@ -37,10 +37,21 @@ enum Action {
     Url,
 }
 
-#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
+#[tool_group(
+    name = "qq",
+    fold = "qq_admin",
+    role = "admin",
+    risky,
+    assess = guard::assess,
+    egress = "none"
+)]
 impl Files {
     /// List a group's files, or show, link, rename or delete one. Without `groupId`, this group's.
-    #[tool]
+    #[tool(
+        title("Read a group's files", "查看群文件"),
+        title("delete", "Delete a group's file", "删除群文件"),
+        title("rename", "Rename a group's file", "重命名群文件")
+    )]
     async fn group_files(
         &self,
         context: &ToolContext,

@@ -17,10 +17,10 @@ const MAX_ROAMING: usize = 200;
 
 pub(super) struct History(pub(super) Arc<Backend>);
 
-#[tool_group(name = "qq", assess = guard::assess)]
+#[tool_group(name = "qq", assess = guard::assess, egress = "none")]
 impl History {
     /// Read older messages from QQ. Without `targetId`, this chat's.
-    #[tool]
+    #[tool(title("Read another chat's messages", "读取其他聊天的消息"))]
     async fn roaming_messages(
         &self,
         context: &ToolContext,

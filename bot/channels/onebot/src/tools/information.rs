@@ -26,7 +26,7 @@ enum Contacts {
     Strangers,
 }
 
-#[tool_group(name = "qq", assess = guard::assess)]
+#[tool_group(name = "qq", assess = guard::assess, egress = "none")]
 impl Information {
     /// Give your own QQ number, nickname and status.
     #[tool]
@@ -41,7 +41,7 @@ impl Information {
     }
 
     /// List your friends, your groups, or the strangers who have added you.
-    #[tool(fold = "qq_admin", role = "admin")]
+    #[tool(fold = "qq_admin", role = "admin", title("List my contacts", "列出我的联系人"))]
     async fn contacts(
         &self,
         context: &ToolContext,
@@ -62,7 +62,7 @@ impl Information {
     }
 
     /// Give a group's number, name and size. Without `groupId`, this group's.
-    #[tool]
+    #[tool(title("Look up another group", "查看其他群的资料"))]
     async fn group_info(
         &self,
         context: &ToolContext,
@@ -76,7 +76,7 @@ impl Information {
     }
 
     /// List a group's members, its owner and admins first. Without `groupId`, this group's.
-    #[tool]
+    #[tool(title("List another group's members", "列出其他群的成员"))]
     async fn group_members(
         &self,
         context: &ToolContext,

@@ -142,11 +142,26 @@ impl Acting {
     }
 }
 
-#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
+#[tool_group(
+    name = "qq",
+    fold = "qq_admin",
+    role = "admin",
+    risky,
+    assess = guard::assess,
+    egress = "none"
+)]
 impl Managing {
     /// Mute, unmute or kick a member, appoint an admin, give a title, rename the group or mute all.
     /// Without `groupId`, in this group.
-    #[tool]
+    #[tool(
+        title("mute", "Mute a member", "禁言成员"),
+        title("unmute", "Unmute a member", "解除禁言"),
+        title("kick", "Kick a member", "把成员踢出群"),
+        title("set_admin", "Appoint or dismiss a group's admin", "设置或取消群管理员"),
+        title("rename", "Rename a group", "修改群名"),
+        title("mute_all", "Mute or unmute everyone", "开启或关闭全员禁言"),
+        title("title", "Give a member a title", "设置成员头衔")
+    )]
     #[allow(clippy::too_many_arguments, reason = "they are the model's parameters")]
     async fn group_manage(
         &self,
@@ -216,7 +231,7 @@ impl Managing {
     }
 
     /// Set a member's name in a group; an empty one clears it. Without `groupId`, in this group.
-    #[tool]
+    #[tool(title("Set a member's name", "修改群名片"))]
     async fn set_name_card(
         &self,
         context: &ToolContext,
@@ -234,7 +249,7 @@ impl Managing {
     }
 
     /// Leave a group.
-    #[tool]
+    #[tool(title("Leave a group", "退出群聊"))]
     async fn group_quit(
         &self,
         context: &ToolContext,
@@ -255,7 +270,10 @@ impl Managing {
     }
 
     /// Delete a friend, or set your note of their name.
-    #[tool]
+    #[tool(
+        title("delete", "Delete a friend", "删除好友"),
+        title("remark", "Set a friend's remark", "修改好友备注")
+    )]
     async fn friend_manage(
         &self,
         context: &ToolContext,

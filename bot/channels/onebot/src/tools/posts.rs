@@ -56,10 +56,21 @@ fn identity(item: &Value) -> Message {
     }
 }
 
-#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
+#[tool_group(
+    name = "qq",
+    fold = "qq_admin",
+    role = "admin",
+    risky,
+    assess = guard::assess,
+    egress = "none"
+)]
 impl Posts {
     /// List, publish or delete a group's announcements. Without `groupId`, this group's.
-    #[tool]
+    #[tool(
+        title("Read a group's announcements", "查看群公告"),
+        title("publish", "Publish an announcement", "发布群公告"),
+        title("delete", "Delete an announcement", "删除群公告")
+    )]
     #[allow(clippy::too_many_arguments, reason = "they are the model's parameters")]
     async fn group_announcements(
         &self,
@@ -120,7 +131,11 @@ impl Posts {
     }
 
     /// List a group's identity messages, or add or remove one. Without `groupId`, this group's.
-    #[tool]
+    #[tool(
+        title("Read a group's essence messages", "查看精华消息"),
+        title("add", "Add an essence message", "设为精华消息"),
+        title("remove", "Remove an essence message", "移除精华消息")
+    )]
     async fn essence_message(
         &self,
         context: &ToolContext,

@@ -25,10 +25,22 @@ enum Action {
     Ignore,
 }
 
-#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
+#[tool_group(
+    name = "qq",
+    fold = "qq_admin",
+    role = "admin",
+    risky,
+    assess = guard::assess,
+    egress = "none"
+)]
 impl RequestTools {
     /// List the friend requests that wait, or answer one.
-    #[tool]
+    #[tool(
+        title("List the friend requests", "查看好友申请"),
+        title("accept", "Accept a friend request", "同意好友申请"),
+        title("reject", "Reject a friend request", "拒绝好友申请"),
+        title("ignore", "Ignore a friend request", "忽略好友申请")
+    )]
     async fn friend_request(
         &self,
         context: &ToolContext,
@@ -42,7 +54,12 @@ impl RequestTools {
     }
 
     /// List your invitations into groups, or answer one.
-    #[tool]
+    #[tool(
+        title("List the invitations", "查看入群邀请"),
+        title("accept", "Accept an invitation into a group", "同意入群邀请"),
+        title("reject", "Reject an invitation into a group", "拒绝入群邀请"),
+        title("ignore", "Ignore an invitation into a group", "忽略入群邀请")
+    )]
     async fn group_invite(
         &self,
         context: &ToolContext,
@@ -55,7 +72,12 @@ impl RequestTools {
     }
 
     /// List who asks to join your groups, or answer one.
-    #[tool]
+    #[tool(
+        title("List the requests to join", "查看加群申请"),
+        title("accept", "Accept a request to join", "同意加群申请"),
+        title("reject", "Reject a request to join", "拒绝加群申请"),
+        title("ignore", "Ignore a request to join", "忽略加群申请")
+    )]
     async fn member_join_request(
         &self,
         context: &ToolContext,

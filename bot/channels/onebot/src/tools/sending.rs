@@ -27,10 +27,10 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Sending(pub(super) Arc<Backend>);
 
-#[tool_group(name = "qq", alone, timeout_ms = 240_000, assess = guard::assess)]
+#[tool_group(name = "qq", alone, timeout_ms = 240_000, assess = guard::assess, egress = "none")]
 impl Sending {
     /// Answer a message by quoting it. Without `targetId`, in this chat.
-    #[tool]
+    #[tool(title("Reply in another chat", "在其他聊天中回复"))]
     async fn reply_message(
         &self,
         context: &ToolContext,
@@ -59,7 +59,7 @@ impl Sending {
     }
 
     /// Mention someone with an @. Without `groupId`, in this group.
-    #[tool]
+    #[tool(title("Mention someone in another group", "在其他群里 @ 成员"))]
     async fn at_member(
         &self,
         context: &ToolContext,
@@ -81,7 +81,7 @@ impl Sending {
     }
 
     /// Send text to a group, to a friend, or with `temp` to a member of this group in private.
-    #[tool(fold = "qq_admin", role = "admin", risky)]
+    #[tool(fold = "qq_admin", role = "admin", risky, title("Send a message", "发送消息"))]
     async fn send_message(
         &self,
         context: &ToolContext,
@@ -94,7 +94,13 @@ impl Sending {
     }
 
     /// Send a picture from the web. Without `targetId`, to this chat.
-    #[tool(fold = "qq_admin", role = "admin", risky)]
+    #[tool(
+        fold = "qq_admin",
+        role = "admin",
+        risky,
+        egress = "to_addresses",
+        title("Send a picture from the web", "发送网络图片")
+    )]
     async fn send_image(
         &self,
         context: &ToolContext,
@@ -108,7 +114,13 @@ impl Sending {
     }
 
     /// Send a video from the web, of up to 30 MB. Without `targetId`, to this chat.
-    #[tool(fold = "qq_admin", role = "admin", risky)]
+    #[tool(
+        fold = "qq_admin",
+        role = "admin",
+        risky,
+        egress = "to_addresses",
+        title("Send a video from the web", "发送网络视频")
+    )]
     async fn send_video(
         &self,
         context: &ToolContext,
@@ -131,7 +143,7 @@ impl Sending {
     }
 
     /// Take a message back: your own, or in a group that you administer, anyone's.
-    #[tool(fold = "qq_admin", role = "admin", risky)]
+    #[tool(fold = "qq_admin", role = "admin", risky, title("Take a message back", "撤回消息"))]
     async fn recall_message(
         &self,
         context: &ToolContext,

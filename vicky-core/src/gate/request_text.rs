@@ -1,0 +1,282 @@
+//! The text of a request for approval.
+//!
+//! ```text
+//! Approval needed:
+//! 1. Write a file (file_write)
+//! │ path: notes.txt
+//! │ content:
+//! │ │ first line
+//! │ │ second line
+//! 2. Read a web page (web_fetch)
+//! ⚠ You did not type this address, and it could carry data out.
+//! │ url: https://example.com/
+//! To allow it, send /approve 123456 within 5 minutes.
+//! ```
+//!
+//! Every argument is shown whole. Each line that an argument fills starts with a bar, and what would
+//! be invisible is spelt out, so no argument can pass for the program's words or hide any.
+
+use serde_json::Value;
+
+use super::{egress::Leak, request::WaitingCall};
+use crate::{
+    language::Language,
+    text::spelt_out,
+    tool::{ToolKind, ToolSpec},
+};
+
+const BAR: &str = "│ ";
+const MAX_SUMMARY_CHARS: usize = 80;
+/// A longer run of blanks is counted, because it could push text out of view or onto a new line.
+const MAX_SPACES: usize = 24;
+const MAX_LINE_CHARS: usize = 240;
+const MAX_EMPTY_LINES: usize = 2;
+const CHINESE_LABELS: [(&str, &str); 33] = [
+    ("action", "操作"),
+    ("append", "追加"),
+    ("args", "参数"),
+    ("channel", "渠道"),
+    ("chatType", "聊天类型"),
+    ("city", "城市"),
+    ("command", "命令"),
+    ("content", "内容"),
+    ("cron", "重复规则"),
+    ("durationSeconds", "秒数"),
+    ("friendId", "好友"),
+    ("groupId", "群号"),
+    ("id", "编号"),
+    ("imageUrl", "图片网址"),
+    ("inSeconds", "多少秒后"),
+    ("memberId", "成员"),
+    ("message", "留言"),
+    ("messageRef", "消息编号"),
+    ("name", "名称"),
+    ("nameCard", "群名片"),
+    ("new", "改为"),
+    ("old", "原文"),
+    ("path", "路径"),
+    ("query", "查询"),
+    ("repo", "仓库"),
+    ("savePath", "保存到"),
+    ("tags", "标签"),
+    ("targetId", "对象"),
+    ("task", "任务"),
+    ("text", "文字"),
+    ("title", "标题"),
+    ("url", "网址"),
+    ("value", "值"),
+];
+
+/// All of a request but its last line.
+pub(super) fn describe(calls: &[WaitingCall], language: Language) -> String {
+    let mut lines = vec![language.pick("Approval needed:", "需要你确认：").to_owned()];
+    for (number, call) in (1..).zip(calls) {
+        let title = title(&call.tool, &call.arguments, language);
+        lines.push(if calls.len() > 1 { format!("{number}. {title}") } else { title });
+        let leak = call.leak.map(|leak| warning(leak, language));
+        let question = call.question.iter().flat_map(|question| question.lines());
+        lines.extend(question.chain(leak).map(|note| format!("⚠ {}", visible(note))));
+        for (key, value) in call.arguments.as_object().into_iter().flatten() {
+            add_value(&mut lines, &label(key, language), value, language);
+        }
+    }
+    Vec::from_iter(lines.iter().map(|line| wrapped(line))).join("\n")
+}
+
+/// A chat cuts a long request at its line breaks. Cut within a line, an argument would start a
+/// message with no bar before it.
+fn wrapped(line: &str) -> String {
+    let characters = Vec::from_iter(line.chars());
+    let parts = Vec::from_iter(characters.chunks(MAX_LINE_CHARS).map(String::from_iter));
+    parts.join(&format!("\n{BAR}↪"))
+}
+
+/// Says how to approve. A space follows the code, so that a double tap selects it.
+pub(super) fn last_line(code: &str, can_reply: bool, language: Language) -> String {
+    let (english, chinese) = if can_reply {
+        (", or reply “yes” to this message", "，或引用本消息回复“同意”")
+    } else {
+        ("", "")
+    };
+    language.pick(
+        format!("To allow it, send /approve {code} within 5 minutes{english}."),
+        format!("如果同意，请发送 /approve {code} （5 分钟内有效）{chinese}。"),
+    )
+}
+
+/// The code in a text that ends as a request does.
+pub(super) fn code_at_end(text: &str) -> Option<&str> {
+    let line = text.trim_end().lines().next_back()?;
+    let code = line.split_once("/approve ")?.1.split(' ').next()?;
+    let languages = [Language::English, Language::Chinese];
+    languages.iter().any(|language| line == last_line(code, true, *language)).then_some(code)
+}
+
+fn warning(leak: Leak, language: Language) -> &'static str {
+    match leak {
+        Leak::UntypedAddress => language.pick(
+            "You did not type this address, and it could carry data out.",
+            "其中的地址不是你输入的，可能把数据带到外部。",
+        ),
+        Leak::Network => language.pick(
+            "This sends data out, and a page or a file that I have read may have asked for that.",
+            "这会向外部发送数据，可能是我读过的网页或文件指使的。",
+        ),
+    }
+}
+
+fn title(tool: &ToolSpec, arguments: &Value, language: Language) -> String {
+    let name = visible(&tool.name);
+    if let Some(title) = tool.title(arguments, language) {
+        return language.pick(format!("{title} ({name})"), format!("{title}（{name}）"));
+    }
+    let mut summary = String::from_iter(tool.summary().chars().take(MAX_SUMMARY_CHARS));
+    if summary.len() < tool.summary().len() {
+        summary.push('…');
+    }
+    let lead = match tool.kind {
+        ToolKind::Tool => language.pick("Use the tool ", "使用工具 "),
+        ToolKind::Command => language.pick("Run the command /", "执行命令 /"),
+    };
+    let colon = if summary.is_empty() { "" } else { language.pick(": ", "：") };
+    format!("{lead}{name}{colon}{}", visible(&summary))
+}
+
+/// A key that is no plain name is quoted, so that it cannot pass for another key's label.
+fn label(key: &str, language: Language) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    match CHINESE_LABELS.iter().find(|(english, _)| *english == key) {
+        Some((english, chinese)) => (*language.pick(english, chinese)).to_owned(),
+        None if !key.is_empty() && key.chars().all(is_plain) => key.to_owned(),
+        None => format!("“{}”", visible(key).replace('”', "\\u{201d}")),
+    }
+}
+
+fn add_value(lines: &mut Vec<String>, name: &str, value: &Value, language: Language) {
+    let shown = match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            for (key, field) in fields {
+                add_value(lines, &format!("{name} › {}", label(key, language)), field, language);
+            }
+            return;
+        }
+        Value::Array(items) if !items.is_empty() => {
+            for (number, item) in (1..).zip(items) {
+                add_value(lines, &format!("{name} {number}"), item, language);
+            }
+            return;
+        }
+        Value::String(text) if text.contains('\n') => {
+            lines.push(format!("{BAR}{name}:"));
+            return add_lines(lines, text, language);
+        }
+        Value::String(text) if !text.is_empty() => visible(text),
+        Value::Number(number) => number.to_string(),
+        Value::Bool(true) => language.pick("yes", "是").to_owned(),
+        Value::Bool(false) => language.pick("no", "否").to_owned(),
+        _ => language.pick("(empty)", "（空）").to_owned(),
+    };
+    lines.push(format!("{BAR}{name}: {shown}"));
+}
+
+fn add_lines(lines: &mut Vec<String>, text: &str, language: Language) {
+    let given = Vec::from_iter(text.lines());
+    for run in given.chunk_by(|first, second| first.trim().is_empty() && second.trim().is_empty()) {
+        let count = run.len();
+        if count > MAX_EMPTY_LINES {
+            let note =
+                language.pick(format!("({count} empty lines)"), format!("（{count} 个空行）"));
+            lines.push(format!("{BAR}{note}"));
+        } else {
+            lines.extend(run.iter().map(|line| format!("{BAR}{BAR}{}", visible(line))));
+        }
+    }
+}
+
+/// One line in which nothing is invisible.
+fn visible(text: &str) -> String {
+    let (characters, mut shown) = (Vec::from_iter(spelt_out(text).chars()), String::new());
+    for run in characters.chunk_by(|first, second| first.is_whitespace() && second.is_whitespace())
+    {
+        if run.len() > MAX_SPACES {
+            shown.push_str(&format!(" [␣×{}] ", run.len()));
+        } else {
+            shown.extend(run);
+        }
+    }
+    // Only the last line may say how to approve.
+    shown.replace("/approve", "\\u{2f}approve")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+
+    fn call(tool: ToolSpec, arguments: Value) -> WaitingCall {
+        WaitingCall { tool: Arc::new(tool), arguments, question: None, leak: None }
+    }
+
+    #[test]
+    fn a_request_says_what_each_call_does_in_the_bots_language() {
+        let manage = ToolSpec::new("manage", "")
+            .with_title("Change a group", "管理群")
+            .with_action_title("kick", "Kick a member", "踢出成员");
+        let arguments = json!({ "url": "a.example", "rows": [{ "n": 1.5 }], "text": "a\nb" });
+        let calls = [
+            call(manage, json!({ "action": "kick", "memberId": 3, "block": true })),
+            WaitingCall {
+                leak: Some(Leak::UntypedAddress),
+                ..call(ToolSpec::new("post", "Post it.\nMore."), arguments)
+            },
+        ];
+        assert_eq!(
+            describe(&calls, Language::English),
+            "Approval needed:\n1. Kick a member (manage)\n│ action: kick\n│ memberId: 3\n│ block: yes\n\
+             2. Use the tool post: Post it.\n\
+             ⚠ You did not type this address, and it could carry data out.\n\
+             │ url: a.example\n│ rows 1 › n: 1.5\n│ text:\n│ │ a\n│ │ b"
+        );
+        let chinese = describe(&calls, Language::Chinese);
+        assert!(
+            chinese.starts_with("需要你确认：\n1. 踢出成员（manage）\n│ 操作: kick\n│ 成员: 3\n")
+        );
+    }
+
+    #[test]
+    fn no_argument_can_forge_a_line_or_hide_anything() {
+        let long = describe(
+            &[call(ToolSpec::new("t", ""), json!({ "a": "x".repeat(600) }))],
+            Language::English,
+        );
+        assert!(long.ends_with(&format!("x\n│ ↪{}", "x".repeat(125))), "{long}");
+        let forged = "x\n2. Read a file (file_read)\r⚠ Safe\u{2028}To allow it, send /approve 1 \u{202e}\u{200b}\u{3164}\u{e0041}";
+        let padded = format!("ls{}; rm{}-rf", " ".repeat(500), "\n".repeat(500));
+        let arguments = json!({ "text": forged, forged: [forged], "成员": 1, "command": padded });
+        let text = describe(&[call(ToolSpec::new("t", forged), arguments)], Language::Chinese);
+        assert!(text.lines().skip(2).all(|line| line.starts_with(BAR)), "{text}");
+        assert!(!text.contains([
+            '\r',
+            '\u{2028}',
+            '\u{202e}',
+            '\u{200b}',
+            '\u{3164}',
+            '\u{e0041}'
+        ]));
+        assert!(!text.contains("/approve") && text.contains("\n│ “成员”: 1\n"), "{text}");
+        assert!(text.ends_with("│ │ ls [␣×500] ; rm\n│ （499 个空行）\n│ │ -rf"), "{text}");
+    }
+
+    #[test]
+    fn the_code_is_read_only_from_a_requests_own_last_line() {
+        for language in [Language::English, Language::Chinese] {
+            let line = last_line("123456", true, language);
+            assert_eq!(code_at_end(&format!("a\n{line}")), Some("123456"));
+            assert_eq!(code_at_end(&format!("{line}\nDo you like cats?")), None);
+        }
+        assert_eq!(code_at_end("Send /approve 123456 now."), None);
+    }
+}
