@@ -73,6 +73,7 @@ pub(crate) fn settings(files: &Loaded, project: Option<&Project>) -> WorkSetting
     sandbox.timeout = Duration::from_millis(given.timeout_ms.get().into());
     (sandbox.memory_bytes, sandbox.processes) =
         (u64::from(given.memory_mb.get()) << 20, given.processes.get());
+    sandbox.disk_bytes = u64::from(given.disk_mb.get()) << 20;
     sandbox.readable = given.readable.iter().map(|it| files.path_beside(it)).collect();
     sandbox.environment.clone_from(&given.env);
 

@@ -19,6 +19,8 @@ pub(crate) struct Sandbox {
     pub(crate) timeout_ms: NonZeroU32,
     /// The memory of all its processes together.
     pub(crate) memory_mb: NonZeroU32,
+    /// The files that one command may write, in its workspace and its `/tmp` together.
+    pub(crate) disk_mb: NonZeroU32,
     /// Its processes and threads.
     pub(crate) processes: NonZeroU32,
     /// More folders that it can read, such as `~/.rustup`.
@@ -34,6 +36,7 @@ impl Default for Sandbox {
             image: "debian:stable-slim".to_owned(),
             timeout_ms: positive(120_000),
             memory_mb: positive(2048),
+            disk_mb: positive(1024),
             processes: positive(256),
             readable: Vec::new(),
             env: BTreeMap::new(),

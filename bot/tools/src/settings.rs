@@ -70,6 +70,8 @@ pub struct Sandbox {
     pub timeout: Duration,
     /// For all its processes together. Default: 2 GB.
     pub memory_bytes: u64,
+    /// For the files that one command writes. Default: 1 GB.
+    pub disk_bytes: u64,
     /// Processes and threads. Default: 256.
     pub processes: u32,
     /// More folders that it can read, such as a toolchain's.
@@ -85,6 +87,7 @@ impl Default for Sandbox {
             backend,
             timeout: Duration::from_secs(120),
             memory_bytes: 2 << 30,
+            disk_bytes: 1 << 30,
             processes: 256,
             readable,
             environment,

@@ -202,3 +202,47 @@ async fn with_no_sandbox_nothing_runs_and_docker_is_told_of_each_wall() {
     }
     assert!(!desk.path("ran").exists());
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn the_files_that_a_command_writes_are_limited_wherever_they_are() {
+    let desk = Desk::new(json!({ "sandbox": { "diskMb": 8, "memoryMb": 64 } })).await;
+    let files = "it wrote more than 8 MB of files (sandbox.diskMb)]";
+    // Far more than the limit, because what other tests delete meanwhile hides as much.
+    let many =
+        |place: &str| format!("for i in $(seq 25); do head -c 4M /dev/zero > {place}$i; done");
+    let in_memory = "import os, time\nfor _ in range(12): os.write(os.memfd_create('a'), bytes(8 << 20))\ntime.sleep(600)";
+    let cases = [
+        ("head -c 100M /dev/zero > big".to_owned(), files),
+        ("truncate -s 1G sparse".to_owned(), files),
+        (
+            "touch empty; fallocate -n -l 100M empty; du -k empty".to_owned(),
+            "\n0\tempty\n[exit code 0]",
+        ),
+        (many("part"), files),
+        (many("/tmp/part") + "; sleep 600", files),
+        (many("/dev/shm/part") + "; sleep 600", files),
+        ("mkdir many; cd many; seq 25000 | xargs touch".to_owned(), files),
+        (
+            "for _ in $(seq 25); do exec {i}>a; rm a; head -c 4M /dev/zero >&$i; done; sleep 600"
+                .to_owned(),
+            files,
+        ),
+        (format!("python3 -c \"{in_memory}\""), "more than 64 MB of memory (sandbox.memoryMb)]"),
+        (
+            "unshare -Um sleep 600".to_owned(),
+            "it made a mount namespace, whose files no limit could count]",
+        ),
+        // What is there already does not count, and neither does what has been removed again.
+        (
+            "for i in 1 2 3 4 5; do head -c 4M /dev/zero > one; sleep 0.1; rm one; sleep 0.1; done"
+                .to_owned(),
+            "[exit code 0]",
+        ),
+    ];
+    for (script, ending) in cases {
+        let result = desk.runs(&script).await;
+        assert!(result.ends_with(ending), "{script}: {result}");
+    }
+    assert_eq!(fs::metadata(desk.path("big")).unwrap().len(), 9 << 20);
+}

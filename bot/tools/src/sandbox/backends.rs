@@ -4,12 +4,12 @@ use std::{
     collections::BTreeMap,
     ffi::OsStr,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use tempfile::TempDir;
 
-use super::{Job, SKILL_MOUNT, SandboxError};
+use super::{Job, SKILL_MOUNT, SandboxError, limits::Limits, seccomp};
 use crate::{
     Backend, WorkSettings,
     workspace::{MOUNT, links},
@@ -34,6 +34,7 @@ pub(super) struct Launch {
     /// Ends it, if ending `command` does not.
     pub(super) remove: Option<Command>,
     pub(super) scratch: TempDir,
+    pub(super) limits: Limits,
 }
 
 fn installed(name: &'static str) -> Result<Command, SandboxError> {
@@ -93,7 +94,11 @@ fn bubblewrap(
     job: &Job,
     scratch: &Path,
 ) -> Result<Command, SandboxError> {
-    let (mut command, mount) = (installed("bwrap")?, Path::new(MOUNT));
+    let (mut command, mount) = (Command::new("/bin/sh"), Path::new(MOUNT));
+    let filter = seccomp::filter().map_err(|error| SandboxError::Failed(error.to_string()))?;
+    // Bubblewrap reads the filter from a descriptor, which only a shell can pass without unsafe code.
+    command.stdin(filter).args(["-c", "exec \"$@\" 3<&0 </dev/null", "sh"]);
+    command.arg(installed("bwrap")?.get_program()).args(["--seccomp", "3"]);
     command.env_clear().args([
         "--unshare-all",
         "--die-with-parent",
@@ -103,7 +108,7 @@ fn bubblewrap(
     ]);
     command.args(["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]);
     let mut bind = |how: &str, from: &Path, to: &Path| _ = command.arg(how).args([from, to]);
-    // On disk, since a tmpfs would be memory that no limit sees.
+    // A folder of this machine's, so that its files can be measured.
     bind("--bind", scratch, Path::new("/tmp"));
     bind("--bind", scratch, Path::new("/dev/shm"));
     let system =
@@ -146,7 +151,7 @@ fn docker(
         "--security-opt",
         "no-new-privileges",
         "--tmpfs",
-        "/tmp:exec",
+        &format!("/tmp:exec,size={}", sandbox.disk_bytes),
         "--workdir",
         MOUNT,
         "--entrypoint",
@@ -194,7 +199,9 @@ pub(super) fn prepare(
         BTreeMap::from([("HOME", OsStr::new("/tmp")), ("LANG", OsStr::new("C.UTF-8"))]);
     variables
         .extend(sandbox.environment.iter().map(|(name, value)| (name.as_str(), OsStr::new(value))));
-    let mut limits = format!("ulimit -c 0; ulimit -d {};", sandbox.memory_bytes >> 10);
+    // The kernel stops any one file just past the limit on all of them. It counts 512-byte blocks.
+    let (kilobytes, blocks) = (sandbox.memory_bytes >> 10, (sandbox.disk_bytes + (1 << 20)) >> 9);
+    let mut limits = format!("ulimit -c 0; ulimit -d {kilobytes}; ulimit -f {blocks};");
     let mut command = match &sandbox.backend {
         Backend::Bubblewrap => {
             // It does not bind root, so they are also counted from outside. Shells differ in its name.
@@ -213,7 +220,7 @@ pub(super) fn prepare(
                 _ = command.arg("--env").arg(format!("{name}={}", value.display()))
             });
             remove.insert(installed("docker")?).args(["rm", "--force", &name]);
-            command.arg("--").arg(image);
+            command.stdin(Stdio::null()).arg("--").arg(image);
             command
         }
         Backend::Unconfined => {
@@ -221,7 +228,7 @@ pub(super) fn prepare(
             command
                 .env_clear()
                 .env("PATH", std::env::var_os("PATH").unwrap_or_else(|| USUAL_PATH.into()));
-            command.envs(variables).current_dir(root);
+            command.stdin(Stdio::null()).envs(variables).current_dir(root);
             command
         }
     };
@@ -229,5 +236,6 @@ pub(super) fn prepare(
     let start =
         format!("exec 2>&1; {limits} exec \"$(command -v bash || echo /bin/sh)\" -c \"$@\"");
     command.args(["/bin/sh", "-c", &start, "sh", &job.script, "sh"]).args(&job.arguments);
-    Ok(Launch { command, remove, scratch })
+    let limits = Limits::start(sandbox, vec![root.to_owned(), scratch.path().to_owned()]);
+    Ok(Launch { command, remove, scratch, limits })
 }

@@ -1,6 +1,10 @@
 //! Runs commands, confined to the workspace.
 
 mod backends;
+#[cfg(unix)]
+mod files;
+mod limits;
+mod seccomp;
 mod supervision;
 
 use std::{

@@ -1,19 +1,26 @@
 //! Watches a command, and ends all of its processes whatever becomes of the call.
 
-use std::{collections::VecDeque, fs, process::Stdio, time::Duration};
+use std::{collections::VecDeque, process::Stdio, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::{Child, Command},
 };
 
-use super::{SandboxError, backends::Launch};
+use super::{
+    SandboxError,
+    backends::Launch,
+    limits::{Limits, too_many_files},
+};
 use crate::{Sandbox, start_of};
 
 /// Of the start and of the end each. The end is where a test run says how it went.
 const KEPT_BYTES: usize = 10_000;
 const MAX_OUTPUT_BYTES: usize = 20 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// The exit code with which a shell reports `SIGXFSZ`.
+const FILE_TOO_LARGE: i32 = 128 + 25;
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -49,39 +56,18 @@ impl Output {
     }
 }
 
-/// The tasks of a process and of all below it, and their memory. Elsewhere than on Linux, none.
-fn usage(top: u32, most_tasks: u32) -> (u32, u64) {
-    let (mut open, mut tasks, mut kilobytes) = (vec![top], 0, 0);
-    while tasks <= most_tasks
-        && let Some(id) = open.pop()
-    {
-        for task in fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
-            let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
-            open.extend(children.split_whitespace().filter_map(|it| it.parse::<u32>().ok()));
-            tasks += 1;
-        }
-        let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-        let own =
-            status.lines().filter(|it| it.starts_with("RssAnon:") || it.starts_with("RssShmem:"));
-        kilobytes +=
-            own.filter_map(|it| it.split_whitespace().nth(1)?.parse::<u64>().ok()).sum::<u64>();
-    }
-    (tasks, kilobytes << 10)
+/// Names the limit that has been passed, if one has.
+async fn check(limits: &Arc<Mutex<Limits>>, top: Option<u32>) -> Option<String> {
+    let limits = Arc::clone(limits);
+    tokio::task::spawn_blocking(move || limits.lock().passed(top)).await.ok().flatten()
 }
 
 /// Ends with the limit that has been passed.
-async fn passed_limit(id: Option<u32>, sandbox: &Sandbox) -> String {
-    let (most, memory) = (sandbox.processes, sandbox.memory_bytes);
+async fn watch(limits: &Arc<Mutex<Limits>>, top: Option<u32>) -> String {
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
-        match tokio::task::spawn_blocking(move || id.map(|id| usage(id, most))).await {
-            Ok(Some((tasks, _))) if tasks > most => {
-                return format!("it had more than {most} processes and threads");
-            }
-            Ok(Some((_, bytes))) if bytes > memory => {
-                return format!("it used more than {} MB of memory", memory >> 20);
-            }
-            _ => {}
+        if let Some(limit) = check(limits, top).await {
+            return limit;
         }
     }
 }
@@ -118,13 +104,14 @@ impl Drop for Running {
 /// Gives the output, and how it ended.
 pub(super) async fn run(launch: Launch, sandbox: &Sandbox) -> Result<String, SandboxError> {
     let mut command = Command::from(launch.command);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     #[cfg(unix)]
     command.process_group(0);
     let mut child = command.spawn().map_err(|error| SandboxError::Failed(error.to_string()))?;
     let (mut out, mut err, id) = (child.stdout.take(), child.stderr.take(), child.id());
     let mut running = Running { child, id, remove: launch.remove, scratch: Some(launch.scratch) };
     let (mut output, mut own) = (Output::default(), Output::default());
+    let limits = Arc::new(Mutex::new(launch.limits));
     let ending = tokio::select! {
         status = running.child.wait() => Ok(status.ok().and_then(|it| it.code())),
         false = async {
@@ -134,8 +121,14 @@ pub(super) async fn run(launch: Launch, sandbox: &Sandbox) -> Result<String, San
                 else => true,
             }
         } => Err(format!("it wrote more than {} MB", MAX_OUTPUT_BYTES >> 20)),
-        limit = passed_limit(id, sandbox) => Err(limit),
+        limit = watch(&limits, id) => Err(limit),
         () = tokio::time::sleep(sandbox.timeout) => Err(format!("it ran for more than {:?}", sandbox.timeout)),
+    };
+    // A short command can pass the limit on files between two looks.
+    let ending = match ending {
+        Ok(Some(FILE_TOO_LARGE)) => Err(too_many_files(sandbox)),
+        Ok(code) => check(&limits, None).await.map_or(Ok(code), Err),
+        stopped => stopped,
     };
     drop(running);
     tokio::time::timeout(LAST_WORDS, async {
