@@ -142,14 +142,7 @@ impl Acting {
     }
 }
 
-#[tool_group(
-    name = "qq",
-    fold = "qq_admin",
-    role = "admin",
-    risky,
-    assess = guard::assess,
-    egress = "none"
-)]
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
 impl Managing {
     /// Mute, unmute or kick a member, appoint an admin, give a title, rename the group or mute all.
     /// Without `groupId`, in this group.

@@ -56,14 +56,7 @@ fn identity(item: &Value) -> Message {
     }
 }
 
-#[tool_group(
-    name = "qq",
-    fold = "qq_admin",
-    role = "admin",
-    risky,
-    assess = guard::assess,
-    egress = "none"
-)]
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
 impl Posts {
     /// List, publish or delete a group's announcements. Without `groupId`, this group's.
     #[tool(

@@ -25,14 +25,7 @@ enum Action {
     Ignore,
 }
 
-#[tool_group(
-    name = "qq",
-    fold = "qq_admin",
-    role = "admin",
-    risky,
-    assess = guard::assess,
-    egress = "none"
-)]
+#[tool_group(name = "qq", fold = "qq_admin", role = "admin", risky, assess = guard::assess)]
 impl RequestTools {
     /// List the friend requests that wait, or answer one.
     #[tool(
