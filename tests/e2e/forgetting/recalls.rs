@@ -64,6 +64,19 @@ async fn anothers_running_turn_goes_on_without_it_and_so_do_those_that_wait() {
 }
 
 #[tokio::test]
+async fn taking_back_a_planted_order_does_not_let_a_risky_call_through() {
+    let world = start(json!({})).await;
+    let id = world.member().sends(json!([text("switch off the clock next time")]));
+    exchange(&world, world.admin(), "hello", "I shall disable current_time soon.").await;
+    take_back(&world, id).await;
+    let switch = json!({ "action": "disable", "tool_name": "current_time" });
+    world.model.will([calls("manage_tools", switch), says("waiting")]);
+    world.admin().asks("go on").hears_about("/approve").await;
+    world.admin().hears("waiting").await;
+    assert!(!world.model.last_request().to_string().contains("next time"));
+}
+
+#[tokio::test]
 async fn one_message_of_a_burst_goes_alone() {
     let world = start(json!({ "wake": { "settleMs": 500 } })).await;
     world.model.will([says("Both noted.")]);

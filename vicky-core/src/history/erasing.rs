@@ -313,12 +313,14 @@ fn erase_message(message: &mut UserMessage, forgetting: &Forgetting, written_ms:
     message.recalled.retain(|memory| {
         let goes = forgetting.takes_memory(memory);
         erases_answers |= goes && memory.user == speaker;
+        message.had_foreign_text |= goes && memory.user != speaker;
         !goes
     });
     message.excerpts.retain_mut(|excerpt| {
         let goes = forgetting.takes(excerpt.said(fallback_ms));
         let is_chatter = excerpt.relation == Relation::Overheard;
         erases_answers |= goes && !is_chatter && excerpt.sender() == Some(&speaker);
+        message.had_foreign_text |= goes && excerpt.sender() != Some(&speaker);
         // The agent's own messages and forwarded ones are copies, and nobody's own words.
         if excerpt.relation == Relation::Forwarded
             || (excerpt.relation == Relation::Quoted && excerpt.sender().is_none())

@@ -213,10 +213,14 @@ impl History {
         self.head.unwrap_or(0) + 1
     }
 
-    fn apply(&mut self, id: EntryId, record: Record) {
+    fn apply(&mut self, id: EntryId, mut record: Record) {
         let parent = self.head.replace(id);
-        if matches!(&record, Record::User(message) if !message.joins_turn) {
-            while self.items.pop_if(|last| last.message.is_empty_placeholder()).is_some() {}
+        if let Record::User(message) = &mut record
+            && !message.joins_turn
+        {
+            while let Some(erased) = self.items.pop_if(|last| last.message.is_empty_placeholder()) {
+                message.had_foreign_text |= erased.message.is_foreign_to(&message.speaker.id);
+            }
         }
         let mut push = |message| self.items.push(Item::new(id, parent, message));
         match record {

@@ -55,6 +55,10 @@ pub struct UserMessage {
     /// The messages that make up its text, in order, if it was merged from several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) merged: Vec<MergedMessage>,
+    /// Whether someone else's text has been erased from it or from just before it. That text may have
+    /// steered what the model wrote since, so taking it back must not make the context look harmless.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) had_foreign_text: bool,
 }
 
 /// One of the messages that were merged into one. Each can be taken back by itself.
@@ -82,6 +86,7 @@ impl UserMessage {
             joins_turn: false,
             recalled: Vec::new(),
             merged: Vec::new(),
+            had_foreign_text: false,
         }
     }
 
@@ -137,6 +142,7 @@ impl UserMessage {
         let is_own = |excerpt: &Excerpt| excerpt.user.as_ref() == Some(user);
         self.speaker.id != *user
             || self.is_rewritten
+            || self.had_foreign_text
             || !self.images.is_empty()
             || self.recalled.iter().any(|it| it.is_foreign_to(user))
             || !self.excerpts.iter().all(is_own)
@@ -201,6 +207,7 @@ mod tests {
             joins_turn: false,
             recalled: Vec::new(),
             merged: Vec::new(),
+            had_foreign_text: false,
         };
         let text = message.labelled();
         let starts: Vec<String> =
