@@ -155,7 +155,8 @@ impl App {
         });
         app.apply(&loaded);
         if purpose != Purpose::Inspect {
-            erasing::set_up(&app.agent, &loaded, &app.storage, &platforms.layer).await;
+            let memories = &app.live.recall.memories;
+            erasing::set_up(&app.agent, &loaded, &app.storage, &platforms.layer, memories).await;
         }
         // The links come up while the scripts load, because an `onLoad` may need them.
         if purpose == Purpose::Serve {

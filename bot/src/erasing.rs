@@ -7,11 +7,13 @@ use std::{
 };
 
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use vicky_chat::ChatLayer;
 use vicky_core::{
-    Agent, ConversationId, ConversationKind, Reminders, Role, StoreError,
+    Agent, ConversationId, ConversationKind, Reminders, StoreError,
     forgetting::{Eraser, Forgetting},
 };
+use vicky_memory::Memories;
 use vicky_server::RunEraser;
 use vicky_tools::TaskEraser;
 
@@ -22,12 +24,21 @@ use crate::{
 };
 
 pub(crate) const EXPORTS_FOLDER: &str = "exports";
+/// Some file systems keep only whole seconds.
+const FILE_TIME_MARGIN_MS: i64 = 2000;
 
 /// Every process that can forget must call this before it serves anything.
-pub(crate) async fn set_up(agent: &Agent, loaded: &Loaded, storage: &Storage, chats: &ChatLayer) {
+pub(crate) async fn set_up(
+    agent: &Agent,
+    loaded: &Loaded,
+    storage: &Storage,
+    chats: &ChatLayer,
+    memories: &Memories,
+) {
     let data = loaded.data_directory();
-    let erasers: [Arc<dyn Eraser>; 6] = [
+    let erasers: [Arc<dyn Eraser>; 7] = [
         chats.eraser(),
+        Arc::new(memories.clone()),
         Arc::new(RunEraser(storage.inbox_rows())),
         Arc::new(Reminders::new(Arc::clone(&storage.state))),
         Arc::new(TaskEraser),
@@ -58,62 +69,49 @@ async fn on_disk<T: Send + 'static>(
 /// The pages that `/session export` has written.
 struct Exports(PathBuf);
 
-/// The files in `folder` that start with `prefix` and were written since that time, each with the id
-/// of its session.
-fn exports_since(folder: &Path, prefix: &str, since_ms: i64) -> io::Result<Vec<(PathBuf, String)>> {
-    let mut found = Vec::new();
+fn erase_from_exports(
+    folder: &Path,
+    prefix: &str,
+    erase: impl Fn(&str, i64) -> String,
+) -> anyhow::Result<()> {
     let files = match std::fs::read_dir(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         files => files?,
     };
     for file in files {
-        let (file, name) = file.map(|file| (file.path(), file.file_name()))?;
-        let session =
-            name.to_str().and_then(|name| name.strip_prefix(prefix)?.strip_suffix(".html"));
-        if let Some(session) = session {
-            let written = chrono::DateTime::<chrono::Utc>::from(file.metadata()?.modified()?);
-            // Some file systems keep only whole seconds.
-            if written.timestamp_millis().saturating_add(2000) >= since_ms {
-                found.push((file, session.to_owned()));
-            }
+        let file = file?;
+        if !file.file_name().to_string_lossy().starts_with(prefix) || file.file_type()?.is_dir() {
+            continue;
+        }
+        let written = DateTime::<Utc>::from(file.metadata()?.modified()?).timestamp_millis();
+        let bytes = std::fs::read(file.path())?;
+        let page = String::from_utf8_lossy(&bytes);
+        let rest = erase(&page, written + FILE_TIME_MARGIN_MS);
+        if rest != page {
+            replace_file(&file.path(), rest.as_bytes())?;
         }
     }
-    Ok(found)
+    Ok(())
 }
 
 #[async_trait]
 impl Eraser for Exports {
-    /// A page that holds something which goes is written anew from the erased history.
     async fn erase(
         &self,
         agent: &Agent,
         chat: &ConversationId,
         forgetting: &Arc<Forgetting>,
     ) -> Result<(), StoreError> {
-        // A page may be older than the history that is left, so `/forget` looks at them all.
-        let since_ms = if forgetting.is_recall() { forgetting.since_ms() } else { 0 };
         let (folder, prefix) = (self.0.clone(), export_prefix(chat));
-        let files = on_disk(move || Ok(exports_since(&folder, &prefix, since_ms)?)).await?;
-        let (sessions, language) = (agent.sessions(chat), agent.settings(chat).language);
-        for (file, id) in files {
-            let (path, forgetting, reader) =
-                (file.clone(), Arc::clone(forgetting), sessions.clone());
-            let is_affected =
-                move || Ok(reader.is_export_affected(&std::fs::read_to_string(path)?, &forgetting));
-            if !on_disk(is_affected).await? {
-                continue;
+        let (sessions, forgetting) = (agent.sessions(chat), Arc::clone(forgetting));
+        let erase = move |page: &str, written_ms| {
+            // Recalls are frequent, and an older page cannot have their messages.
+            if forgetting.is_recall() && written_ms < forgetting.since_ms() {
+                return page.to_owned();
             }
-            let page = match sessions.list().await?.iter().find(|session| session.id == id) {
-                Some(session) => Some(sessions.export(session, Role::Admin, language).await?),
-                None => None,
-            };
-            on_disk(move || match page {
-                Some(page) => replace_file(&file, page.as_bytes()),
-                None => Ok(std::fs::remove_file(file)?),
-            })
-            .await?;
-        }
-        Ok(())
+            sessions.erase_from_export(page, &forgetting, written_ms)
+        };
+        on_disk(move || erase_from_exports(&folder, &prefix, erase)).await
     }
 }
 

@@ -51,9 +51,9 @@ pub struct Excerpt {
     pub provenance: Option<Provenance>,
 }
 
-/// The message that an [`Excerpt`] comes from, so that it is erased with that message. Its sender
+/// The message that an [`Excerpt`] or an [`Image`] comes from, so that it is erased with that message. Its sender
 /// need not have written it, as with a file or with words that a hook has changed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     /// Who sent the message. It is none for the agent's own.
     pub sender: Option<UserId>,
@@ -83,6 +83,10 @@ impl Excerpt {
 pub struct Image {
     /// What the channel calls it.
     pub reference: String,
+    /// The message that it comes from, unless that is the one which carries it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub provenance: Option<Provenance>,
     #[serde(skip)]
     content: Option<(Arc<str>, Arc<str>)>,
 }
@@ -90,12 +94,12 @@ pub struct Image {
 impl Image {
     /// A picture that the model can be shown, with a type such as `image/png` and its bytes in base64.
     pub fn new(reference: impl Into<String>, media_type: &str, base64: &str) -> Self {
-        Self { reference: reference.into(), content: Some((media_type.into(), base64.into())) }
+        Self { content: Some((media_type.into(), base64.into())), ..Self::unseen(reference) }
     }
 
     /// A picture of which the model is told only that it was there.
     pub fn unseen(reference: impl Into<String>) -> Self {
-        Self { reference: reference.into(), content: None }
+        Self { reference: reference.into(), provenance: None, content: None }
     }
 
     /// Its media type and its bytes in base64, while the model is shown it.

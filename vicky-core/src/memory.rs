@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
+    agent::Agent,
     forgetting::Forgetting,
     history::{Message, UserMessage, one_line},
     identity::{ConversationId, UserId},
@@ -39,6 +40,7 @@ pub trait Memory: Send + Sync + 'static {
     /// drops to `forgetting`, so that the copies in contexts go too.
     async fn taken_back(
         &self,
+        agent: &Agent,
         conversation: &ConversationId,
         id: &str,
         forgetting: &mut Forgetting,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use chrono::{DateTime, TimeDelta};
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 use tokio::time::timeout;
 use vicky_core::{Agent, Attachments, Excerpt, Image, Provenance, Relation};
 
@@ -87,8 +87,14 @@ impl Fetcher {
         } else {
             parts.extend(self.parts_just_before());
         }
-        let images = parts.iter().filter_map(|(part, _)| part.picture()).enumerate();
-        let images = join_all(images.map(|(index, file)| self.image(file, index < MAX_IMAGES)));
+        let images = parts.iter().filter_map(|(part, origin)| Some((part.picture()?, origin)));
+        let images = images.enumerate();
+        let images = join_all(images.map(|(index, (file, origin))| {
+            self.image(file, index < MAX_IMAGES).map(|mut image| {
+                image.provenance.clone_from(origin);
+                image
+            })
+        }));
         let has_text =
             |part: &Part| matches!(part, Part::Forward(_) | Part::File(_) | Part::Card { .. });
         let others = parts.iter().filter(|(part, _)| has_text(part)).take(MAX_OTHERS);

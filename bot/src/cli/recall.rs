@@ -82,7 +82,7 @@ impl<'a> Desk<'a> {
         agent.configure_each(move |chat| chats.plain_settings(chat));
         let chat_layer = ChatPlatforms::new(&store).layer;
         chat_layer.configure(wiring::chats(&config));
-        erasing::set_up(&agent, &loaded, &store, &chat_layer).await;
+        erasing::set_up(&agent, &loaded, &store, &chat_layer, &recall.memories).await;
         Ok(Self { recall, agent, loaded, store, screen, _log: log })
     }
 

@@ -34,6 +34,9 @@ enum Status {
 struct Item {
     title: String,
     status: Status,
+    /// When its title was written, in milliseconds since 1970. Version 0.1.0 did not store this.
+    #[serde(default)]
+    written_ms: Option<i64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,6 +54,7 @@ impl Item {
         Self {
             title: start_of(title.trim(), MAX_TITLE_CHARS).replace(char::is_control, " "),
             status: Status::Pending,
+            written_ms: Some(vicky_core::chrono::Utc::now().timestamp_millis()),
         }
     }
 
@@ -121,7 +125,12 @@ impl Eraser for TaskEraser {
             let mut tasks: Vec<Task> = serde_json::from_str(&old).map_err(StoreError::backend)?;
             let items = tasks.iter_mut().flat_map(|it| it.items.iter_mut().chain([&mut it.whole]));
             for item in items {
-                forgetting.remove_repeats(&mut item.title, i64::MAX, None);
+                let unknown_ms = if forgetting.is_recall() { 0 } else { i64::MAX };
+                forgetting.remove_repeats(
+                    &mut item.title,
+                    item.written_ms.unwrap_or(unknown_ms),
+                    None,
+                );
             }
             let new = serde_json::to_string(&tasks).map_err(StoreError::backend)?;
             if new == old || agent.state().swap(NAMESPACE, &key, Some(&old), Some(&new)).await? {

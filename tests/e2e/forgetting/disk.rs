@@ -177,6 +177,64 @@ async fn nothing_that_is_forgotten_stays_in_a_dump_of_postgresql() {
 }
 
 #[tokio::test]
+async fn what_the_model_has_stored_of_it_for_others_goes_too() {
+    let world = start(json!({})).await;
+    exchange(&world, world.member(), "my passport is retold7122", "Yes.").await;
+    let (fact, cron) = (json!({ "content": "Ann has retold7122" }), "0 9 29 2 *");
+    let reminder = json!({ "text": "Buy milk. Check retold7122.", "cron": cron });
+    let write = json!({ "path": "notes.txt", "content": "retold7122" });
+    let task = json!({ "title": "Renew retold7122" });
+    world.model.will([calls("set_reminder", reminder), says("Set.")]);
+    world.person(STRANGER, GROUP).asks("remind me of that").hears_about("Reminder set").await;
+    world.admin().hears("Set.").await;
+    let keep = calls("memory_store", fact).and_calls("create_task", task);
+    world.model.will([keep, calls("file_write", write), says("Waiting.")]);
+    world.admin().asks("note all that").hears_about("Renew").await;
+    let request = world.admin().hears_about("/approve").await;
+    world.admin().hears("Waiting.").await;
+
+    world.member().says("/forget all").hears_about("Forgotten").await;
+    assert_eq!(files_with(&world.home.path(""), "retold7122"), [""; 0]);
+    world.person(STRANGER, GROUP).says("/reminders").hears_about("Buy milk.").await;
+    world.admin().approves(&request).answer().await;
+    assert!(!world.home.path("data/workspace/notes.txt").exists());
+}
+
+#[tokio::test]
+async fn an_export_loses_only_what_is_forgotten_even_when_its_history_is_gone() {
+    let mut world = World::start(json!({}), &[]).await;
+    world.member().says("my code is exported7123");
+    exchange(&world, world.admin(), "I keep <bees>", "Fine. It is exported7123.").await;
+    world.person(STRANGER, GROUP).says("plums are ripe");
+    exchange(&world, world.member(), "and I hide a ferret", "A secret answer.").await;
+    world.admin().says("/session export").hears_about("data/exports/").await;
+    world.after_sql("DELETE FROM entries").await;
+    let read = || fs::read_to_string(world.home.path("data/exports/group-300-first.html")).unwrap();
+    let (before, newcomer) = (read(), world.person(STRANGER + 1, GROUP));
+    newcomer.tells("hi").await;
+    newcomer.says("/forget all").hears_about("erased: 1").await;
+    assert_eq!(read(), before);
+
+    world.member().says("/forget all").hears_about("Forgotten").await;
+    let page = read();
+    for gone in ["exported7123", "ferret", "A secret answer", "user20002"] {
+        assert!(!page.contains(gone), "{gone} is in {page}");
+    }
+    for kept in ["<p>I keep &lt;bees&gt;</p>", "<p>Fine.</p>", "plums are ripe", "</html>"] {
+        assert!(page.contains(kept), "{kept} is not in {page}");
+    }
+}
+
+#[tokio::test]
+async fn a_place_that_cannot_be_erased_is_reported_and_the_context_loses_it_all_the_same() {
+    let world = start(json!({})).await;
+    exchange(&world, world.member(), "my code is stuck7124", "Yes.").await;
+    world.home.save("data/exports", "a file where the folder should be");
+    world.member().says("/forget all").hears_about("(error").await;
+    assert!(!world.admin().tells("the code?").await.contains("stuck7124"));
+}
+
+#[tokio::test]
 async fn the_words_of_forget_itself_are_gone_when_it_answers() {
     let world = start(json!({})).await;
     exchange(&world, world.member(), "my pin is quokka", "Got it.").await;

@@ -77,6 +77,73 @@ async fn taking_back_a_planted_order_does_not_let_a_risky_call_through() {
 }
 
 #[tokio::test]
+async fn a_recall_that_waits_behind_a_turn_outlasts_a_kill() {
+    let mut world = start(json!({})).await;
+    let (id, _) = exchange(&world, world.member(), "my code is killed7310", "Yes.").await;
+    world.model.will([says("never").held_until(&Arc::default()), says("resumed")]);
+    world.admin().asks("think");
+    world.model.has_had(2).await;
+    take_back(&world, id).await;
+    world.restart(Signal::KILL).await;
+    world.admin().hears("resumed").await;
+    assert!(!world.model.last_request().to_string().contains("killed7310"));
+    leaves_the_disk(&world, "killed7310").await;
+}
+
+#[tokio::test]
+async fn a_quote_of_the_answer_is_withheld_while_it_waits_and_after_the_chat_log_has_gone() {
+    let (mut world, release) = (start(json!({})).await, Arc::new(Notify::new()));
+    let (id, answer) =
+        exchange(&world, world.member(), "is quoted7311 valid?", "quoted7311 is.").await;
+    world.model.will([says("first").held_until(&release), says("second")]);
+    world.admin().asks("think");
+    world.model.has_had(2).await;
+    world.person(STRANGER, GROUP).posts(json!([quote(answer), at(BOT), text("what is this?")]));
+    take_back(&world, id).await;
+    release.notify_one();
+    world.admin().hears("first").await.hears("second").await;
+    assert!(!world.model.last_request().to_string().contains("quoted7311"));
+    world.after_sql("DELETE FROM chat_log").await;
+    assert_eq!(quoted(&world, answer).await, "[this message has been erased]");
+}
+
+#[tokio::test]
+async fn a_recalled_picture_goes_and_anothers_stays_in_view() {
+    let (world, web, release) =
+        (start(json!({})).await, Web::start().await, Arc::new(Notify::new()));
+    let photo = |width: u32| {
+        image(&web.put(&width.to_string(), picture(image::ImageFormat::Png, width, 8)))
+    };
+    let recalled = world.member().sends(json!([photo(10)]));
+    let look = calls("current_time", json!({})).held_until(&release);
+    world.model.will([look, says("first"), says("second")]);
+    world.admin().posts(json!([at(BOT), photo(20)]));
+    world.model.has_had(1).await;
+    assert_eq!(world.model.pictures().len(), 2);
+    world.person(STRANGER, GROUP).posts(json!([quote(recalled), at(BOT), text("what is this?")]));
+    take_back(&world, recalled).await;
+    release.notify_one();
+    world.admin().hears("first").await.hears("second").await;
+    let pictures = world.model.pictures();
+    assert!(pictures.len() == 1 && pictures[0].ends_with(" 20x8"), "{pictures:?}");
+}
+
+#[tokio::test]
+async fn a_fact_that_was_shared_from_it_leaves_other_chats() {
+    let world = start(json!({})).await;
+    world.model.will([calls("memory_store", json!({ "content": "The pin is shared7312" }))]);
+    let (id, _) = exchange(&world, world.member(), "my pin is shared7312", "Kept.").await;
+    let listed = world.member().says("/memory").answer().await;
+    let number = listed.split('#').nth(1).unwrap().split(' ').next().unwrap();
+    world.member().says(&format!("/memory share {number}")).hears_about("wherever").await;
+    assert!(world.person(MEMBER, Chat::Group(301)).tells("my pin?").await.contains("shared7312"));
+    take_back(&world, id).await;
+    world.admin().tells("done?").await;
+    let request = world.person(STRANGER, Chat::Group(301)).tells("which pin?").await;
+    assert!(!request.contains("shared7312"), "{request}");
+}
+
+#[tokio::test]
 async fn one_message_of_a_burst_goes_alone() {
     let world = start(json!({ "wake": { "settleMs": 500 } })).await;
     world.model.will([says("Both noted.")]);

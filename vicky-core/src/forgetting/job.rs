@@ -34,7 +34,8 @@ pub struct ErasingJob {
 }
 
 pub(super) struct Erased {
-    pub(super) forgetting: Arc<Forgetting>,
+    /// It is an error if an eraser has failed. The job then stays stored, and is tried again.
+    pub(super) forgetting: Result<Arc<Forgetting>, StoreError>,
     pub(super) has_changed_history: bool,
 }
 
@@ -98,7 +99,7 @@ impl ErasingJob {
             if erased.has_changed_history {
                 agent.renew_summary_of(&conversation).await?;
             }
-            done.send(erased.forgetting).ok();
+            done.send(erased.forgetting?).ok();
             Ok(())
         };
         let turn = agent.enqueue_erasing(&conversation, work);
@@ -118,11 +119,9 @@ impl ErasingJob {
         history.search(forgetting).await
     }
 
-    /// Erases what has been found. No turn may run beside it, except the caller.
-    pub(super) async fn erase(
-        &mut self,
-        running_turn: Option<EntryId>,
-    ) -> Result<Erased, StoreError> {
+    /// Rewrites the history, and says whether it may have changed. No turn may run beside this,
+    /// except the caller.
+    async fn erase_history(&mut self, running_turn: Option<EntryId>) -> Result<bool, StoreError> {
         let Self { agent, conversation, key, stored, forgetting, history, .. } = self;
         agent.conversations().wait_for_ending_messages(conversation).await;
         history.spare_answers_from(running_turn);
@@ -132,20 +131,32 @@ impl ErasingJob {
         {
             let ids = forgetting.ids().map(str::to_owned).chain(history.merged_ids());
             for id in Vec::from_iter(ids) {
-                memory.taken_back(conversation, &id, forgetting).await?;
+                memory.taken_back(agent, conversation, &id, forgetting).await?;
             }
         }
         // Once the messages are gone, only this tells which sentences repeat them.
         let found = to_json(forgetting)?;
         agent.state().swap(NAMESPACE, key, Some(stored), Some(&found)).await?;
         agent.set_tombstones(conversation, forgetting).await?;
-        let has_changed_history = history.erase(forgetting).await?;
+        Ok(history.erase(forgetting).await? || self.has_begun_before)
+    }
+
+    /// Runs all erasers, whichever of them fail.
+    async fn erase_elsewhere(&mut self) -> Result<Arc<Forgetting>, StoreError> {
+        let Self { agent, conversation, forgetting, .. } = self;
         let forgetting = Arc::new(std::mem::take(forgetting));
-        agent.decline_forgotten_calls(conversation, &forgetting).await?;
+        let mut outcome = agent.gate().approvals.erase(conversation, &forgetting).await;
         for eraser in agent.erasers() {
-            eraser.erase(agent, conversation, &forgetting).await?;
+            outcome = eraser.erase(agent, conversation, &forgetting).await.and(outcome);
         }
-        Ok(Erased { forgetting, has_changed_history })
+        outcome.map(|()| forgetting)
+    }
+
+    /// Erases without a place in the queue, and leaves the job stored.
+    pub(super) async fn erase_at_start(mut self) -> Result<(), StoreError> {
+        self.search().await?;
+        self.erase_history(None).await?;
+        self.erase_elsewhere().await.map(drop)
     }
 
     /// Erases, and ends the job. The caller has the conversation's place in the queue.
@@ -153,44 +164,35 @@ impl ErasingJob {
         mut self,
         running_turn: Option<EntryId>,
     ) -> Result<Erased, StoreError> {
-        let mut erased = self.erase(running_turn).await?;
-        let Self { agent, conversation, key, .. } = &self;
-        erased.has_changed_history |= self.has_begun_before;
-        if erased.has_changed_history {
-            agent.turns().histories.take(conversation);
+        let (agent, conversation) = (self.agent.clone(), self.conversation.clone());
+        // After a failure it is not put back, because it may hold what the store has lost.
+        let cached = agent.turns().histories.take(&conversation);
+        let has_changed_history = self.erase_history(running_turn).await?;
+        if has_changed_history {
             // This makes every other process read its copy of the context again.
-            agent.sessions(conversation).add(Record::Erased).await?;
+            agent.sessions(&conversation).add(Record::Erased).await?;
         }
-        if erased.forgetting.is_recall() {
-            agent.schedule_hourly_purge(conversation).await?;
-            return agent.state().put(NAMESPACE, key, None).await.map(|()| erased);
-        }
-        // The row may hold the words of `/forget`. So a purge is asked for both before it goes, in
-        // case of a crash, and afterwards, in case another has begun in between.
-        agent.schedule_purge(Utc::now().timestamp_millis()).await?;
-        agent.state().put(NAMESPACE, key, None).await?;
-        agent.schedule_purge(Utc::now().timestamp_millis()).await?;
-        Ok(erased)
-    }
-}
-
-impl Agent {
-    /// Drops the calls that wait for approval, and hold something that goes.
-    async fn decline_forgotten_calls(
-        &self,
-        conversation: &ConversationId,
-        forgetting: &Forgetting,
-    ) -> Result<(), StoreError> {
-        for user in forgetting.senders() {
-            for mut call in self.approvals(user).await? {
-                if call.conversation == *conversation
-                    && (forgetting.takes_all_of(user)
-                        || forgetting.remove_repeats_in_json(&mut call.arguments, i64::MAX))
-                {
-                    self.decline(user, &call.code).await?;
-                }
+        if let Some(mut history) = cached {
+            if has_changed_history {
+                history.reload().await?;
             }
+            agent.turns().histories.put(conversation.clone(), history);
         }
-        Ok(())
+        let (is_recall, erased) = (self.forgetting.is_recall(), self.erase_elsewhere().await);
+        // A job that keeps failing is tried each minute, and must not cause a purge each time.
+        if is_recall || erased.is_err() {
+            agent.schedule_hourly_purge(&conversation).await?;
+        } else {
+            agent.schedule_purge(Utc::now().timestamp_millis()).await?;
+        }
+        if erased.is_ok() {
+            self.discard().await?;
+        }
+        Ok(Erased { forgetting: erased, has_changed_history })
+    }
+
+    /// Removes it from the store.
+    pub(super) async fn discard(&self) -> Result<(), StoreError> {
+        self.agent.state().put(NAMESPACE, &self.key, None).await
     }
 }

@@ -95,11 +95,11 @@ impl Agent {
     /// is resumed shows that to the model. [`Agent::keep_forgetting`] then ends those jobs.
     #[doc(hidden)]
     pub async fn erase_leftovers(&self) -> Result<(), StoreError> {
-        for mut job in ErasingJob::unfinished(self, i64::MAX).await? {
-            job.search().await?;
-            job.erase(None).await?;
+        let mut outcome = Ok(());
+        for job in ErasingJob::unfinished(self, i64::MAX).await? {
+            outcome = job.erase_at_start().await.and(outcome);
         }
-        Ok(())
+        outcome
     }
 
     /// Finishes interrupted jobs, and purges the database when that is due, for as long as it is polled.

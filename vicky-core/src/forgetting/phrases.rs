@@ -4,7 +4,7 @@
 //! "Ann's passport number is E1234567", or as "It is E1234567". So a sentence counts as a repeat if:
 //!
 //! - it shares four words in a row with one of the person's, or six Chinese characters;
-//! - it holds the whole of a shorter one, which may have lost a leading "I" or "my";
+//! - it holds the whole of a shorter one, perhaps without its leading "I" or "my";
 //! - it has a number, a code or a name that the person has used, and nobody else.
 //!
 //! A very short sentence, such as "lol", only counts where it stands alone.
@@ -20,43 +20,81 @@ use crate::text::fingerprint;
 const WORD_WEIGHT: usize = 3;
 const CHARACTER_WEIGHT: usize = 2;
 const RUN_WEIGHT: usize = 4 * WORD_WEIGHT;
-/// A lighter sentence would turn up inside too many others by chance.
-const MIN_CONTAINED_WEIGHT: usize = 4 * CHARACTER_WEIGHT;
+/// A lighter sentence would turn up inside too many others by chance. What a person says of
+/// themselves may be a little shorter.
+const MIN_CONTAINED_WEIGHT: usize = 3 * WORD_WEIGHT;
+const MIN_PERSONAL_WEIGHT: usize = 4 * CHARACTER_WEIGHT;
 const FIRST_PERSON: [&str; 5] = ["i", "my", "am", "我", "的"];
 const MIN_NAME_CHARS: usize = 4;
+/// A sentence with more capitalised words than this, and no others, is shouted or a headline.
+const MAX_NAMES: usize = 3;
 /// Few everyday words are this long.
 const RARE_WORD_CHARS: usize = 12;
 
-struct Word {
-    hash: u64,
-    weight: usize,
-    is_first_person: bool,
-    /// Whether it looks like a number, a code or a name.
-    is_distinctive: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// It is in lower case, or has no case.
+    Plain,
+    /// It has a capital, which at the start of a sentence may mean nothing.
+    Capitalised,
+    /// It is a number, a code or a very long word.
+    Rare,
 }
 
-fn looks_distinctive(word: &str, opens_sentence: bool) -> bool {
+struct Word {
+    /// Of its lower case.
+    hash: u64,
+    /// Of its letters as they were written.
+    spelling: u64,
+    weight: usize,
+    is_first_person: bool,
+    /// It is none for a word that is too short to identify anyone.
+    shape: Option<Shape>,
+    has_inner_capital: bool,
+}
+
+fn shape_of(word: &str) -> Option<Shape> {
     let length = word.chars().count();
     let is_year = word.parse::<u16>().is_ok_and(|number| (1900..2100).contains(&number));
-    let has_capital = word.chars().skip(usize::from(opens_sentence)).any(char::is_uppercase);
-    let has_other_signs = word.chars().any(|c| c.is_numeric() || matches!(c, '.' | '_'));
-    length >= RARE_WORD_CHARS
-        || (length >= MIN_NAME_CHARS && !is_year && (has_capital || has_other_signs))
+    if length < MIN_NAME_CHARS || is_year {
+        None
+    } else if length >= RARE_WORD_CHARS || word.chars().any(|c| c.is_numeric() || "._".contains(c))
+    {
+        Some(Shape::Rare)
+    } else if word.chars().any(char::is_uppercase) {
+        Some(Shape::Capitalised)
+    } else {
+        Some(Shape::Plain)
+    }
 }
 
 fn words_of(sentence: &str) -> Vec<Word> {
-    let words = sentence.unicode_words().flat_map(|word| word.split(['\'', '’']));
-    let read = |(index, word): (usize, &str)| {
+    let read = |word: &str| {
         let lowered = word.to_lowercase();
         let is_character = !word.is_ascii() && word.chars().count() == 1;
         Word {
             hash: fingerprint(&[&lowered]),
+            spelling: fingerprint(&[word]),
             weight: if is_character { CHARACTER_WEIGHT } else { WORD_WEIGHT },
             is_first_person: FIRST_PERSON.contains(&lowered.as_str()),
-            is_distinctive: looks_distinctive(word, index == 0),
+            shape: shape_of(word),
+            has_inner_capital: word.chars().skip(1).any(char::is_uppercase),
         }
     };
-    words.enumerate().map(read).collect()
+    sentence.unicode_words().flat_map(|word| word.split(['\'', '’'])).map(read).collect()
+}
+
+/// What identifies a person in one of their sentences. A name must come back in the same letter case.
+fn identifiers_in(words: &[Word]) -> impl Iterator<Item = u64> {
+    let count = |shape| words.iter().filter(|word| word.shape == Some(shape)).count();
+    let is_shouted = count(Shape::Capitalised) > MAX_NAMES && count(Shape::Plain) == 0;
+    words.iter().enumerate().filter_map(move |(index, word)| match word.shape? {
+        Shape::Rare => Some(word.hash),
+        Shape::Capitalised if !is_shouted && (index > 0 || word.has_inner_capital) => {
+            Some(word.spelling)
+        }
+        _ => None,
+    })
 }
 
 /// The hash and the weight of each run that starts with the first word, up to the first full one.
@@ -74,15 +112,31 @@ fn tails(words: &[Word]) -> impl Iterator<Item = &[Word]> {
     (0..words.len()).filter_map(|start| words.get(start..))
 }
 
-/// Whether `text` has each of the words that `wanted` lists, in any letter case. Chinese characters
-/// that stand together in `wanted` must do so in `text`.
-pub(super) fn has_words(text: &str, wanted: &str) -> bool {
-    let hashes = |text| Vec::from_iter(words_of(text).iter().map(|word| word.hash));
-    let found = hashes(text);
-    let mut groups =
-        wanted.split_whitespace().map(hashes).filter(|group| !group.is_empty()).peekable();
-    groups.peek().is_some()
-        && groups.all(|group| found.windows(group.len()).any(|window| window == group))
+/// Words to look for, as hashes. Chinese characters that stand together form one group.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Keywords(Vec<Vec<u64>>);
+
+fn hashes_of(text: &str) -> Vec<u64> {
+    words_of(text).iter().map(|word| word.hash).collect()
+}
+
+impl Keywords {
+    pub(super) fn new(words: &str) -> Self {
+        Self(words.split_whitespace().map(hashes_of).filter(|group| !group.is_empty()).collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether there are any, and `text` has each, in any letter case.
+    pub(super) fn are_in(&self, text: &str) -> bool {
+        if self.is_empty() {
+            return false;
+        }
+        let found = hashes_of(text);
+        self.0.iter().all(|group| found.windows(group.len()).any(|window| window == group))
+    }
 }
 
 /// Hashes of what has been said, each with the time at which it was first said.
@@ -90,8 +144,10 @@ pub(super) fn has_words(text: &str, wanted: &str) -> bool {
 #[serde(default)]
 pub(super) struct Phrases {
     runs: HashMap<u64, i64>,
-    distinctive_words: HashMap<u64, i64>,
-    /// The distinctive words that other people use too.
+    /// Those that count only where they stand alone.
+    short_sentences: HashMap<u64, i64>,
+    identifiers: HashMap<u64, i64>,
+    /// The words that other people use too, or that the agent writes in lower case.
     #[serde(skip)]
     shared_words: HashSet<u64>,
 }
@@ -103,7 +159,7 @@ fn keep_earliest(times: &mut HashMap<u64, i64>, hash: u64, said_ms: i64) {
 
 impl Phrases {
     pub(super) fn is_empty(&self) -> bool {
-        self.runs.is_empty()
+        self.runs.is_empty() && self.short_sentences.is_empty()
     }
 
     pub(super) fn add(&mut self, text: &str, said_ms: i64) {
@@ -112,24 +168,32 @@ impl Phrases {
             for (start, tail) in tails(&words).enumerate() {
                 let Some((hash, weight)) = runs_from(tail).last() else { continue };
                 let is_enough = match start {
-                    0 => 0,
-                    _ if start <= pronouns => MIN_CONTAINED_WEIGHT,
+                    0 => MIN_CONTAINED_WEIGHT,
+                    _ if start <= pronouns => MIN_PERSONAL_WEIGHT,
                     _ => RUN_WEIGHT,
                 };
                 if weight >= is_enough {
                     keep_earliest(&mut self.runs, hash, said_ms);
+                } else if start == 0 {
+                    keep_earliest(&mut self.short_sentences, hash, said_ms);
                 }
             }
-            for word in words.iter().filter(|word| word.is_distinctive) {
-                keep_earliest(&mut self.distinctive_words, word.hash, said_ms);
+            for identifier in identifiers_in(&words) {
+                keep_earliest(&mut self.identifiers, identifier, said_ms);
             }
         }
     }
 
-    /// Notes someone else's own words, so that a name which everyone uses identifies nobody.
+    /// Notes someone else's own words, so that a word which everyone uses identifies nobody.
     pub(super) fn add_of_others(&mut self, text: &str) {
-        let distinctive = words_of(text).into_iter().filter(|word| word.is_distinctive);
-        self.shared_words.extend(distinctive.map(|word| word.hash));
+        let words = words_of(text).into_iter().filter(|word| word.shape.is_some());
+        self.shared_words.extend(words.map(|word| word.hash));
+    }
+
+    /// Notes the agent's words. It may well repeat a name, but what it writes in lower case is none.
+    pub(super) fn add_of_agent(&mut self, text: &str) {
+        let words = words_of(text).into_iter().filter(|word| word.shape == Some(Shape::Plain));
+        self.shared_words.extend(words.map(|word| word.hash));
     }
 
     /// Whether a sentence repeats something that had been said when it was written.
@@ -139,15 +203,14 @@ impl Phrases {
         };
         let words = words_of(sentence);
         let is_identifying = |word: &Word| {
-            was_said(&self.distinctive_words, word.hash) && !self.shared_words.contains(&word.hash)
+            let key = if word.shape == Some(Shape::Rare) { word.hash } else { word.spelling };
+            was_said(&self.identifiers, key) && !self.shared_words.contains(&word.hash)
         };
-        let starts_with_run = |tail: &[Word]| {
-            runs_from(tail)
-                .any(|(hash, weight)| weight >= MIN_CONTAINED_WEIGHT && was_said(&self.runs, hash))
-        };
+        let starts_with_run =
+            |tail: &[Word]| runs_from(tail).any(|(hash, _)| was_said(&self.runs, hash));
         words.iter().any(is_identifying)
             || tails(&words).any(starts_with_run)
-            || runs_from(&words).last().is_some_and(|(hash, _)| was_said(&self.runs, hash))
+            || runs_from(&words).last().is_some_and(|(it, _)| was_said(&self.short_sentences, it))
     }
 }
 
@@ -176,6 +239,10 @@ mod tests {
             ("我的护照号是E1234567", "号码是E1234567。", true),
             ("lol", "LOL!", true),
             ("lol", "lol, that is a good one", false),
+            ("OMG WHAT IS THAT THING WITH YOUR CAT", "Start with that report.", false),
+            ("Send That Report Today", "Send it.", false),
+            ("the word is ZEBRA", "She said ZEBRA.", true),
+            ("没有问题。如果需要。", "如果需要的话，这样也没有问题。", false),
             ("Happy 2027", "It is 2027 now.", false),
         ] {
             assert_eq!(phrases_of(said).is_repeated_by(answer, 10), is_repeat, "{said}: {answer}");
@@ -195,10 +262,16 @@ mod tests {
         assert!(phrases.is_repeated_by("Try Python for that.", 10));
         phrases.add_of_others("is Python slow?");
         assert!(!phrases.is_repeated_by("Try Python for that.", 10));
+
+        let mut phrases = phrases_of("please Check this");
+        assert!(phrases.is_repeated_by("Check the totals.", 10));
+        phrases.add_of_agent("I will check.");
+        assert!(!phrases.is_repeated_by("Check the totals.", 10));
     }
 
     #[test]
     fn words_are_found_whole_and_in_any_order() {
+        let has_words = |text, words| Keywords::new(words).are_in(text);
         assert!(has_words("My PIN is 8812.", "8812 pin"));
         assert!(has_words("我的护照号是E12", "护照"));
         assert!(!has_words("照顾和保护", "护照"));

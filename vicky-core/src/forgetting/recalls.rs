@@ -1,10 +1,14 @@
 //! Erases the messages that people take back on their platform.
 //!
 //! The ids wait here until the conversation's queue reaches them, or until a running turn is about to
-//! ask the model, whichever comes first. So no request that begins after a recall holds the message.
+//! ask the model, whichever comes first. Each is also stored as a job at once, for a restart.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use parking_lot::Mutex;
 
 use super::{job::ErasingJob, selection::Forgetting};
@@ -14,15 +18,22 @@ use crate::{
     store::{EntryId, StoreError},
 };
 
-/// While the database is down, further recalls only stop turns and clear memory of the process.
+/// Further recalls are only stored, and so are erased a few minutes later.
 const MAX_PER_CONVERSATION: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Recalls(Mutex<HashMap<ConversationId, Pending>>);
 
+#[derive(Clone)]
+struct Recall {
+    id: String,
+    /// Resolves once the store has it, or has failed. That job only runs if this process does not.
+    stored: Shared<BoxFuture<'static, Option<Arc<ErasingJob>>>>,
+}
+
 #[derive(Default)]
 struct Pending {
-    ids: Vec<String>,
+    recalls: Vec<Recall>,
     /// Whether the conversation's queue has work that will take them. A flood adds no more.
     is_queued: bool,
 }
@@ -33,14 +44,14 @@ impl Recalls {
         let mut all = self.0.lock();
         let pending = all.entry(id.clone()).or_default();
         let outcome = change(pending);
-        if pending.ids.is_empty() && !pending.is_queued {
+        if pending.recalls.is_empty() && !pending.is_queued {
             all.remove(id);
         }
         outcome
     }
 
-    fn ids(&self, id: &ConversationId) -> Vec<String> {
-        self.0.lock().get(id).map(|pending| pending.ids.clone()).unwrap_or_default()
+    fn of(&self, id: &ConversationId) -> Vec<Recall> {
+        self.0.lock().get(id).map(|pending| pending.recalls.clone()).unwrap_or_default()
     }
 }
 
@@ -50,9 +61,18 @@ impl Agent {
     pub fn take_back(&self, conversation: &ConversationId, id: &str) {
         self.conversations().overheard.take_back(conversation, id);
         self.conversations().stop_messages(conversation, |_, other| other == id);
+        if self.erasable_store().is_err() {
+            return;
+        }
+        let (agent, chat) = (self.clone(), conversation.clone());
+        let forgetting = Forgetting::of_recalls(&[id.to_owned()]);
+        let store =
+            async move { ErasingJob::begin(&agent, &chat, forgetting).await.ok().map(Arc::new) };
+        let recall = Recall { id: id.to_owned(), stored: store.boxed().shared() };
+        self.conversations().spawn(recall.stored.clone().map(drop));
         self.forgetter().recalls.update(conversation, |pending| {
-            if pending.ids.len() < MAX_PER_CONVERSATION {
-                pending.ids.push(id.to_owned());
+            if pending.recalls.len() < MAX_PER_CONVERSATION {
+                pending.recalls.push(recall);
             }
         });
         self.queue_recalls(conversation);
@@ -97,18 +117,31 @@ impl Agent {
     ) -> Result<bool, StoreError> {
         let (recalls, mut has_changed) = (&self.forgetter().recalls, false);
         loop {
-            let ids = recalls.ids(conversation);
+            let pending = recalls.of(conversation);
+            let ids = Vec::from_iter(pending.iter().map(|recall| recall.id.clone()));
             if ids.is_empty() {
                 return Ok(has_changed);
             }
             let erase = async {
                 let forgetting = Forgetting::of_recalls(&ids);
                 let mut job = ErasingJob::begin(self, conversation, forgetting).await?;
+                // One job now stands for them all.
+                for recall in pending {
+                    if let Some(single) = recall.stored.await {
+                        single.discard().await?;
+                    }
+                }
                 job.search().await?;
                 job.finish(running_turn).await
             };
-            has_changed |= Box::pin(erase).await?.has_changed_history;
-            recalls.update(conversation, |pending| pending.ids.retain(|id| !ids.contains(id)));
+            let erased = Box::pin(erase).await?;
+            has_changed |= erased.has_changed_history;
+            if let Err(error) = erased.forgetting {
+                tracing::warn!(
+                    "a recalled message in {conversation} is not all erased yet: {error}"
+                );
+            }
+            recalls.update(conversation, |rest| rest.recalls.retain(|it| !ids.contains(&it.id)));
         }
     }
 }

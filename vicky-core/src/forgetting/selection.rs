@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::phrases::{Phrases, has_words};
+use super::phrases::{Keywords, Phrases};
 use crate::{
     identity::UserId,
     inbound::Inbound,
     memory::Recalled,
-    store::{EntryId, NoteId},
+    store::{EntryId, NoteId, NoteKind},
     text::fingerprint,
 };
 
@@ -66,12 +66,11 @@ pub struct Forgetting {
     pub people: BTreeSet<UserId>,
     /// Whether everything of everyone goes.
     pub takes_everyone: bool,
-    /// Messages that hold all of these words go.
-    pub words: Option<String>,
-    /// If this is set, `words` take only this person's messages.
+    /// If this is set, [`Forgetting::set_words`] takes only this person's messages.
     pub owner: Option<UserId>,
     /// The channel's id of the message that asks for this. Its turn goes on, and its answer is sent.
     pub request: Option<String>,
+    words: Keywords,
     /// When the oldest of what has been found was said, in milliseconds since 1970.
     since_ms: i64,
     /// What is said after this time stays.
@@ -94,6 +93,8 @@ pub struct Forgetting {
     /// Each message that has been found, by its id or else its time, with its mark.
     #[serde(skip)]
     found: BTreeMap<String, u64>,
+    /// The marks of those messages and of their copies, which may have been cut.
+    found_marks: BTreeSet<u64>,
 }
 
 impl Default for Forgetting {
@@ -104,7 +105,7 @@ impl Default for Forgetting {
             messages: BTreeSet::new(),
             people: BTreeSet::new(),
             takes_everyone: false,
-            words: None,
+            words: Keywords::default(),
             owner: None,
             request: None,
             since_ms: i64::MAX,
@@ -118,6 +119,7 @@ impl Default for Forgetting {
             first_entry: None,
             summaries: BTreeSet::new(),
             found: BTreeMap::new(),
+            found_marks: BTreeSet::new(),
         }
     }
 }
@@ -131,6 +133,11 @@ impl Forgetting {
     /// Stands for these words of this person, wherever they are repeated or quoted.
     pub fn mark(user: &UserId, text: &str) -> u64 {
         fingerprint(&[user.as_str(), text.trim()])
+    }
+
+    /// Has the messages go that hold all of these words.
+    pub fn set_words(&mut self, words: &str) {
+        self.words = Keywords::new(words);
     }
 
     /// Whether the messages were taken back on their platform.
@@ -165,7 +172,7 @@ impl Forgetting {
 
     /// Texts of which a stored record must hold one to be from before `since_ms` and go all the same.
     pub(crate) fn search_terms(&self) -> Vec<&str> {
-        if self.takes_everyone || (self.words.is_some() && self.owner.is_none()) {
+        if self.takes_everyone || (!self.words.is_empty() && self.owner.is_none()) {
             return vec![""];
         }
         let unknown = self.ids.iter().filter(|(_, sender)| sender.is_none());
@@ -198,6 +205,12 @@ impl Forgetting {
             || (said.at_ms <= self.until_ms && said.user.is_some_and(is_selected))
     }
 
+    /// Whether a message goes, of which only the sender and the words are known.
+    pub(crate) fn takes_words_of(&self, user: &UserId, text: &str) -> bool {
+        self.takes(Said { user: Some(user), id: None, text, at_ms: self.until_ms })
+            || self.found_marks.contains(&Self::mark(user, text))
+    }
+
     /// Whether the answers to the message with this id and sender go.
     pub fn takes_answers_to(&self, id: &str, sender: Option<&UserId>) -> bool {
         self.takes_id(id, sender) || self.questions.contains(id)
@@ -205,12 +218,17 @@ impl Forgetting {
 
     pub(crate) fn takes_memory(&self, memory: &Recalled) -> bool {
         let (user, at_ms) = (Some(&memory.user), memory.said_at.timestamp_millis());
-        self.memories.contains(&memory.id)
+        // A model may have made someone else's fact of this person's words.
+        let is_retold = memory.is_foreign
+            && memory.kind != NoteKind::Message
+            && self.is_repeated_in(&memory.text, at_ms, None);
+        is_retold
+            || self.memories.contains(&memory.id)
             || self.takes(Said { user, id: None, text: &memory.text, at_ms })
     }
 
     pub(crate) fn has_its_words(&self, text: &str) -> bool {
-        self.words.as_ref().is_some_and(|words| has_words(text, words))
+        self.words.are_in(text)
     }
 
     /// Looks at a stored message, and says whether it goes. If so, its copies, the answers to it and
@@ -232,9 +250,16 @@ impl Forgetting {
         if let Some(user) = said.user {
             self.ids.extend(said.id.map(|id| (id.to_owned(), Some(user.clone()))));
             let key = said.id.map_or_else(|| said.at_ms.to_string(), str::to_owned);
-            self.found.entry(key).or_insert_with(|| Self::mark(user, said.text));
+            let mark = Self::mark(user, said.text);
+            self.found.entry(key).or_insert(mark);
+            self.found_marks.insert(mark);
         }
         true
+    }
+
+    /// Looks at a text of the agent's, to learn which capitalised words are no names.
+    pub fn take_in_answer(&mut self, text: &str) {
+        self.phrases.add_of_agent(text);
     }
 
     /// Has the sentences go that repeat this text, and were written since it was said.
@@ -267,7 +292,7 @@ impl Forgetting {
     /// by their ids.
     pub(crate) fn shows_in_summary(&self, summary: &str, written_ms: i64) -> bool {
         self.takes_everyone
-            || self.people.iter().any(|user| has_words(summary, user.as_str()))
+            || self.people.iter().any(|user| Keywords::new(user.as_str()).are_in(summary))
             || self.is_repeated_in(summary, written_ms, None)
     }
 

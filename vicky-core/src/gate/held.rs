@@ -9,6 +9,7 @@ use tokio::{sync::Notify, time::timeout};
 
 use crate::{
     agent::Agent,
+    forgetting::Forgetting,
     identity::{ConversationId, UserId},
     inbound::Inbound,
     store::{StateStore, StoreError},
@@ -193,6 +194,29 @@ impl Approvals {
         let oldest = own.rev().nth(MAX_PER_USER - 1).or(open.iter().nth_back(MAX_IN_ALL - 1));
         for (_, key) in expired.iter().chain(oldest) {
             self.store.put(NAMESPACE, key, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Drops a conversation's requests that hold something which is forgotten, also expired ones.
+    pub(crate) async fn erase(
+        &self,
+        conversation: &ConversationId,
+        forgetting: &Forgetting,
+    ) -> Result<(), StoreError> {
+        for (key, json) in self.store.list(NAMESPACE, "").await? {
+            let Ok(held) = serde_json::from_str::<HeldRequest>(&json) else { continue };
+            let made_ms = (held.expiry - LIFETIME).timestamp_millis();
+            let repeats = |call: &HeldCall| {
+                forgetting.remove_repeats_in_json(&mut call.arguments.clone(), made_ms)
+            };
+            let owner = key.rsplit_once('\n').map_or("", |(owner, _)| owner);
+            if held.is_in(conversation)
+                && (forgetting.takes_all_of(&owner.into()) || held.calls().any(repeats))
+            {
+                self.store.put(NAMESPACE, &key, None).await?;
+                self.decided.notify_waiters();
+            }
         }
         Ok(())
     }

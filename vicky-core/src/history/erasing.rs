@@ -11,13 +11,13 @@ use tokio::task::yield_now;
 use super::{Message, PAGE, Record, UserMessage, pruning};
 use crate::{
     agent::Agent,
-    attachments::{Excerpt, Relation},
+    attachments::{Excerpt, Provenance, Relation},
     forgetting::{Forgetting, Said},
     identity::{ConversationId, UserId},
     store::{Entry, EntryId, StoreError},
 };
 
-pub(super) const ERASED_MESSAGE: &str = "(This message has been erased.)";
+const ERASED_MESSAGE: &str = "(This message has been erased.)";
 /// The clocks of two nodes may differ, so the search begins this much earlier.
 const CLOCK_MARGIN_MS: i64 = 60_000;
 
@@ -97,6 +97,7 @@ impl HistoryEraser {
         loop {
             let page = self.page_after(after).await?;
             for entry in &page {
+                yield_now().await;
                 after = entry.id;
                 // Up to the first hit, most entries need not even be parsed.
                 let is_skipped = entry.id <= older
@@ -130,7 +131,6 @@ impl HistoryEraser {
                     forgetting.first_entry =
                         Some(first.min(forgetting.first_entry.unwrap_or(first)));
                 }
-                yield_now().await;
             }
             self.searched = Some(after);
             if page.len() < PAGE as usize {
@@ -142,6 +142,9 @@ impl HistoryEraser {
     /// Says whether the record holds something that goes.
     fn take_in(&mut self, entry: &Entry, record: &Record, forgetting: &mut Forgetting) -> bool {
         self.turn.follow(entry.id, record);
+        if let Record::Assistant { text, .. } = record {
+            forgetting.take_in_answer(text);
+        }
         let written_ms = entry.created_ms;
         let (is_hit, erases_answers) = match record {
             Record::User(message) => {
@@ -207,7 +210,7 @@ impl HistoryEraser {
             Record::User(message) => {
                 let before = message.clone();
                 let erases_answers = erase_message(message, forgetting, written_ms);
-                turn.is_erased |= (erases_answers || before.is_erased()) && !is_running;
+                turn.is_erased |= (erases_answers || before.is_erased) && !is_running;
                 *message != before
             }
             Record::Assistant { .. } | Record::Outcome { .. } | Record::Notice { .. }
@@ -251,7 +254,7 @@ impl Excerpt {
 impl Message {
     /// Whether it is an erased message that carries nobody else's words, and so can leave a context.
     pub(crate) fn is_empty_placeholder(&self) -> bool {
-        matches!(self, Self::User(message) if message.is_erased() && message.excerpts.is_empty())
+        matches!(self, Self::User(message) if message.is_erased && message.excerpts.is_empty())
     }
 }
 
@@ -277,7 +280,7 @@ fn take_in_message(message: &UserMessage, forgetting: &mut Forgetting) {
         forgetting.take_in(excerpt.said(sent_ms.min(forgetting.until_ms())));
         // The words of `/forget` may be in the message's file, and not in its text.
         let as_own_words = message.said(message.id.as_deref(), &excerpt.text);
-        if excerpt.is_part_of_message() && !message.is_erased() && forgetting.takes(as_own_words) {
+        if excerpt.is_part_of_message() && !message.is_erased && forgetting.takes(as_own_words) {
             forgetting.take_in(as_own_words);
         }
     }
@@ -286,7 +289,7 @@ fn take_in_message(message: &UserMessage, forgetting: &mut Forgetting) {
             forgetting.add_text(&memory.text, sent_ms);
         }
     }
-    if message.is_erased() {
+    if message.is_erased {
         return;
     }
     // Memory knows a merged message only as a whole.
@@ -329,7 +332,12 @@ fn erase_message(message: &mut UserMessage, forgetting: &Forgetting, written_ms:
         }
         !goes
     });
-    if message.is_erased() {
+    message.images.retain(|image| {
+        let Some(Provenance { sender, message_id }) = &image.provenance else { return true };
+        let (user, id) = (sender.as_ref(), message_id.as_deref());
+        !forgetting.takes(Said { user, id, text: "", at_ms: fallback_ms })
+    });
+    if message.is_erased {
         return erases_answers;
     }
     let parts = message.parts();
@@ -345,7 +353,7 @@ fn erase_message(message: &mut UserMessage, forgetting: &Forgetting, written_ms:
     message.merged.retain(|_| stays.next() == Some(true));
     (message.text, message.images) = (kept.join("\n"), Vec::new());
     if kept.is_empty() {
-        ERASED_MESSAGE.clone_into(&mut message.text);
+        (message.text, message.is_erased) = (ERASED_MESSAGE.to_owned(), true);
         (message.speaker.name, message.recalled) = Default::default();
     }
     true

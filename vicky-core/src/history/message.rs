@@ -156,11 +156,29 @@ impl Message {
         self.all_shown().map(|(_, base64)| base64.len()).sum()
     }
 
-    pub(crate) fn hide_images(&mut self) {
-        if let Self::User(user) = self {
-            user.images.iter_mut().for_each(Image::hide);
+    fn images(&mut self) -> Vec<&mut Image> {
+        match self {
+            Self::User(user) => user.images.iter_mut().collect(),
+            other => other.outcomes().flat_map(|outcome| &mut outcome.images).collect(),
         }
-        self.outcomes().flat_map(|it| &mut it.images).for_each(Image::hide);
+    }
+
+    pub(crate) fn hide_images(&mut self) {
+        self.images().into_iter().for_each(Image::hide);
+    }
+
+    /// Gives its pictures the bytes that they have in an earlier copy of it. The store keeps none.
+    pub(super) fn restore_images(&mut self, mut earlier: Self) {
+        let mut shown = earlier.images().into_iter();
+        // Erasing only ever removes pictures, so the rest are still in the same order.
+        for image in self.images() {
+            let is_same = |old: &&mut Image| {
+                (&old.reference, &old.provenance) == (&image.reference, &image.provenance)
+            };
+            if let Some(old) = shown.find(is_same) {
+                image.clone_from(old);
+            }
+        }
     }
 
     pub(super) fn shrink(&mut self) {

@@ -128,7 +128,12 @@ impl History {
     }
 
     pub(crate) async fn reload(&mut self) -> Result<(), StoreError> {
-        let loaded = Self::load(Arc::clone(&self.store), self.conversation.clone()).await?;
+        let mut loaded = Self::load(Arc::clone(&self.store), self.conversation.clone()).await?;
+        for old in self.items.iter().filter(|item| item.message.image_bytes() > 0) {
+            if let Some(item) = loaded.items.iter_mut().find(|item| item.id == old.id) {
+                item.change(|message| message.restore_images(Message::clone(&old.message)));
+            }
+        }
         *self = Self { standing: std::mem::take(&mut self.standing), ..loaded };
         Ok(())
     }

@@ -69,7 +69,7 @@ pub(super) async fn forget_pruned(
 
 fn senders_in(record: &Record) -> Vec<UserId> {
     let Record::User(message) = record else { return Vec::new() };
-    let speaker = (!message.is_erased()).then_some(&message.speaker.id);
+    let speaker = (!message.is_erased).then_some(&message.speaker.id);
     message.excerpts.iter().filter_map(|it| it.sender()).chain(speaker).cloned().collect()
 }
 

@@ -59,6 +59,10 @@ pub struct UserMessage {
     /// steered what the model wrote since, so taking it back must not make the context look harmless.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) had_foreign_text: bool,
+    /// Whether its words have been forgotten, and its text only says so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub is_erased: bool,
 }
 
 /// One of the messages that were merged into one. Each can be taken back by itself.
@@ -87,6 +91,7 @@ impl UserMessage {
             recalled: Vec::new(),
             merged: Vec::new(),
             had_foreign_text: false,
+            is_erased: false,
         }
     }
 
@@ -98,12 +103,6 @@ impl UserMessage {
             true => self.without_memories(),
             false => format!("# Memory\n{lines}\n{}", self.without_memories()),
         }
-    }
-
-    /// Whether its words have been forgotten.
-    #[doc(hidden)]
-    pub fn is_erased(&self) -> bool {
-        self.text == super::erasing::ERASED_MESSAGE
     }
 
     pub(crate) fn without_memories(&self) -> String {
@@ -208,6 +207,7 @@ mod tests {
             recalled: Vec::new(),
             merged: Vec::new(),
             had_foreign_text: false,
+            is_erased: false,
         };
         let text = message.labelled();
         let starts: Vec<String> =

@@ -16,7 +16,7 @@ use self::reminder::{NAMESPACE, Reminder};
 use crate::{
     agent::Agent,
     forgetting::{Eraser, Forgetting},
-    identity::ConversationId,
+    identity::{ConversationId, Speaker},
     store::{StateStore, StoreError},
     tool::{Tool, ToolGroup},
     zone::Zone,
@@ -71,7 +71,7 @@ impl Reminders {
     }
 }
 
-/// A reminder holds its creator's words, so it is cancelled when those go.
+/// A reminder is cancelled when its creator's words go. Someone else's loses only the repeats.
 #[async_trait]
 impl Eraser for Reminders {
     async fn erase(
@@ -81,14 +81,23 @@ impl Eraser for Reminders {
         forgetting: &Arc<Forgetting>,
     ) -> Result<(), StoreError> {
         let (chat, senders) = (conversation.to_string(), forgetting.senders());
-        for (reminder, _) in self.0.all().await? {
-            let creator = &reminder.creator.id;
-            let set_ms = reminder.set_ms.unwrap_or(i64::MAX);
-            let repeats = || forgetting.is_repeated_in(&reminder.text, set_ms, Some(creator));
-            if reminder.conversation == chat
-                && (forgetting.takes_all_of(creator) || (senders.contains(creator) && repeats()))
-            {
+        for (mut reminder, row) in self.0.all().await? {
+            if reminder.conversation != chat {
+                continue;
+            }
+            let Reminder { creator: Speaker { id: creator, .. }, text, set_ms, is_task, .. } =
+                &mut reminder;
+            let has_repeats =
+                forgetting.remove_repeats(text, set_ms.unwrap_or(i64::MAX), Some(creator));
+            // A task that has lost a part would do something that nobody has asked for.
+            let goes = has_repeats && (senders.contains(&*creator) || *is_task);
+            if goes || forgetting.takes_all_of(creator) {
                 self.0.store.put(NAMESPACE, &reminder.id.to_string(), None).await?;
+            } else if has_repeats {
+                text.push('…');
+                if !self.0.swap(reminder.id, Some(&row), Some(&reminder)).await? {
+                    return Err(StoreError::Conflict);
+                }
             }
         }
         Ok(())

@@ -1,11 +1,10 @@
-//! A session as a page.
+//! A session as a page. [`erasing`](super::erasing) reads this markup, also from earlier versions.
 
-use html_escape::{decode_html_entities, encode_text};
+use html_escape::encode_text;
 
 use super::{Session, Sessions};
 use crate::{
     attachments::Excerpt,
-    forgetting::Forgetting,
     history::{History, Message, Record},
     identity::Role,
     language::Language,
@@ -69,23 +68,6 @@ fn section(message: &Message, language: Language) -> String {
 }
 
 impl Sessions {
-    /// Whether `page` is an export of this conversation that may hold something which goes.
-    #[doc(hidden)]
-    pub fn is_export_affected(&self, page: &str, forgetting: &Forgetting) -> bool {
-        let has = |text: String| page.contains(encode_text(&text).as_ref());
-        let is_own =
-            page.contains(&format!("<title>{} · ", encode_text(&self.conversation.to_string())));
-        // The history may have lost to pruning what the page still has.
-        let texts = || {
-            page.split('<').filter_map(|part| Some(decode_html_entities(part.split_once('>')?.1)))
-        };
-        is_own
-            && (forgetting.first_entry.is_some()
-                || forgetting.takes_everyone
-                || forgetting.people.iter().any(|user| has(format!(" ({user})")))
-                || texts().any(|text| forgetting.is_repeated_in(&text, i64::MAX, None)))
-    }
-
     /// One HTML page with the session's whole path, summarised turns included, as someone with
     /// `role` may see it.
     pub async fn export(

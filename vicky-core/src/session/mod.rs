@@ -3,6 +3,7 @@
 //! Each change of session is a landmark entry. The entries from one landmark to the next belong to
 //! its session, so all here follows from the tree, and no crash can leave it half done.
 
+mod erasing;
 mod export;
 mod turns;
 

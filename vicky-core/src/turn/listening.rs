@@ -5,7 +5,7 @@ use futures_util::future::OptionFuture;
 use super::running::Running;
 use crate::{
     agent::exchange::Exchange,
-    attachments::{Attachments, Excerpt},
+    attachments::{Attachments, Excerpt, Image, Provenance},
     conversation::QueuedTurn,
     history::{Message, Record, UserMessage},
     identity::Role,
@@ -26,7 +26,7 @@ impl Running<'_> {
         joins_turn: bool,
     ) -> Result<(), StoreError> {
         let Exchange { agent, settings, .. } = &**self.exchange;
-        let Attachments { excerpts: attached, images } =
+        let Attachments { excerpts: attached, mut images } =
             OptionFuture::from(inbound.attachments.clone()).await.unwrap_or_default();
         let is_delegated = self.exchange.delegation.is_some();
         let mut excerpts =
@@ -34,7 +34,7 @@ impl Running<'_> {
         self.overheard.extend(excerpts.iter().cloned());
         excerpts.retain(|it| it.id.is_none() || attached.iter().all(|quoted| quoted.id != it.id));
         excerpts.extend(attached);
-        self.drop_erased(inbound, &mut excerpts).await?;
+        self.drop_erased(inbound, &mut excerpts, &mut images).await?;
         // What enters a shared history is there for everyone.
         let role = if inbound.conversation.group_id().is_some() && !is_delegated {
             Role::Member
@@ -71,22 +71,29 @@ impl Running<'_> {
         Ok(())
     }
 
-    /// Drops the excerpts whose messages have been erased while they waited for this turn.
+    /// Drops the excerpts and pictures whose messages have been erased while they waited for this turn.
     async fn drop_erased(
         &self,
         inbound: &Inbound,
         excerpts: &mut Vec<Excerpt>,
+        images: &mut Vec<Image>,
     ) -> Result<(), StoreError> {
-        if excerpts.is_empty() {
+        if excerpts.is_empty() && images.is_empty() {
             return Ok(());
         }
         let (agent, conversation) = (&self.exchange.agent, &inbound.conversation);
         let forgotten = agent.forgotten(conversation).await?;
         let overheard = &agent.conversations().overheard;
+        let is_taken_back = |id: &str| overheard.is_taken_back(conversation, id);
         excerpts.retain(|excerpt| {
-            !excerpt.message_id().is_some_and(|id| overheard.is_taken_back(conversation, id))
+            !excerpt.message_id().is_some_and(is_taken_back)
                 && !forgotten.may_have_missed(excerpt, inbound)
         });
+        let may_be_erased = |origin: &Provenance| {
+            origin.message_id.as_deref().is_some_and(is_taken_back)
+                || forgotten.has_erased_since(origin.sender.as_ref(), inbound)
+        };
+        images.retain(|image| !image.provenance.as_ref().is_some_and(may_be_erased));
         Ok(())
     }
 

@@ -31,7 +31,13 @@ fn keep_newest(messages: &mut Vec<Arc<Message>>, mut tokens: usize) {
 impl Agent {
     /// The caller has the conversation's place in the queue.
     pub(crate) async fn renew_summary_of(&self, id: &ConversationId) -> Result<(), StoreError> {
-        self.renew_summary(id, &mut self.turns().load_history(id).await?).await.map(drop)
+        let mut history = match self.turns().histories.take(id) {
+            Some(history) => history,
+            None => self.turns().load_history(id).await?,
+        };
+        self.renew_summary(id, &mut history).await?;
+        self.turns().histories.put(id.clone(), history);
+        Ok(())
     }
 
     /// Does nothing unless the summary is missing, and has not been renewed within the hour. Says

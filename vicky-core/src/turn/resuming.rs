@@ -76,7 +76,7 @@ impl Running<'_> {
                 }
                 Some(Ending::Answered)
             }
-            Interruption::Reached(Message::User(message), _) if message.is_erased() => {
+            Interruption::Reached(Message::User(message), _) if message.is_erased => {
                 Some(Ending::Aborted)
             }
             Interruption::Reached(Message::Notice(text), _) if text == WAS_STOPPED => {

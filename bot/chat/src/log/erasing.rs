@@ -65,6 +65,7 @@ impl Entry {
             }
             return;
         }
+        forgetting.take_in_answer(said.text);
         let Some(id) = said.id else { return };
         if forgetting.takes(Said { user: None, ..said }) {
             forgetting.add_text(said.text, said.at_ms - MAX_SENDING_MS);

@@ -1,18 +1,19 @@
 //! Erases memories, and has the agent erase the same from everywhere else.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
+use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use vicky_core::{
-    Agent, ConversationId, Note, NoteKind, Scope, UserId,
-    forgetting::{Erasing, ErasingJob, Forgetting, Said},
+    Agent, ConversationId, Note, NoteKind, Scope, StoreError, UserId,
+    forgetting::{Eraser, Erasing, ErasingJob, Forgetting, Said},
 };
 
 use super::messages;
 use crate::{
     Memories, MemoryError, Selection,
     details::{Details, Source},
-    pages,
+    pages::{self, Pages},
 };
 
 /// Notes that have been deleted, while the agent is still erasing the rest.
@@ -48,7 +49,7 @@ pub(super) fn forgetting_for(owner: Option<&UserId>, selection: &Selection) -> F
             forgetting.people.extend(owner.cloned());
             forgetting.takes_everyone = owner.is_none();
         }
-        Selection::Words(words) => forgetting.words = Some(words.clone()),
+        Selection::Words(words) => forgetting.set_words(words),
         Selection::Ids(_) | Selection::Imported(_) => {}
     }
     forgetting
@@ -86,19 +87,20 @@ impl Memories {
         if found.is_empty() && matches!(selection, Selection::Ids(_) | Selection::Imported(_)) {
             return Ok(0);
         }
-        let mut count = self.erase(agent, chat, found, forgetting, None).await?.finish().await?;
+        let mut count =
+            self.erase_notes(agent, chat, found, forgetting, None).await?.finish().await?;
         // The turns that it has waited for may have stored the same again.
         let mut again = self.select(agent, chat, owner, selection).await?;
         again.retain(|note| note.said_at.timestamp_millis() <= until_ms);
         if !again.is_empty() {
-            let erasure = self.erase(agent, chat, again, Forgetting::default(), None).await?;
+            let erasure = self.erase_notes(agent, chat, again, Forgetting::default(), None).await?;
             count += erasure.finish().await?;
         }
         Ok(count)
     }
 
     /// `asking` is the message that asks for it, which tends to repeat what is to go.
-    pub(super) async fn erase(
+    pub(super) async fn erase_notes(
         &self,
         agent: &Agent,
         chat: &ConversationId,
@@ -109,7 +111,22 @@ impl Memories {
         let mut notes = self.with_their_messages(chat, found).await?;
         notes.extend(asking);
         let notes = self.with_all_derived(chat, notes).await?;
-        let mut others = HashSet::new();
+        let mut jobs = self.forget_in_other_chats(agent, chat, &notes).await?;
+        jobs.push(agent.forget(chat, with_notes(forgetting, chat, &notes)).await?);
+        self.delete(chat, notes.clone()).await?;
+        let jobs = try_join_all(jobs.into_iter().map(ErasingJob::start)).await?;
+        Ok(Erasure { notes, jobs })
+    }
+
+    /// Stores a job for each other chat that these notes come from, or have been shown in. That must
+    /// come before the notes go, because after a crash nothing else would know of them.
+    async fn forget_in_other_chats(
+        &self,
+        agent: &Agent,
+        chat: &ConversationId,
+        notes: &[Note],
+    ) -> Result<Vec<ErasingJob>, MemoryError> {
+        let (mut others, mut jobs) = (HashSet::new(), Vec::new());
         for scope in HashSet::<&Scope>::from_iter(notes.iter().map(|note| &note.scope)) {
             match scope {
                 Scope::Chat(home) => _ = others.insert(home.clone()),
@@ -117,20 +134,32 @@ impl Memories {
             }
         }
         others.remove(chat);
-        let others = others.into_iter().map(|other| (other, Forgetting::default()));
-        let mut jobs = Vec::new();
-        for (each, mut forgetting) in Vec::from_iter(others.chain([(chat.clone(), forgetting)])) {
-            for note in &notes {
-                if !matches!(&note.scope, Scope::Chat(home) if *home != each) {
-                    add_note(&mut forgetting, note);
-                }
-            }
-            // It is stored before the notes go, because after a crash nothing else would know of them.
-            jobs.push(agent.forget(&each, forgetting).await?);
+        for other in others {
+            jobs.push(
+                agent.forget(&other, with_notes(Forgetting::default(), &other, notes)).await?,
+            );
         }
-        self.delete(chat, notes.clone()).await?;
-        let jobs = try_join_all(jobs.into_iter().map(ErasingJob::start)).await?;
-        Ok(Erasure { notes, jobs })
+        Ok(jobs)
+    }
+
+    /// Deletes a message that was taken back, and the facts that came from it.
+    pub(super) async fn withdraw(
+        &self,
+        agent: &Agent,
+        chat: &ConversationId,
+        id: &str,
+        forgetting: &mut Forgetting,
+    ) -> Result<(), MemoryError> {
+        let found = Vec::from_iter(self.message(chat, messages::key_of_id(id)).await?);
+        let notes = self.with_all_derived(chat, found).await?;
+        forgetting.memories.extend(notes.iter().map(|note| note.id));
+        let jobs = self.forget_in_other_chats(agent, chat, &notes).await?;
+        self.delete(chat, notes).await?;
+        for job in jobs {
+            // Another chat's queue must not hold up this one.
+            drop(job.start().await?);
+        }
+        Ok(())
     }
 
     /// What came from them goes last, because until they are gone more can.
@@ -145,6 +174,39 @@ impl Memories {
         Ok(pages::remove(self.store(), &Vec::from_iter(derived.filter(|it| !ids.contains(it))))
             .await?)
     }
+}
+
+/// Deletes the facts of other people that a model has made of what goes.
+#[async_trait]
+impl Eraser for Memories {
+    async fn erase(
+        &self,
+        _: &Agent,
+        chat: &ConversationId,
+        forgetting: &Arc<Forgetting>,
+    ) -> Result<(), StoreError> {
+        let (scope, mut ids) = (Scope::Chat(chat.clone()), Vec::new());
+        let is_retold = |fact: &&Note| {
+            let written_ms = fact.said_at.timestamp_millis();
+            forgetting.is_repeated_in(&fact.text, written_ms, None) && Details::of(fact).is_foreign
+        };
+        for kind in [NoteKind::Fact, NoteKind::Preference] {
+            let mut pages = Pages::new(self.store(), &scope, kind);
+            while let Some(page) = pages.next().await? {
+                ids.extend(page.iter().filter(is_retold).map(|fact| fact.id));
+            }
+        }
+        pages::remove(self.store(), &ids).await
+    }
+}
+
+fn with_notes(mut forgetting: Forgetting, chat: &ConversationId, notes: &[Note]) -> Forgetting {
+    for note in notes {
+        if !matches!(&note.scope, Scope::Chat(home) if home != chat) {
+            add_note(&mut forgetting, note);
+        }
+    }
+    forgetting
 }
 
 /// Has the copies of a note go, and the messages of its owner's that it came from.

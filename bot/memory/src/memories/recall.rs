@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use vicky_core::{
-    ConversationId, Inbound, Memory, Message, Note, NoteChange, NoteId, NoteKind, Recalled,
+    Agent, ConversationId, Inbound, Memory, Message, Note, NoteChange, NoteId, NoteKind, Recalled,
     Recollection, StoreError, ToolContext, UserMessage, forgetting::Forgetting,
 };
 
@@ -199,16 +199,11 @@ impl Memory for Memories {
 
     async fn taken_back(
         &self,
+        agent: &Agent,
         chat: &ConversationId,
         id: &str,
         forgetting: &mut Forgetting,
     ) -> Result<(), StoreError> {
-        let withdraw = async {
-            let found = Vec::from_iter(self.message(chat, messages::key_of_id(id)).await?);
-            let notes = self.with_all_derived(chat, found).await?;
-            forgetting.memories.extend(notes.iter().map(|note| note.id));
-            self.delete(chat, notes).await
-        };
-        withdraw.await.map_err(StoreError::backend)
+        self.withdraw(agent, chat, id, forgetting).await.map_err(StoreError::backend)
     }
 }

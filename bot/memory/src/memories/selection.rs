@@ -48,7 +48,7 @@ fn is_the_same_matter(fact: &HashSet<String>, message: &HashSet<String>) -> bool
 async fn in_context(agent: &Agent, chat: &ConversationId) -> Result<Vec<Note>, MemoryError> {
     let context = agent.history(chat, Role::Member).await?;
     let said = context.iter().flat_map(|message| match &**message {
-        Message::User(user) => messages::notes_of(chat, user, !user.is_erased()),
+        Message::User(user) => messages::notes_of(chat, user, !user.is_erased),
         _ => Vec::new(),
     });
     let unseen = agent.overheard(chat);

@@ -130,7 +130,7 @@ impl Tools {
         forgetting.request.clone_from(&context.inbound().id);
         let agent = context.agent().clone();
         let erasure =
-            self.0.erase(&agent, context.conversation(), found, forgetting, cause).await?;
+            self.0.erase_notes(&agent, context.conversation(), found, forgetting, cause).await?;
         let count = erasure.notes.len();
         // The rest waits for the end of this very turn.
         tokio::spawn(async move {
