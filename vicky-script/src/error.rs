@@ -28,6 +28,10 @@ pub enum ScriptErrorKind {
     Refused,
     /// It was unloaded or replaced meanwhile.
     Gone,
+    /// Its VM ended, and not because of this call.
+    Interrupted,
+    /// The function keeps failing for this person, and is not run for them for a while.
+    Paused,
 }
 
 /// A fault of a script. It reads `FILE:LINE: MESSAGE`, with the line of the source as written.

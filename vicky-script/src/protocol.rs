@@ -113,6 +113,19 @@ pub(crate) struct Step {
     pub(crate) death: Option<ScriptError>,
 }
 
+impl Step {
+    pub(crate) fn death(reason: ScriptError) -> Self {
+        Self { outputs: Vec::new(), death: Some(reason) }
+    }
+}
+
+/// An input or a step as it travels between processes.
+pub(crate) fn json_line(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Output {
     Finished {

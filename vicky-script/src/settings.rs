@@ -16,7 +16,8 @@ pub struct ScriptSettings {
     pub limits: ScriptLimits,
     /// The zone of its schedules and of `vicky.now()`.
     pub zone: Zone,
-    /// Whether it runs in a child process even if it is trusted.
+    /// Whether it runs in a child process even if it is trusted. Only there can it be stopped when
+    /// it is stuck in native code.
     pub isolate: bool,
     /// The proxy for its `fetch`, as in [`FetchRequest::proxy`](vicky_core::net::FetchRequest::proxy).
     pub proxy: Option<String>,

@@ -380,15 +380,22 @@ impl Default for OneBot {
     }
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Scripts {
-    /// Whether every script runs in a child process, as those written through chat always do.
+    /// Whether your own scripts run in child processes, as confined ones always do. Otherwise they
+    /// run on threads, which take less memory but have no sandbox and cannot be killed.
     pub(crate) isolate: bool,
     /// What each script sees as `vicky.config`, by the script's name. A change reloads the script.
     pub(crate) settings: BTreeMap<String, Map<String, Value>>,
     /// Other limits for a script, by its name, or under `"*"` for all.
     pub(crate) limits: BTreeMap<String, ScriptLimits>,
+}
+
+impl Default for Scripts {
+    fn default() -> Self {
+        Self { isolate: true, settings: BTreeMap::new(), limits: BTreeMap::new() }
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

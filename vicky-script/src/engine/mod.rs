@@ -107,7 +107,7 @@ impl Session {
                 });
                 match if is_lua { lua::start(&shared) } else { js::start(&shared) } {
                     Ok(engine) => self.0 = Some((engine, shared)),
-                    Err(error) => return Step { outputs: Vec::new(), death: Some(error) },
+                    Err(error) => return Step::death(error),
                 }
                 Delivery::Start { call, config }
             }

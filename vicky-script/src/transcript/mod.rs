@@ -131,7 +131,7 @@ pub(crate) async fn run(
     let play = move |case: parse::Case| {
         let files = tempfile::tempdir()?;
         let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_time()
+            .enable_all()
             .start_paused(true)
             .build()?;
         let outcome =

@@ -1,29 +1,18 @@
-//! A VM in a process of its own, which can be killed. Each message is one line of JSON.
+//! The host's side of a VM in a process of its own, which can be killed.
 
-use std::{
-    ffi::OsString,
-    io::{self, BufRead, BufReader, Read, Write},
-    path::PathBuf,
-    process::{Child, Command, Stdio},
-    sync::{Arc, mpsc},
-    thread,
+use std::{ffi::OsString, io, path::PathBuf, process::Stdio};
+
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::{Child, ChildStdin, ChildStdout, Command},
 };
 
-use parking_lot::Mutex;
-use serde::{Serialize, de::DeserializeOwned};
-
-use super::{Job, cannot_start};
-use crate::{
-    engine::{STACK_BYTES, Session},
-    protocol::{Input, Step},
-};
-
-/// Parts of Windows do not load without the second.
-const INHERITED: [&str; 2] = ["TZ", "SYSTEMROOT"];
+use crate::protocol::{Input, Step, json_line};
 
 const MAX_LINE_BYTES: u64 = 128 << 20;
 
-/// Starts a process that calls [`serve_child`]: usually the program itself, with a hidden argument.
+/// Starts a process that calls [`serve_child`](crate::serve_child): usually the program itself,
+/// with a hidden argument. The tokio runtime needs its I/O driver, as `#[tokio::main]` gives it.
 #[derive(Debug, Clone)]
 pub struct ChildCommand {
     program: PathBuf,
@@ -38,96 +27,50 @@ impl ChildCommand {
     ) -> Self {
         Self { program: program.into(), arguments: arguments.into_iter().map(Into::into).collect() }
     }
+}
 
-    fn start(&self) -> io::Result<Child> {
-        let mut command = Command::new(&self.program);
-        command
-            .args(&self.arguments)
-            .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+fn environment() -> impl Iterator<Item = (&'static str, OsString)> {
+    // Without `TZ`, glibc reads this file again for each `mktime`, which the sandbox would refuse.
+    let system_zone = cfg!(target_os = "linux").then(|| ":/etc/localtime".into());
+    let zone = std::env::var_os("TZ").or(system_zone);
+    // Parts of Windows do not load without `SYSTEMROOT`.
+    [("TZ", zone), ("SYSTEMROOT", std::env::var_os("SYSTEMROOT"))]
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+}
+
+/// Dropping it kills the process.
+pub(super) struct Process {
+    _child: Child,
+    to_child: ChildStdin,
+    from_child: BufReader<ChildStdout>,
+}
+
+impl Process {
+    pub(super) fn start(ChildCommand { program, arguments }: &ChildCommand) -> io::Result<Self> {
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(environment()).kill_on_drop(true);
         // Ctrl-C is for the host, which then lets `onUnload` run.
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()
-    }
-}
-
-/// Runs one script for a host on standard input and output. It returns when the host is gone,
-/// perhaps with the script still running: exit the process then.
-pub fn serve_child() -> io::Result<()> {
-    let (inputs, inbox) = mpsc::channel::<Input>();
-    thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let mut session = Session::default();
-        inbox.into_iter().try_for_each(|input| write_line(&mut io::stdout(), &session.step(input)))
-    })?;
-    while let Some(input) = read_line(&mut io::stdin().lock())? {
-        inputs.send(input).map_err(io::Error::other)?;
-    }
-    Ok(())
-}
-
-fn write_line(pipe: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    pipe.write_all(&line).and_then(|()| pipe.flush())
-}
-
-fn read_line<T: DeserializeOwned>(pipe: &mut impl BufRead) -> io::Result<Option<T>> {
-    let mut line = Vec::new();
-    match pipe.take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? {
-        0 => Ok(None),
-        _ => Ok(Some(serde_json::from_slice(&line)?)),
-    }
-}
-
-#[derive(Default)]
-struct State {
-    child: Option<Child>,
-    is_unwanted: bool,
-}
-
-/// Kills the process on drop.
-pub(super) struct Handle(Arc<Mutex<State>>);
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        let mut state = self.0.lock();
-        state.is_unwanted = true;
-        state.child.as_mut().map(Child::kill);
-    }
-}
-
-/// A thread does the blocking: it starts the process, talks to it, and buries it.
-pub(super) fn spawn(
-    command: ChildCommand,
-    file: String,
-    inbox: mpsc::Receiver<Job>,
-) -> io::Result<Handle> {
-    let state = Arc::<Mutex<State>>::default();
-    let handle = Handle(Arc::clone(&state));
-    thread::Builder::new().name("script-child".into()).spawn(move || {
-        match command.start() {
-            Ok(child) => drop(relay(child, &state, inbox)),
-            Err(error) => {
-                let step = Step { outputs: Vec::new(), death: Some(cannot_start(&file, &error)) };
-                inbox.recv().map(|(_, done)| done.send(step)).ok();
-            }
+        command.process_group(0);
+        #[cfg(windows)]
+        {
+            const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+            command.creation_flags(CREATE_NEW_PROCESS_GROUP);
         }
-        let child = state.lock().child.take();
-        child.map(|mut child| child.kill().and_then(|()| child.wait()))
-    })?;
-    Ok(handle)
-}
-
-fn relay(mut child: Child, state: &Mutex<State>, inbox: mpsc::Receiver<Job>) -> io::Result<()> {
-    let pipes = child.stdin.take().zip(child.stdout.take().map(BufReader::new));
-    state.lock().child = Some(child);
-    let Some((mut to_child, mut from_child)) = pipes.filter(|_| !state.lock().is_unwanted) else {
-        return Ok(());
-    };
-    for (input, done) in inbox {
-        write_line(&mut to_child, &input)?;
-        done.send(read_line(&mut from_child)?.ok_or(io::ErrorKind::UnexpectedEof)?).ok();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn()?;
+        let pipes = child.stdin.take().zip(child.stdout.take());
+        let (to_child, from_child) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Self { _child: child, to_child, from_child: BufReader::new(from_child) })
     }
-    Ok(())
+
+    /// Gives [`io::ErrorKind::BrokenPipe`] if the process had ended before it got the input.
+    pub(super) async fn step(&mut self, input: &Input) -> io::Result<Step> {
+        self.to_child.write_all(&json_line(input)?).await?;
+        self.to_child.flush().await?;
+        let mut line = Vec::new();
+        (&mut self.from_child).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await?;
+        Ok(serde_json::from_slice(&line)?)
+    }
 }
