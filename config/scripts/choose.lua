@@ -24,7 +24,11 @@ vicky.command({
 		text = text:gsub("，", ","):gsub("、", ","):gsub("\u{3000}", " ")
 		local options = {}
 		for option in text:gmatch(if text:find(",") then "[^,]+" else "[^ \t\n]+") do
-			table.insert(options, option:match("^ *(.-) *$"))
+			-- The usual "^ *(.-) *$" takes seconds on a long run of spaces.
+			local first = option:find("[^ ]")
+			if first then
+				table.insert(options, option:match(".*[^ ]", first))
+			end
 		end
 		return if #options < 2 then "/choose A B C" else `👉 {pick(options)}`
 	end,
