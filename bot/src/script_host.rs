@@ -51,15 +51,14 @@ fn wording(trouble: &Trouble, language: Language) -> String {
             "新版本加载失败，旧版本继续运行。",
             error,
         ),
-        Trouble::SwitchedOff(error) => (
-            "A script keeps failing, and is off until it is saved again or you send /script load NAME.",
-            "脚本反复出错，已停用；重新保存或发送 /script load NAME 可恢复。",
+        Trouble::KeepsFailing(error) => (
+            "A part of a script keeps failing. The rest goes on, and that part is tried again.",
+            "脚本的一部分反复出错。其余部分照常运行，出错的部分稍后会重试。",
             error,
         ),
         _ => return String::new(),
     };
-    let name = error.file().split('/').next().unwrap_or_default();
-    format!("{}\n{error}", language.pick(english, chinese).replace("NAME", name))
+    format!("{}\n{error}", language.pick(english, chinese))
 }
 
 /// Without a platform nothing is sent, and an author at a terminal still sees what would be.

@@ -284,7 +284,7 @@ declare vicky: {
 	llm: (prompt: string, options: LlmOptions?) -> string,
 	--- Runs a OneBot action, and gives its `data`.
 	onebot: (action: string, params: { [string]: any }?) -> any,
-	--- The same, as the person whose call is running. While members' calls run beside an admin's, it has a member's rights.
+	--- The same, as the person whose call is running. While members' calls run beside an admin's, it has a member's rights. It throws while different people's calls await one promise.
 	callTool: (name: string, args: { [string]: any }?) -> string,
 	--- A hash, in hex.
 	hash: (algorithm: Algorithm, text: string) -> string,

@@ -281,7 +281,7 @@ declare const vicky: {
   llm(prompt: string, options?: LlmOptions): Promise<string>;
   /** Runs a OneBot action, and gives its `data`. */
   onebot(action: string, params?: Record<string, any>): Promise<any>;
-  /** The same, as the person whose call is running. While members' calls run beside an admin's, it has a member's rights. */
+  /** The same, as the person whose call is running. While members' calls run beside an admin's, it has a member's rights. It throws while different people's calls await one promise. */
   callTool(name: string, args?: Record<string, any>): Promise<string>;
   /** A hash, in hex. */
   hash(algorithm: Algorithm, text: string): string;

@@ -90,6 +90,17 @@ impl ScriptsBuilder {
         self
     }
 
+    /// For a process that shares its stored data with another. `is_needed` is asked at each load
+    /// and before each timer. Once it says yes, that script only answers calls until it is loaded
+    /// again: it runs no `onLoad`, `onUnload`, timer or schedule, and its top level stores nothing.
+    pub fn standby_when<Fut>(mut self, is_needed: impl Fn() -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = bool> + Send + 'static,
+    {
+        self.services.standby = Some(Arc::new(move || is_needed().boxed()));
+        self
+    }
+
     /// Serves `vicky.onebot(action, params)`.
     pub fn onebot<Fut>(
         mut self,

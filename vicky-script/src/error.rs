@@ -30,7 +30,7 @@ pub enum ScriptErrorKind {
     Gone,
     /// Its VM ended, and not because of this call.
     Interrupted,
-    /// The function keeps failing for this person, and is not run for them for a while.
+    /// The function is not run for this person for a while, mostly because it keeps failing.
     Paused,
 }
 

@@ -60,7 +60,10 @@ pub enum Trouble {
     NotLoaded(ScriptError),
     /// A new version failed to load, and the old one goes on.
     OldVersionStays(ScriptError),
-    /// A script kept failing, and is off until it is loaded again.
+    /// A function or a timer keeps failing, and backs off. The rest of its script goes on.
+    KeepsFailing(ScriptError),
+    /// A script is stuck on a thread, and the program starts no child process in which it could go
+    /// on. It is off until it is loaded again.
     SwitchedOff(ScriptError),
 }
 

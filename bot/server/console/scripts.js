@@ -103,7 +103,6 @@ function facts(script) {
       "div",
       "line",
       state(script),
-      script.isolated && badge(t("own process")),
       !script.trusted && badge(t("written through chat or HTTP")),
     ),
     h("h3", {}, t("Offers")),

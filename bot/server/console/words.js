@@ -89,7 +89,6 @@ const CHINESE = {
   off: "已停用",
   "New script": "新建脚本",
   "There are no scripts yet.": "还没有脚本。",
-  "own process": "独立进程",
   "written through chat or HTTP": "通过聊天或 HTTP 写入",
   Offers: "提供",
   none: "无",

@@ -1,4 +1,4 @@
-//! `vicky script new` and `vicky test`
+//! `vicky script` and `vicky test`
 
 use std::{
     path::{Path, PathBuf},
@@ -9,9 +9,14 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use tokio::task::spawn_blocking;
 use vicky_core::Agent;
-use vicky_script::{Folder, ScriptLanguage, Source, first_script, read_transcript};
+use vicky_script::{Folder, ScriptLanguage, Scripts, Source, first_script, read_transcript};
 
-use crate::{config::Loaded, script_host, starter, terminal::Screen};
+use crate::{
+    config::Loaded,
+    logging::{Detail, Log},
+    script_host, starter,
+    terminal::Screen,
+};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Lang {
@@ -68,6 +73,33 @@ pub(super) async fn new_script(
     Ok(ExitCode::SUCCESS)
 }
 
+/// A host with the operator's limits, and with no model, network or stored data.
+fn offline_scripts(loaded: &Loaded) -> anyhow::Result<Scripts> {
+    let agent = Agent::builder(vicky_core::testing::ScriptedModel::default()).build()?;
+    Ok(script_host::builder(&agent, loaded).offline().build())
+}
+
+pub(super) async fn trust(
+    loaded: Loaded,
+    given: Vec<String>,
+    screen: &Screen,
+) -> anyhow::Result<ExitCode> {
+    let _log = Log::start(screen, Detail::Problems);
+    let names: Vec<_> = given.iter().map(|given| script_name(given)).collect();
+    let folder = Folder::new(&offline_scripts(&loaded)?, loaded.scripts_directory());
+    for (name, was_confined) in names.iter().zip(folder.trust(&names).await?) {
+        screen.line(format!("{name} is {} yours", if was_confined { "now" } else { "already" }));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A shell completes a script's name to its file, or to its folder with a slash.
+fn script_name(given: &str) -> &str {
+    let file = given.trim_end_matches(std::path::is_separator);
+    let file = file.rsplit(std::path::is_separator).next().unwrap_or(file);
+    ScriptLanguage::split(file).map_or(file, |(stem, _)| stem)
+}
+
 pub(super) async fn test(
     loaded: Loaded,
     given: Vec<PathBuf>,
@@ -75,12 +107,7 @@ pub(super) async fn test(
 ) -> anyhow::Result<ExitCode> {
     let directory = loaded.scripts_directory();
     let files = spawn_blocking(move || transcripts(&directory, given)).await??;
-    let scripts = script_host::builder(
-        &Agent::builder(vicky_core::testing::ScriptedModel::default()).build()?,
-        &loaded,
-    )
-    .offline()
-    .build();
+    let scripts = offline_scripts(&loaded)?;
     let (mut passed, mut failed) = (0, 0);
     for path in files {
         let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();

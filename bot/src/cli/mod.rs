@@ -121,7 +121,7 @@ enum Command {
         /// Transcripts, or the names of scripts; default: every scripts/*.test.txt
         files: Vec<PathBuf>,
     },
-    /// Help with writing scripts
+    /// Start a script, or trust one
     #[command(subcommand)]
     Script(ScriptCommand),
     /// Look at recorded turns, or make a test of one
@@ -160,6 +160,12 @@ enum ScriptCommand {
         /// Default: ts
         #[arg(long)]
         lang: Option<authoring::Lang>,
+    },
+    /// Make confined scripts your own, with all rights; read them first
+    Trust {
+        /// The scripts' names
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
     },
 }
 
@@ -231,6 +237,9 @@ pub(crate) async fn run(
         Some(Command::Test { files }) => authoring::test(load().await?, files, screen).await,
         Some(Command::Script(ScriptCommand::New { name, lang })) => {
             authoring::new_script(load().await?, name, lang, screen).await
+        }
+        Some(Command::Script(ScriptCommand::Trust { names })) => {
+            authoring::trust(load_existing().await?, names, screen).await
         }
         Some(Command::Trace(command)) => trace::run(load().await?, command, screen).await,
         Some(Command::Memory(command)) => memory::run(load().await?, command, screen).await,

@@ -1,19 +1,21 @@
 //! Keeps scripts in step with the files of a directory.
 
-pub(crate) mod provenance;
+mod disk;
+mod lock_file;
+mod old_notes;
+mod origins;
 mod scan;
 
 use std::{
     collections::HashMap,
     io,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
 use tokio::time::Instant;
 
-pub(crate) use self::scan::Found;
+pub(crate) use self::{disk::Disk, scan::Found};
 use crate::{
     Scripts, Source,
     host::{Host, Mark},
@@ -24,6 +26,7 @@ use crate::{
 const SAVE_GRACE: Duration = Duration::from_millis(300);
 
 /// A directory of scripts: `NAME.js`, `NAME.ts`, `NAME.lua`, and folders with an `index.*`.
+/// Its file `scripts.lock` says which of them are [untrusted](Source::untrusted).
 #[derive(Debug)]
 pub struct Folder {
     scripts: Scripts,
@@ -52,8 +55,18 @@ impl Folder {
     }
 
     #[cfg(feature = "manage")]
-    pub(crate) fn host(&self) -> &Arc<Host> {
+    pub(crate) fn host(&self) -> &std::sync::Arc<Host> {
         self.scripts.host()
+    }
+
+    pub(crate) fn disk(&self) -> Disk {
+        Disk::new(self.scripts.host(), &self.path)
+    }
+
+    /// Makes these scripts the operator's from the next sync on, and says of each whether it was
+    /// confined. If the lock file is damaged, it writes one in which all others are confined.
+    pub async fn trust(&self, names: &[&str]) -> io::Result<Vec<bool>> {
+        self.disk().trust(names.iter().copied().map(str::to_owned).collect()).await
     }
 
     /// Loads what is new or changed, unloads what is gone, and waits for the loads.
@@ -83,7 +96,13 @@ impl Folder {
     async fn start_sync(&mut self, grace: Duration) -> io::Result<()> {
         let host = self.scripts.host();
         let _turn = host.folder_turn.lock().await;
-        let (mut found, advice) = read(host, &self.path).await?;
+        let (mut found, advice) = self.disk().read().await?;
+        for (name, source) in host.changed_unscanned.lock().remove(&self.path).unwrap_or_default() {
+            match source {
+                Some(source) => self.seen.insert(name, Ok(source)),
+                None => self.seen.remove(&name),
+            };
+        }
         advice
             .iter()
             .filter(|it| !self.advice.contains(it))
@@ -113,7 +132,6 @@ impl Folder {
                 Ok(source) if is_empty(source, source.entry()) => {
                     tracing::warn!(target: "script", "{} is empty, so it is not loaded", source.entry());
                 }
-                // `manage_scripts` loads a script before it writes the file.
                 Ok(source) if host.board.is_newest(source) => {}
                 Ok(source) if stays_unloaded(host, source).await => {
                     tracing::info!("{} stays unloaded, as an admin left it", source.entry());
@@ -127,14 +145,6 @@ impl Folder {
         loads.into_iter().for_each(|source| drop(self.scripts.load(source)));
         Ok(())
     }
-}
-
-pub(crate) async fn read(host: &Arc<Host>, directory: &Path) -> io::Result<(Found, Vec<String>)> {
-    let (host, directory) = (Arc::clone(host), directory.to_owned());
-    tokio::task::spawn_blocking(move || {
-        scan::scan(&directory, |name| host.settings(name).limits.source_bytes)
-    })
-    .await?
 }
 
 /// An admin's `unload` holds until the script is saved with another text.

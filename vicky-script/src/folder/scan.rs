@@ -7,7 +7,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::provenance;
 use crate::{
     ScriptError, ScriptLanguage, Source,
     source::{too_large, unusable},
@@ -37,7 +36,6 @@ pub(crate) fn scan(
                 continue;
             }
         };
-        let source = source.map(|source| provenance::attach(directory, source));
         let twin = || {
             Err(unusable(&file, format!("another file also makes a script `{name}`; rename one")))
         };

@@ -25,10 +25,12 @@ impl Access<'_> {
     pub(super) fn check_declarations(&self) -> Result<(), String> {
         let Some(granted) = self.source.granted() else { return Ok(()) };
         self.check_hooks()?;
-        self.manifest
-            .permissions
-            .beyond(granted)
-            .map_or(Ok(()), |new| Err(format!("no admin has approved its permissions {new}")))
+        let Some(new) = self.manifest.permissions.beyond(granted) else { return Ok(()) };
+        Err(format!(
+            "no admin has approved its permissions {new}; saving it through chat or the console asks \
+             for them, and `vicky script trust {}` makes it the operator's",
+            self.source.name()
+        ))
     }
 
     pub(super) fn check_hooks(&self) -> Result<(), String> {

@@ -331,6 +331,14 @@ impl Board {
             .is_some_and(|it| *it.source == *source)
     }
 
+    /// Whether the newest version of a script has loaded with other stored data than this.
+    #[cfg(feature = "manage")]
+    pub(crate) fn has_other_storage(&self, script: &str, storage: &super::StorageId) -> bool {
+        let slots = self.slots.lock();
+        let latest = slots.get(script).and_then(|slot| slot.latest.as_ref());
+        latest.and_then(|version| version.storage.get()).is_some_and(|own| own != storage)
+    }
+
     /// The newest source of each script, with the settings that it was given.
     pub(crate) fn sources(&self) -> Vec<(Arc<Source>, ScriptSettings)> {
         let slots = self.slots.lock();

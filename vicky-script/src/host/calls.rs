@@ -13,7 +13,7 @@ use tokio::{
 };
 use vicky_core::{ConversationId, Inbound, ToolContext, UserId};
 
-use super::{Version, manifest::Callee};
+use super::{Version, backoff::Cause, manifest::Callee};
 use crate::{
     ScriptError,
     protocol::{CallId, Context, Place},
@@ -61,6 +61,15 @@ pub(super) struct Call {
     pub(super) arguments: Vec<Value>,
     pub(super) deadline: Instant,
     pub(super) done: oneshot::Sender<Outcome>,
+}
+
+impl Call {
+    pub(super) fn cause(&self) -> Cause {
+        match &self.caller {
+            Some(caller) => Cause::Call(self.callee.clone(), caller.user_id().clone()),
+            None => Cause::Load,
+        }
+    }
 }
 
 /// A call that has begun.
@@ -111,6 +120,7 @@ pub(super) struct Scope {
     pub(super) call: CallId,
     /// Where that call came from; none for a load.
     pub(super) origin: Option<(ConversationId, UserId)>,
+    pub(super) cause: Cause,
     /// It has passed through a timer.
     pub(super) is_background: bool,
     /// That call ran out of time or was given up, so nothing more is done for it.
@@ -120,9 +130,9 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    pub(super) fn of(call: CallId, caller: Option<&ToolContext>) -> Self {
+    pub(super) fn of(call: CallId, caller: Option<&ToolContext>, cause: Cause) -> Self {
         let origin = caller.map(|caller| (caller.conversation().clone(), caller.user_id().clone()));
-        Self { call, origin, is_background: false, is_expired: false, is_adopted: false }
+        Self { call, origin, cause, is_background: false, is_expired: false, is_adopted: false }
     }
 }
 

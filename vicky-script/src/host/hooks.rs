@@ -10,10 +10,13 @@ use vicky_core::{
 };
 
 use super::{Host, calls::Door, manifest::Callee};
-use crate::api::HookEvent;
+use crate::{ScriptErrorKind, api::HookEvent};
 
 /// The command with which an admin manages scripts. No hook may stand in its way.
 pub(crate) const RESCUE_COMMAND: [&str; 2] = ["script", "s"];
+
+/// How often a hook starts anew when other code has killed its VM under it.
+const MAX_RERUNS: usize = 8;
 
 pub(super) struct ScriptHooks(pub(super) Weak<Host>);
 
@@ -25,7 +28,15 @@ pub(super) struct Hook {
 impl Hook {
     /// Gives none if the hook failed, which its script has logged.
     pub(super) async fn call(&self, context: &ToolContext, event: Value) -> Option<Value> {
-        let answer = self.door.call(&self.callee, context.clone(), event).await.ok();
+        let run = || self.door.call(&self.callee, context.clone(), event.clone());
+        let mut outcome = run().await;
+        for _ in 0..MAX_RERUNS {
+            match &outcome {
+                Err(error) if error.kind() == ScriptErrorKind::Interrupted => outcome = run().await,
+                _ => break,
+            }
+        }
+        let answer = outcome.ok();
         if let (None, Callee::Hook(event, _)) = (&answer, &self.callee) {
             self.trace(context, *event, ("failed", "出错了"));
         }

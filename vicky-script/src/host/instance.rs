@@ -12,6 +12,7 @@ use vicky_core::UserId;
 use super::{
     Host, Version,
     access::Access,
+    backoff::Cause,
     calls::{self, Call, Running, Scope, Seal},
     health::Health,
     kv::Kv,
@@ -19,6 +20,7 @@ use super::{
     outputs::TIMER_CALLS,
     ready::Ready,
     requests::Wait,
+    standby::Standby,
     timers::{Fired, Timers},
     waits::Waits,
 };
@@ -44,6 +46,7 @@ pub(super) struct Instance<'a> {
     pub(super) kv: Kv<'a>,
     /// Until then the version before it runs the schedules.
     pub(super) is_live: bool,
+    pub(super) standby: Option<Standby>,
     /// Whether it has read anything from outside, or served more than one person.
     pub(super) has_foreign_text: bool,
     first_user: Option<UserId>,
@@ -77,6 +80,9 @@ impl<'a> Instance<'a> {
             .is_isolated
             .then(|| host.services.child.as_ref().ok_or_else(no_child))
             .transpose()?;
+        // The name may pass to another script while this one still runs. If the store is down, the
+        // first use of the storage asks again, and reports that.
+        version.storage(&*host.services.store).await.ok();
         let mut instance = Self {
             host,
             version,
@@ -85,8 +91,9 @@ impl<'a> Instance<'a> {
             calls: HashMap::new(),
             timers: Timers::new(settings.zone.clone()),
             waits: Waits::default(),
-            kv: Kv::new(&*host.services.store, source.name(), settings.limits.stored_bytes),
+            kv: Kv::new(&*host.services.store, version),
             is_live: false,
+            standby: None,
             has_foreign_text: false,
             first_user: None,
             vm: Vm::new(source.entry(), child)?,
@@ -111,7 +118,8 @@ impl<'a> Instance<'a> {
 
     /// Runs the top level, `onLoad` or `onUnload` to its end, if the script has it.
     pub(super) async fn run(&mut self, callee: Callee) -> Result<(), ScriptError> {
-        if callee != Callee::TopLevel && self.manifest.function(&callee).is_none() {
+        let is_missing = callee != Callee::TopLevel && self.manifest.function(&callee).is_none();
+        if is_missing || self.skips(&callee).await {
             return Ok(());
         }
         let (done, outcome) = oneshot::channel();
@@ -136,13 +144,18 @@ impl<'a> Instance<'a> {
 
     pub(super) async fn begin(&mut self, mut call: Call) -> Result<(), ScriptError> {
         self.last_call += 1;
-        let id = self.last_call;
+        let (id, cause) = (self.last_call, call.cause());
         let action = match self.manifest.function(&call.callee) {
             _ if call.done.is_closed() => return Ok(()),
             // It has waited behind others for all its time, and running it would only add to the backlog.
             _ if call.deadline <= Instant::now() => {
-                self.calls.insert(id, Running::new(call));
-                self.expire(id).await;
+                let error = self.version.too_slow("the call", self.version.settings.limits.call);
+                self.note_last_failure(&error);
+                call.done.send(Err(error)).ok();
+                return Ok(());
+            }
+            _ if let Some(refusal) = self.refusal(&call, &cause) => {
+                call.done.send(refusal).ok();
                 return Ok(());
             }
             _ if self.calls.len() >= MAX_RUNNING_CALLS => {
@@ -164,7 +177,7 @@ impl<'a> Instance<'a> {
                 Action::Deliver(Delivery::Call { call: id, function, context, arguments })
             }
         };
-        let scope = Scope::of(id, call.caller.as_ref());
+        let scope = Scope::of(id, call.caller.as_ref(), cause);
         if let Some((_, user)) = &scope.origin {
             self.has_foreign_text |= self.first_user.get_or_insert_with(|| user.clone()) != user;
         }
@@ -186,10 +199,14 @@ impl<'a> Instance<'a> {
     /// Returns when [`Instance::work`] has something to do. It may be cancelled.
     pub(super) async fn wait_for_work(&mut self) {
         let rest = self.health.rest_until();
-        let is_ready =
-            self.ready.any(|scope| rest.is_none() || self.calls.contains_key(&scope.call));
-        let timer = self.timers.next_due().map(|due| rest.map_or(due, |rest| rest.max(due)));
-        let due = self.calls.values().map(Running::deadline).chain(timer).chain(rest).min();
+        let paused_until = |scope: &Scope| paused_until(scope, &self.calls, self.health);
+        let ready_at = |scope: &Scope| {
+            rest.filter(|_| !self.calls.contains_key(&scope.call)).max(paused_until(scope))
+        };
+        let is_ready = self.ready.scopes().any(|scope| ready_at(scope).is_none());
+        let delivery = self.ready.scopes().filter_map(ready_at).min();
+        let timer = self.timers.next_due(paused_until).and_then(|due| Some(due).max(rest));
+        let due = self.calls.values().map(Running::deadline).chain(timer).chain(delivery).min();
         let a_caller_left = poll_fn(|context| {
             match self.calls.values_mut().any(|it| it.call.done.poll_closed(context).is_ready()) {
                 true => Poll::Ready(()),
@@ -218,15 +235,22 @@ impl<'a> Instance<'a> {
         let over: Vec<_> =
             self.calls.iter().filter(|(_, running)| is_over(running)).map(|(id, _)| *id).collect();
         for call in over {
-            self.expire(call).await;
+            self.expire(call);
         }
+        self.end_timers_on_standby().await;
         let is_rested = self.health.rest_until().is_none();
-        if let Some((scope, delivery)) =
-            self.ready.take(|scope| is_rested || self.calls.contains_key(&scope.call))
-        {
+        let ready = self.ready.take(|scope| {
+            self.calls.contains_key(&scope.call)
+                || (is_rested && paused_until(scope, &self.calls, self.health).is_none())
+        });
+        if let Some((scope, delivery)) = ready {
             self.step(&scope, Action::Deliver(delivery)).await?;
         }
-        match is_rested.then(|| self.timers.pop_due(now)).flatten() {
+        let may_run = |scope: &Scope| {
+            let is_left_out = self.standby.is_some() && !self.calls.contains_key(&scope.call);
+            is_rested && !is_left_out && paused_until(scope, &self.calls, self.health).is_none()
+        };
+        match self.timers.pop_due(now, may_run) {
             Some(Fired { function, scope, is_last, tick }) if self.is_live || tick.is_none() => {
                 if let Some(tick) = tick
                     && !self.host.wins_tick(self.version.source.name(), &tick).await
@@ -264,38 +288,37 @@ impl<'a> Instance<'a> {
     }
 
     /// What the call waits for fails, so that its promises settle and its `finally` blocks run.
-    async fn expire(&mut self, call: CallId) {
+    fn expire(&mut self, call: CallId) {
+        let Some(Running { call: running, .. }) = self.calls.get(&call) else { return };
         let limits = self.version.settings.limits;
-        let error = match self
-            .calls
-            .get(&call)
-            .map(|running| (&running.call.callee, running.call.done.is_closed()))
-        {
-            Some((_, true)) => self.version.error(ScriptErrorKind::Gone, "the call was given up"),
-            Some((Callee::TopLevel, _)) => self.version.too_slow("its top level", limits.load),
-            Some((Callee::OnLoad, _)) => self.version.too_slow("onLoad", limits.load),
-            Some((Callee::OnUnload, _)) => self.version.too_slow("onUnload", limits.load),
+        let error = match running.callee {
+            _ if running.done.is_closed() => {
+                self.version.error(ScriptErrorKind::Gone, "the call was given up")
+            }
+            Callee::TopLevel => self.version.too_slow("its top level", limits.load),
+            Callee::OnLoad => self.version.too_slow("onLoad", limits.load),
+            Callee::OnUnload => self.version.too_slow("onUnload", limits.load),
             _ => self.version.too_slow("the call", limits.call),
         };
-        let expired = Scope { is_expired: true, ..Scope::of(call, None) };
+        let expired = Scope { is_expired: true, ..Scope::of(call, None, running.cause()) };
         self.refusals_left = REFUSALS_AFTER_EXPIRY;
         self.ready
-            .scopes()
+            .scopes_mut()
             .filter(|scope| scope.call == call)
             .for_each(|scope| *scope = expired.clone());
-        for waiting in self.waits.cancel_where(|scope| scope.call == call) {
+        for waiting in self.waits.cancel_where(|waiting| waiting.scope.call == call) {
             self.answer(expired.clone(), waiting.request, Err(error.message().to_owned()));
         }
         let functions = self.timers.expire(&expired);
         self.forget(expired, Vec::new(), functions);
-        self.finish(call, Err(error)).await;
+        self.finish(call, Err(error));
     }
 
     /// Stops all that no running call has set going. The VM is about to go, and is not told.
     pub(super) fn stop_background(&mut self) {
         let is_stray = |scope: &Scope| !self.calls.contains_key(&scope.call);
         self.timers.cancel_where(is_stray);
-        self.waits.cancel_where(is_stray);
+        self.waits.cancel_where(|waiting| is_stray(&waiting.scope));
         while self.ready.take(is_stray).is_some() {}
         self.is_retiring = true;
     }
@@ -317,9 +340,20 @@ impl<'a> Instance<'a> {
             self.health.note_background_work(started);
         }
         let Some(death) = step.death else { return Ok(()) };
-        for (_, running) in self.calls.drain() {
-            running.call.done.send(Err(death.clone())).ok();
-        }
+        self.note_death(scope, &death);
         Err(death)
     }
+}
+
+/// Until when the script's own background work waits, because it keeps killing the VM. A person's
+/// pause only refuses their next calls, since others may rely on what the earlier ones started.
+fn paused_until(
+    scope: &Scope,
+    calls: &HashMap<CallId, Running>,
+    health: &Health,
+) -> Option<Instant> {
+    if matches!(scope.cause, Cause::Call(..)) || calls.contains_key(&scope.call) {
+        return None;
+    }
+    health.backoff.paused_until(&scope.cause)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Number, Value, json};
 use vicky_core::{StateStore, StoreError};
 
+use super::Version;
 use crate::protocol::KvRequest;
 
 /// Other nodes write too.
@@ -14,7 +15,7 @@ const BYTES_PER_ENTRY: usize = 32;
 
 pub(super) struct Kv<'a> {
     store: &'a dyn StateStore,
-    namespace: String,
+    version: &'a Version,
     quota: usize,
     /// Counted at the first write, and kept up from there.
     used: Option<(usize, Instant)>,
@@ -29,35 +30,37 @@ fn parse(text: &str) -> Value {
 }
 
 /// The cause is for the operator.
-fn failed(error: StoreError) -> String {
+pub(super) fn failed(error: StoreError) -> String {
     tracing::error!("a script's storage failed: {error}");
     "the storage failed".to_owned()
 }
 
 impl<'a> Kv<'a> {
-    pub(super) fn new(store: &'a dyn StateStore, script: &str, quota: usize) -> Self {
-        Self { store, namespace: format!("script/{script}"), quota, used: None }
+    pub(super) fn new(store: &'a dyn StateStore, version: &'a Version) -> Self {
+        Self { store, version, quota: version.settings.limits.stored_bytes, used: None }
     }
 
     pub(super) async fn serve(&mut self, request: KvRequest) -> Result<Value, String> {
+        let storage = self.version.storage(self.store).await.map_err(failed)?;
+        let namespace = &storage.namespace(self.version.source.name());
         match request {
             KvRequest::Get(key) => Ok(self
                 .store
-                .get(&self.namespace, &key)
+                .get(namespace, &key)
                 .await
                 .map_err(failed)?
                 .as_deref()
                 .map(parse)
                 .into()),
             KvRequest::List(prefix) => {
-                let entries = self.store.list(&self.namespace, &prefix).await.map_err(failed)?;
+                let entries = self.store.list(namespace, &prefix).await.map_err(failed)?;
                 Ok(entries
                     .iter()
                     .map(|(key, value)| json!({ "key": key, "value": parse(value) }))
                     .collect())
             }
             KvRequest::Set(key, value) => {
-                self.change(&key, |_| Ok(value.clone())).await.map(|_| Value::Null)
+                self.change(namespace, &key, |_| Ok(value.clone())).await.map(|_| Value::Null)
             }
             KvRequest::Add(key, amount) => {
                 let add = |old: Option<&str>| {
@@ -70,7 +73,7 @@ impl<'a> Kv<'a> {
                         .map(Value::from)
                         .ok_or("the sum is too large".to_owned())
                 };
-                self.change(&key, add).await
+                self.change(namespace, &key, add).await
             }
         }
     }
@@ -78,6 +81,7 @@ impl<'a> Kv<'a> {
     /// An older version of the script, or another process, may write at the same time.
     async fn change(
         &mut self,
+        namespace: &str,
         key: &str,
         change: impl Fn(Option<&str>) -> Result<Value, String>,
     ) -> Result<Value, String> {
@@ -85,7 +89,7 @@ impl<'a> Kv<'a> {
         {
             Some(known) => known,
             None => {
-                let entries = self.store.list(&self.namespace, "").await.map_err(failed)?;
+                let entries = self.store.list(namespace, "").await.map_err(failed)?;
                 *self.used.insert((
                     entries.iter().map(|(key, value)| weight(key, Some(value))).sum(),
                     Instant::now(),
@@ -93,7 +97,7 @@ impl<'a> Kv<'a> {
             }
         };
         loop {
-            let old = self.store.get(&self.namespace, key).await.map_err(failed)?;
+            let old = self.store.get(namespace, key).await.map_err(failed)?;
             let value = change(old.as_deref())?;
             let new = (!value.is_null()).then(|| value.to_string());
             let after =
@@ -103,7 +107,7 @@ impl<'a> Kv<'a> {
             }
             if self
                 .store
-                .swap(&self.namespace, key, old.as_deref(), new.as_deref())
+                .swap(namespace, key, old.as_deref(), new.as_deref())
                 .await
                 .map_err(failed)?
             {

@@ -1,11 +1,12 @@
 //! The life of one version: load, serve, restart after a death, and unload.
 
-use std::{pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Host, Mark, Version,
+    backoff::AFTER_FAILED_RESTARTS,
     calls::{Call, Door},
     health::Health,
     instance::Instance,
@@ -14,13 +15,6 @@ use super::{
 use crate::{ScriptError, ScriptErrorKind, Trouble};
 
 const MAILBOX_LENGTH: usize = 256;
-
-enum Stop {
-    Unloaded,
-    /// The VM is gone, and a new one may do better.
-    Died(ScriptError),
-    KeepsFailing(ScriptError),
-}
 
 struct Life {
     host: Arc<Host>,
@@ -37,7 +31,7 @@ pub(crate) async fn describe(
     source: crate::Source,
 ) -> Result<super::Manifest, ScriptError> {
     let version = host.version(Arc::new(source), true);
-    let mut health = Health::recall(&*host.services.store, &version).await;
+    let mut health = Health::recall(host, &version).await;
     let instance = Instance::start(host, &version, &mut health).await?;
     instance
         .access()
@@ -55,43 +49,44 @@ pub(super) async fn run(
     let (mailbox, inbox) = mpsc::channel(MAILBOX_LENGTH);
     let door = Some(Door { version: Arc::clone(&version), mailbox });
     let mut life = Life { host: Arc::clone(&host), version: Arc::clone(&version), door, inbox };
-    let mut health = Health::recall(&*host.services.store, &version).await;
-    let mut report = Some(report);
-    let reason = loop {
+    let mut health = Health::recall(&host, &version).await;
+    let (mut report, mut failed_restarts) = (Some(report), 0);
+    loop {
         let loaded =
             version.retired.run_until_cancelled(life.load(&host, &version, &mut health)).await;
         let loaded = loaded.unwrap_or_else(|| Err(version.gone()));
-        life.isolate_after(loaded.as_ref().err()).await;
+        let has_loaded = loaded.is_ok();
         if let Some(report) = report.take() {
+            if let Err(error) = &loaded {
+                life.isolate_after(error).await;
+            }
             life.announce(loaded.as_ref());
             report.send(loaded.as_ref().map(drop).map_err(Clone::clone)).ok();
-            if loaded.is_err() {
+            if !has_loaded {
                 return;
             }
         }
-        let stop = match loaded {
+        let ended = match loaded {
             Ok(instance) => life.serve(instance).await,
-            Err(error) => Stop::KeepsFailing(error),
+            Err(error) => Err(error),
         };
-        if let Stop::Died(death) = &stop {
-            health.is_isolated |= life.isolate_after(Some(death)).await;
+        let Err(death) = ended else { return };
+        health.is_isolated |= life.isolate_after(&death).await;
+        if version.retired.is_cancelled() {
+            return tracing::debug!("an old version ended early: {death}");
         }
-        match stop {
-            Stop::Died(death) | Stop::KeepsFailing(death) if version.retired.is_cancelled() => {
-                return tracing::debug!("an old version ended early: {death}");
-            }
-            Stop::Died(death)
-                if health.restarts.spend()
-                    && (!health.is_isolated || host.services.child.is_some()) =>
-            {
-                tracing::warn!("restarting the script: {}", death.detailed());
-            }
-            Stop::Died(reason) | Stop::KeepsFailing(reason) => break reason,
-            Stop::Unloaded => return,
+        // Each further attempt could leave another thread running.
+        if health.is_isolated && host.services.child.is_none() {
+            host.board.switch_off(&version, death.clone());
+            return host.report(Trouble::SwitchedOff(death));
         }
-    };
-    host.board.switch_off(&version, reason.clone());
-    host.report(Trouble::SwitchedOff(reason));
+        tracing::warn!("restarting the script: {}", death.detailed());
+        failed_restarts = if has_loaded { 0 } else { failed_restarts + 1 };
+        if let Some(pause) = AFTER_FAILED_RESTARTS.after(failed_restarts) {
+            health.report_once(&host, Some(&Callee::OnLoad), &death);
+            life.refuse_calls_for(pause, death).await;
+        }
+    }
 }
 
 impl Life {
@@ -120,14 +115,24 @@ impl Life {
     }
 
     /// A script that has once ignored its interrupt never gets a thread again.
-    async fn isolate_after(&self, error: Option<&ScriptError>) -> bool {
-        let ran_away = error.is_some_and(|error| error.kind() == ScriptErrorKind::Runaway);
-        if ran_away {
-            Mark::Isolated
-                .set(&*self.host.services.store, self.version.source.name(), Some(""))
-                .await;
+    async fn isolate_after(&self, error: &ScriptError) -> bool {
+        let Version { source, settings, .. } = &*self.version;
+        let ran_away = error.kind() == ScriptErrorKind::Runaway;
+        if ran_away && !settings.isolate && source.granted().is_none() {
+            Mark::Isolated.set(&*self.host.services.store, source.name(), Some("")).await;
         }
         ran_away
+    }
+
+    /// Between two attempts to restart, callers hear at once why there is no VM.
+    async fn refuse_calls_for(&mut self, pause: Duration, reason: ScriptError) {
+        *self.version.last_failure.lock() = Some(reason.clone());
+        let refuse = async {
+            while let Some(call) = self.inbox.recv().await {
+                call.done.send(Err(reason.clone())).ok();
+            }
+        };
+        self.version.retired.run_until_cancelled(tokio::time::timeout(pause, refuse)).await;
     }
 
     fn publish(&self, instance: &mut Instance<'_>) -> Result<(), ScriptError> {
@@ -164,25 +169,23 @@ impl Life {
         }
     }
 
-    async fn serve(&mut self, mut instance: Instance<'_>) -> Stop {
-        let stop = match self.serve_calls(&mut instance).await {
-            Err(death) => return Stop::Died(death),
-            Ok(()) => instance.health.last_straw.take().map_or(Stop::Unloaded, Stop::KeepsFailing),
-        };
+    /// Gives an error if the VM dies before the version is unloaded.
+    async fn serve(&mut self, mut instance: Instance<'_>) -> Result<(), ScriptError> {
+        self.serve_calls(&mut instance).await?;
         instance.calls.clear();
         instance.stop_background();
         if let Err(error) = instance.run(Callee::OnUnload).await {
             tracing::warn!("onUnload failed: {}", error.detailed());
-            self.isolate_after(Some(&error)).await;
+            self.isolate_after(&error).await;
         }
-        stop
+        Ok(())
     }
 
-    /// Returns when the version is retired and its last call is over, or when it keeps failing.
+    /// Returns when the version is retired and its last call is over.
     async fn serve_calls(&mut self, instance: &mut Instance<'_>) -> Result<(), ScriptError> {
         let mut has_callers = true;
         let mut retired = pin!(self.version.retired.cancelled());
-        while (has_callers || !instance.calls.is_empty()) && instance.health.last_straw.is_none() {
+        while has_callers || !instance.calls.is_empty() {
             let is_retired = self.door.is_none();
             tokio::select! {
                 () = &mut retired, if !is_retired => self.door = None,

@@ -22,18 +22,6 @@ pub(crate) enum Callee {
     TopLevel,
 }
 
-impl Callee {
-    /// A name that may be stored, for the functions that people's input reaches.
-    pub(super) fn label(&self) -> Option<String> {
-        match self {
-            Self::Tool(name) => Some(name.to_string()),
-            Self::Command(name) => Some(format!("/{name}")),
-            Self::Hook(event, position) => Some(format!("{}#{position}", event.name())),
-            Self::OnLoad | Self::OnUnload | Self::TopLevel => None,
-        }
-    }
-}
-
 /// Something that the agent or the operator gets to see.
 #[derive(Clone)]
 pub(crate) enum Offer {
@@ -45,7 +33,8 @@ pub(crate) enum Offer {
 impl std::fmt::Display for Offer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Tool(callee, _) => f.write_str(&callee.label().unwrap_or_default()),
+            Self::Tool(Callee::Command(name), _) => write!(f, "/{name}"),
+            Self::Tool(_, spec) => f.write_str(&spec.name),
             Self::Hook(event, _) => write!(f, "on:{}", event.name()),
             Self::Mode(mode) => write!(f, "mode:{}", mode.name),
         }

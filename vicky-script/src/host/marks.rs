@@ -6,12 +6,10 @@ const NAMESPACE: &str = "scripts";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
-    /// It once ignored its interrupt.
+    /// The script once ignored its interrupt while it ran on a thread.
     Isolated,
     /// An admin unloaded it. The value is the text's fingerprint, so a new save loads.
     Unloaded,
-    /// That fingerprint, then each function that has succeeded, a line each.
-    Worked,
 }
 
 /// A mark is never worth failing a script for, so faults are only logged.
@@ -20,7 +18,6 @@ impl Mark {
         let kind = match self {
             Self::Isolated => "isolated",
             Self::Unloaded => "unloaded",
-            Self::Worked => "worked",
         };
         format!("{kind}/{script}")
     }

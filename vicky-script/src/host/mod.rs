@@ -1,9 +1,11 @@
 //! The host's side of all scripts. Each version of a script is one task, which owns all its effects.
 
 mod access;
+mod backoff;
 mod board;
 mod budget;
 mod calls;
+mod failures;
 mod files;
 mod health;
 mod hooks;
@@ -18,12 +20,16 @@ mod ready;
 mod requests;
 pub(crate) mod services;
 pub(crate) mod simulation;
+mod standby;
+mod storage;
 mod timers;
 mod tools;
 mod waits;
 
 use std::{
+    collections::HashMap,
     fmt::Display,
+    path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
@@ -31,11 +37,15 @@ use std::{
 use chrono::Utc;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{
+    sync::{OnceCell, oneshot},
+    time::Instant,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use vicky_core::{Agent, ConversationId, Event, Hooks, Inbound, ToolContext};
+use vicky_core::{
+    Agent, ConversationId, Event, Hooks, Inbound, StateStore, StoreError, ToolContext,
+};
 
-pub(crate) use self::marks::Mark;
 use self::{
     board::Board,
     budget::Budget,
@@ -46,6 +56,7 @@ use self::{
 #[cfg(feature = "manage")]
 pub(crate) use self::{hooks::RESCUE_COMMAND, lifecycle::describe, manifest::Manifest};
 pub use self::{log::LogLine, tools::script_of};
+pub(crate) use self::{marks::Mark, storage::StorageId};
 use crate::{ScriptError, ScriptErrorKind, ScriptSettings, Source, Trouble, api::HookEvent};
 
 /// An editor that saves on each keystroke must not flood the admins.
@@ -65,6 +76,9 @@ pub(crate) struct Host {
     /// Held from reading the folder until acting on it. An edit loads a script before it writes
     /// the file, and a scan in between would put the old text back.
     pub(crate) folder_turn: tokio::sync::Mutex<()>,
+    /// For each directory, the scripts that were loaded or removed since its last scan, and not by
+    /// a scan. The next one must know of them to notice that such a file has changed or gone again.
+    pub(crate) changed_unscanned: Mutex<HashMap<PathBuf, HashMap<String, Option<Source>>>>,
     hooks: Arc<dyn Hooks>,
     troubles: Mutex<Budget>,
     tasks: TaskTracker,
@@ -78,6 +92,7 @@ pub(crate) struct Version {
     pub(crate) settings: ScriptSettings,
     /// It is in no file yet. Whoever tries it hears of a failure, and nobody else.
     is_trial: bool,
+    storage: OnceCell<StorageId>,
     /// The latest error of one of its calls, hooks or timers.
     last_failure: Mutex<Option<ScriptError>>,
     has_intervened: AtomicBool,
@@ -88,6 +103,11 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    /// A version keeps the storage that its name had when it was first asked.
+    async fn storage(&self, store: &dyn StateStore) -> Result<&StorageId, StoreError> {
+        self.storage.get_or_try_init(|| StorageId::of(store, self.source.name())).await
+    }
+
     fn error(&self, kind: ScriptErrorKind, message: impl Display) -> ScriptError {
         ScriptError::new(kind, self.source.entry(), message)
     }
@@ -110,6 +130,7 @@ impl Host {
         let host = Arc::new_cyclic(|host| Self {
             board: Board::new(agent.registry().clone()),
             folder_turn: Default::default(),
+            changed_unscanned: Mutex::default(),
             log: Default::default(),
             agent,
             services,
@@ -155,6 +176,7 @@ impl Host {
             source,
             settings,
             is_trial,
+            storage: OnceCell::new(),
             last_failure: Mutex::default(),
             has_intervened: false.into(),
             retired,
@@ -183,6 +205,18 @@ impl Host {
         Some(version)
     }
 
+    /// Has the next scan of `directory` take `source` for what it last saw under that name.
+    #[cfg(feature = "manage")]
+    pub(crate) fn note_change(
+        &self,
+        directory: &std::path::Path,
+        name: &str,
+        source: Option<&Source>,
+    ) {
+        let mut changed = self.changed_unscanned.lock();
+        changed.entry(directory.to_owned()).or_default().insert(name.to_owned(), source.cloned());
+    }
+
     /// Tries again the scripts that failed only because of the one named `changed`.
     fn load_those_blocked_by(self: &Arc<Self>, changed: &str) {
         for source in self.board.take_blocked_by(changed) {
@@ -196,13 +230,16 @@ impl Host {
             Trouble::OldVersionStays(error) => {
                 tracing::error!("the old version stays: {}", error.detailed())
             }
-            Trouble::SwitchedOff(error) => tracing::error!(
-                "the script keeps failing, and is switched off: {}",
-                error.detailed()
-            ),
+            Trouble::KeepsFailing(error) => {
+                tracing::error!("a function keeps failing, and backs off: {}", error.detailed())
+            }
+            Trouble::SwitchedOff(error) => {
+                tracing::error!("the script is stuck, and is switched off: {}", error.detailed())
+            }
         }
         let (Trouble::NotLoaded(error)
         | Trouble::OldVersionStays(error)
+        | Trouble::KeepsFailing(error)
         | Trouble::SwitchedOff(error)) = &trouble;
         let top = error.file().split('/').next().unwrap_or_default();
         self.log.add(
@@ -211,7 +248,8 @@ impl Host {
             &error.detailed(),
         );
         let is_worth_telling =
-            matches!(trouble, Trouble::SwitchedOff(_)) || self.troubles.lock().spend();
+            matches!(trouble, Trouble::KeepsFailing(_) | Trouble::SwitchedOff(_))
+                || self.troubles.lock().spend();
         self.services
             .on_trouble
             .iter()

@@ -2,7 +2,6 @@
 
 use super::{
     calls::{Call, Outcome, Running, Scope},
-    health::MAX_FAILURES_IN_A_ROW,
     instance::Instance,
     manifest::Callee,
     requests::{Served, Wait},
@@ -25,7 +24,11 @@ impl Instance<'_> {
             return scope.clone();
         }
         match self.calls.keys().min() {
-            Some(call) => Scope { is_background: true, is_adopted: true, ..Scope::of(*call, None) },
+            Some(call) => Scope {
+                is_background: true,
+                is_adopted: true,
+                ..Scope::of(*call, None, scope.cause.clone())
+            },
             None => Scope { is_expired: true, ..scope.clone() },
         }
     }
@@ -41,7 +44,7 @@ impl Instance<'_> {
                 Output::Finished { call, outcome } if call >= TIMER_CALLS => {
                     self.finish_timer(Handle { id: call - TIMER_CALLS }, outcome);
                 }
-                Output::Finished { call, outcome } => self.finish(call, outcome).await,
+                Output::Finished { call, outcome } => self.finish(call, outcome),
                 Output::Stray(error) => self.report_uncaught("uncaught", &error),
                 Output::Log { level, text } => self.log(level, &text),
                 Output::CancelTimer(function) => self.timers.cancel(function),
@@ -72,12 +75,10 @@ impl Instance<'_> {
         }
     }
 
-    pub(super) async fn finish(&mut self, call: CallId, mut outcome: Outcome) {
-        let Some(Running { call: Call { callee, caller, done, .. }, .. }) =
-            self.calls.remove(&call)
-        else {
-            return;
-        };
+    pub(super) fn finish(&mut self, call: CallId, mut outcome: Outcome) {
+        let Some(Running { call, .. }) = self.calls.remove(&call) else { return };
+        let cause = call.cause();
+        let Call { callee, caller, done, .. } = call;
         if let (Callee::Command(_), Some(caller), Ok(value)) = (&callee, &caller, &outcome)
             && let Some(content) = segments(value)
         {
@@ -91,36 +92,24 @@ impl Instance<'_> {
         let error = outcome.as_ref().err().cloned();
         done.send(outcome).ok();
         match error {
-            None => self.health.note_success(&*self.host.services.store, &callee).await,
+            None => self.health.backoff.note_success(&cause),
             Some(error) if error.kind() == ScriptErrorKind::Gone => {}
             Some(error) => {
                 if let Callee::Hook(event, _) = callee {
                     self.report_uncaught(&format!("a {} hook failed", event.name()), &error);
                 } else {
-                    self.host.log.add(self.version.source.name(), true, &error.detailed());
+                    self.note_last_failure(&error);
                 }
-                *self.version.last_failure.lock() = Some(error.clone());
-                self.health.note_failure(callee, &error, self.manifest.hooks().next().is_some());
+                self.note_failed_call(&cause, &error);
             }
         }
     }
 
     fn finish_timer(&mut self, function: Handle, outcome: Outcome) {
-        if let Err(error) = &outcome {
-            self.report_uncaught("a timer or task failed", error);
-        }
-        let Some(timer) = self.timers.get_mut(function) else { return };
-        timer.failures_in_a_row = if outcome.is_ok() { 0 } else { timer.failures_in_a_row + 1 };
-        match (timer.failures_in_a_row >= MAX_FAILURES_IN_A_ROW).then(|| timer.scope.clone()) {
-            Some(Scope { origin: None, is_adopted: false, .. }) => {
-                self.health.last_straw = outcome.err()
-            }
-            // Someone's input set it going, so it alone pays.
-            Some(scope) => {
-                self.timers.cancel(function);
-                self.forget(scope, Vec::new(), vec![function]);
-            }
-            None => {}
+        let Err(error) = outcome else { return self.timers.note_success(function) };
+        self.report_uncaught("a timer or task failed", &error);
+        if self.timers.note_failure(function, self.host.now()) {
+            self.health.report_once(self.host, None, &error);
         }
     }
 

@@ -38,8 +38,8 @@ impl Ready {
         self.queue.push_back((scope, delivery, bytes));
     }
 
-    pub(super) fn any(&self, wanted: impl Fn(&Scope) -> bool) -> bool {
-        self.queue.iter().any(|(scope, ..)| wanted(scope))
+    pub(super) fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.queue.iter().map(|(scope, ..)| scope)
     }
 
     /// The oldest that is wanted.
@@ -50,7 +50,7 @@ impl Ready {
         Some((scope, delivery))
     }
 
-    pub(super) fn scopes(&mut self) -> impl Iterator<Item = &mut Scope> {
+    pub(super) fn scopes_mut(&mut self) -> impl Iterator<Item = &mut Scope> {
         self.queue.iter_mut().map(|(scope, ..)| scope)
     }
 }

@@ -6,12 +6,15 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::FutureExt;
 use serde_json::{Map, Value, json};
 use vicky_core::{
-    Content, ConversationId, Inbound, SendError, Speaker, ToolContext, TurnError, UserId,
+    Content, ConversationId, Decision, Inbound, SendError, Speaker, ToolContext, TurnError, UserId,
     net::{FetchError, FetchRequest},
 };
 
-use super::{calls::Scope, files, instance::Instance, services::Answer};
-use crate::protocol::{CallId, FileRequest, HttpRequest, KvRequest, Place, Request};
+use super::{calls::Scope, files, instance::Instance, kv, manifest::Callee, services::Answer};
+use crate::{
+    api::HookEvent,
+    protocol::{CallId, FileRequest, HttpRequest, KvRequest, Place, Request},
+};
 
 /// Someone is waiting for these, so a busy group's commands do not use up the script's sends.
 const FREE_REPLIES_PER_CALL: u32 = 10;
@@ -29,6 +32,8 @@ pub(super) enum Wait {
     Sleep,
     /// For a person, which does not count against this call.
     Prompt(CallId),
+    /// For the `beforeSend` hooks.
+    Review,
     /// Each holds a connection or a response.
     Slow,
 }
@@ -45,6 +50,9 @@ impl Instance<'_> {
         request: Request,
     ) -> Result<Served, String> {
         self.access().check(&request)?;
+        if let Some(answer) = self.answer_on_standby(scope, &request).await? {
+            return Ok(Served::Now(answer));
+        }
         self.has_foreign_text |= !matches!(
             request,
             Request::Reply { .. }
@@ -63,10 +71,15 @@ impl Instance<'_> {
         }
         let slow = match request {
             Request::Reply { place, content } => {
-                return self.reply(&place, content).map(|()| Served::Now(Value::Null));
+                return Ok(match self.reply(scope, &place, content)? {
+                    Some(review) => Served::Later(review, Wait::Review),
+                    None => Served::Now(Value::Null),
+                });
             }
             Request::Send { to, content } => {
-                self.send(&to, None, content)?;
+                if let Some(send) = self.sender(&to, None)? {
+                    send(content)?;
+                }
                 // What the script stores next may say that it has sent this.
                 if let Some(flush) = &self.host.services.flush {
                     tokio::time::timeout(FLUSH_TIMEOUT, flush()).await.ok();
@@ -75,7 +88,9 @@ impl Instance<'_> {
             }
             Request::Kv(request) => return self.kv.serve(request).await.map(Served::Now),
             Request::File(request) => return self.use_files(request).await.map(Served::Now),
-            Request::Prompt { place, content, wait } => return self.prompt(&place, content, wait),
+            Request::Prompt { place, content, wait } => {
+                return self.prompt(scope, &place, content, wait);
+            }
             Request::Sleep(span) => {
                 return Ok(Served::Later(
                     tokio::time::sleep(span).map(|()| Ok(Value::Null)).boxed(),
@@ -98,6 +113,13 @@ impl Instance<'_> {
                 self.spend_request()?;
                 let caller = match place {
                     Some(place) => self.caller_at(&place, scope)?,
+                    None if self.may_be_anothers_code(scope) => {
+                        return Err(
+                            "several people's calls await one promise, so `vicky.callTool` \
+                                    cannot tell whose this is; use `ctx.callTool`"
+                                .to_owned(),
+                        );
+                    }
                     None => self.caller(scope),
                 };
                 // Only for what follows: this call was decided on before its result.
@@ -129,6 +151,25 @@ impl Instance<'_> {
             .own_caller(scope.call, scope)
             .filter(|it| !it.speaker().is_admin() || !has_company || self.version.source.is_lua());
         own.unwrap_or_else(|| self.as_member(scope.origin.clone()))
+    }
+
+    /// A running call that waits for nothing of its own must be waiting for another's promise, and
+    /// so goes on in that other's steps.
+    fn may_be_anothers_code(&self, scope: &Scope) -> bool {
+        let has_own_wait = |call: CallId| {
+            let mut scopes =
+                self.waits.scopes().chain(self.ready.scopes()).chain(self.timers.scopes());
+            scopes.any(|scope| scope.call == call)
+        };
+        let is_another = |caller: &ToolContext| {
+            scope.origin.as_ref().is_none_or(|(conversation, user)| {
+                caller.conversation() != conversation || caller.user_id() != user
+            })
+        };
+        !self.version.source.is_lua()
+            && self.calls.iter().any(|(call, running)| {
+                running.call.caller.as_ref().is_some_and(is_another) && !has_own_wait(*call)
+            })
     }
 
     fn caller_at(&self, place: &Place, scope: &Scope) -> Result<ToolContext, String> {
@@ -169,16 +210,43 @@ impl Instance<'_> {
         Ok(caller)
     }
 
-    fn reply(&mut self, place: &Place, content: Content) -> Result<(), String> {
-        match self.running_caller(place)? {
-            Some(caller) => caller.reply(content),
-            None => self.send(&place.conversation, Some(place.user.as_str().into()), content)?,
+    /// Gives what is left to do, if hooks have to see the reply first.
+    fn reply(
+        &mut self,
+        scope: &Scope,
+        place: &Place,
+        content: Content,
+    ) -> Result<Option<Answer>, String> {
+        if let Some(caller) = self.running_caller(place)? {
+            caller.reply(content);
+            return Ok(None);
         }
-        Ok(())
+        let user = UserId::from(place.user.as_str());
+        let Some(send) = self.sender(&place.conversation, Some(user.clone()))? else {
+            return Ok(None);
+        };
+        // The agent shows the hooks what a running call says. A later reply is an answer too.
+        let is_from_review =
+            matches!(scope.cause.callee(), Some(Callee::Hook(HookEvent::BeforeSend, _)));
+        if is_from_review || !self.host.board.has_hooks(HookEvent::BeforeSend) {
+            return send(content).map(|()| None);
+        }
+        let context = self.as_member(Some((place.conversation.parse().map_err(text)?, user)));
+        let hooks = std::sync::Arc::clone(&self.host.hooks);
+        let review = async move {
+            match hooks.before_send(&context, &content).await {
+                Decision::Keep => send(content)?,
+                Decision::Change(changed) => send(changed)?,
+                _vetoed => {}
+            }
+            Ok(Value::Null)
+        };
+        Ok(Some(review.boxed()))
     }
 
     fn prompt(
         &mut self,
+        scope: &Scope,
         place: &Place,
         question: Content,
         wait: Duration,
@@ -186,40 +254,46 @@ impl Instance<'_> {
         if question.is_blank() || !self.calls.contains_key(&place.call) {
             self.access().check_listening()?;
         }
-        let next = match self.running_caller(place)? {
-            Some(caller) => caller.ask(question),
+        let (review, next) = match self.running_caller(place)? {
+            Some(caller) => (None, caller.ask(question)),
             None => {
-                self.reply(place, question)?;
-                self.host.agent.next_message(
-                    &place.conversation.parse().map_err(text)?,
-                    &place.user.as_str().into(),
-                )
+                let review = self.reply(scope, place, question)?;
+                let conversation = place.conversation.parse().map_err(text)?;
+                (review, self.host.agent.next_message(&conversation, &place.user.as_str().into()))
             }
         };
-        let answer = tokio::time::timeout(wait, next)
-            .map(|heard| Ok(heard.ok().flatten().map(|it| it.text).into()));
+        let answer = async move {
+            if let Some(review) = review {
+                review.await?;
+            }
+            let heard = tokio::time::timeout(wait, next).await;
+            Ok(heard.ok().flatten().map(|message| message.text).into())
+        };
         Ok(Served::Later(answer.boxed(), Wait::Prompt(place.call)))
     }
 
-    fn send(
+    /// Spends one of the script's sends, and gives the function that makes it. Gives none where the
+    /// script is off, since an error would cut a greeting to all groups short.
+    fn sender(
         &mut self,
         to: &str,
         answering: Option<UserId>,
-        content: Content,
-    ) -> Result<(), String> {
+    ) -> Result<Option<impl FnOnce(Content) -> Result<(), String> + use<>>, String> {
         let to = to.parse::<ConversationId>().map_err(text)?;
         if !(self.host.services.scope)(self.version.source.name(), &to) {
-            // Not an error, or a greeting to all groups would fail until the script is switched off.
             tracing::debug!(target: "script", "[{}] not sent, as it is off in {to}", self.version.source.name());
-            return Ok(());
+            return Ok(None);
         }
         self.spend_send()?;
-        let sent = match (&self.host.services.messenger, answering) {
-            (Some(messenger), Some(user)) => messenger.answer(&to, &user, content),
-            (Some(messenger), None) => messenger.send(&to, content),
-            (None, _) => Err(SendError::Unreachable(to)),
-        };
-        sent.map_err(text)
+        let messenger = self.host.services.messenger.clone();
+        Ok(Some(move |content| {
+            let sent = match (messenger, answering) {
+                (Some(messenger), Some(user)) => messenger.answer(&to, &user, content),
+                (Some(messenger), None) => messenger.send(&to, content),
+                (None, _) => Err(SendError::Unreachable(to)),
+            };
+            sent.map_err(text)
+        }))
     }
 
     fn spend_send(&mut self) -> Result<(), String> {
@@ -240,14 +314,11 @@ impl Instance<'_> {
             .ok_or_else(|| format!("a script may make {limit} requests a minute"))
     }
 
-    async fn use_files(&mut self, request: FileRequest) -> Result<Value, String> {
-        let root = self
-            .host
-            .services
-            .files
-            .as_ref()
-            .ok_or("there are no files here")?
-            .join(self.version.source.name());
+    pub(super) async fn use_files(&mut self, request: FileRequest) -> Result<Value, String> {
+        let services = &self.host.services;
+        let all = services.files.as_ref().ok_or("there are no files here")?;
+        let storage = self.version.storage(&*services.store).await.map_err(kv::failed)?;
+        let root = storage.folder(all, self.version.source.name());
         let quota = self.version.settings.limits.stored_bytes;
         tokio::task::spawn_blocking(move || files::serve(&root, quota, request))
             .await

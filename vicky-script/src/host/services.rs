@@ -16,6 +16,7 @@ pub(crate) type FlushFn = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 pub(crate) type OneBotFn = Arc<dyn Fn(String, Value) -> Answer + Send + Sync>;
 pub(crate) type HostFn = Arc<dyn Fn(ToolContext, Vec<Value>) -> Answer + Send + Sync>;
 pub(crate) type ScopeFn = Arc<dyn Fn(&str, &ConversationId) -> bool + Send + Sync>;
+pub(crate) type StandbyFn = Arc<dyn Fn() -> BoxFuture<'static, bool> + Send + Sync>;
 pub(crate) type TroubleFn = Arc<dyn Fn(&Trouble) + Send + Sync>;
 
 /// By default, nothing that has an effect outside the process.
@@ -31,6 +32,8 @@ pub(crate) struct Services {
     pub(crate) functions: BTreeMap<String, HostFn>,
     pub(crate) child: Option<ChildCommand>,
     pub(crate) on_trouble: Option<TroubleFn>,
+    /// Whether another process runs `onLoad` and the timers.
+    pub(crate) standby: Option<StandbyFn>,
     /// Whether a script takes part in a conversation.
     pub(crate) scope: ScopeFn,
     pub(crate) simulation: Option<Arc<Simulation>>,
@@ -48,6 +51,7 @@ impl Default for Services {
             functions: BTreeMap::new(),
             child: None,
             on_trouble: None,
+            standby: None,
             scope: Arc::new(|_, _| true),
             simulation: None,
         }

@@ -1,12 +1,15 @@
 //! A script's timers. They live and die with its VM.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 use vicky_core::{Crontab, Zone};
 
-use super::calls::Scope;
+use super::{
+    backoff::{AFTER_ERRORS, Cause},
+    calls::Scope,
+};
 use crate::protocol::{Handle, Schedule};
 
 /// One moment by both clocks.
@@ -16,11 +19,17 @@ pub(super) struct Moment {
     pub(super) wall: DateTime<Utc>,
 }
 
-pub(super) struct Timer {
+impl Moment {
+    fn after(self, span: Duration) -> Self {
+        Self { instant: self.instant + span, wall: self.wall + span }
+    }
+}
+
+struct Timer {
     due: Moment,
     schedule: Schedule,
-    pub(super) scope: Scope,
-    pub(super) failures_in_a_row: u32,
+    scope: Scope,
+    failures_in_a_row: u32,
 }
 
 /// By handle, so that timers which are due together fire in the order in which they were set.
@@ -66,7 +75,10 @@ impl Timers {
         scope: &Scope,
         now: Moment,
     ) {
-        let scope = Scope { is_background: true, ..scope.clone() };
+        let mut scope = Scope { is_background: true, ..scope.clone() };
+        if scope.cause == Cause::Load {
+            scope.cause = Cause::Timer(function);
+        }
         let timer = next(&schedule, now, now, &self.zone).map(|due| Timer {
             due,
             schedule,
@@ -76,8 +88,29 @@ impl Timers {
         self.timers.extend(timer.map(|timer| (function, timer)));
     }
 
-    pub(super) fn get_mut(&mut self, function: Handle) -> Option<&mut Timer> {
-        self.timers.get_mut(&function)
+    pub(super) fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.timers.values().map(|timer| &timer.scope)
+    }
+
+    pub(super) fn note_success(&mut self, function: Handle) {
+        if let Some(timer) = self.timers.get_mut(&function) {
+            timer.failures_in_a_row = 0;
+        }
+    }
+
+    /// A timer that keeps failing leaves out the ticks of a pause. Says whether this one does.
+    pub(super) fn note_failure(&mut self, function: Handle, now: Moment) -> bool {
+        let Some(timer) = self.timers.get_mut(&function) else { return false };
+        timer.failures_in_a_row = timer.failures_in_a_row.saturating_add(1);
+        let Some(pause) = AFTER_ERRORS.after(timer.failures_in_a_row) else { return false };
+        let end = now.after(pause);
+        if timer.due.instant < end.instant {
+            timer.due = match timer.schedule {
+                Schedule::Cron(_) => next(&timer.schedule, end, end, &self.zone).unwrap_or(end),
+                Schedule::Once(_) | Schedule::Every(_) => end,
+            };
+        }
+        true
     }
 
     pub(super) fn cancel(&mut self, function: Handle) {
@@ -103,12 +136,24 @@ impl Timers {
         self.timers.extract_if(.., repeats).map(|(function, _)| function).collect()
     }
 
-    pub(super) fn next_due(&self) -> Option<Instant> {
-        self.timers.values().map(|timer| timer.due.instant).min()
+    /// `paused_until` gives the time before which a scope must not run, if there is one.
+    pub(super) fn next_due(
+        &self,
+        paused_until: impl Fn(&Scope) -> Option<Instant>,
+    ) -> Option<Instant> {
+        let due = |timer: &Timer| Some(timer.due.instant).max(paused_until(&timer.scope));
+        self.timers.values().filter_map(due).min()
     }
 
-    pub(super) fn pop_due(&mut self, now: Moment) -> Option<Fired> {
-        let due = self.timers.iter_mut().filter(|(_, timer)| timer.due.instant <= now.instant);
+    pub(super) fn pop_due(
+        &mut self,
+        now: Moment,
+        may_run: impl Fn(&Scope) -> bool,
+    ) -> Option<Fired> {
+        let due = self
+            .timers
+            .iter_mut()
+            .filter(|(_, timer)| timer.due.instant <= now.instant && may_run(&timer.scope));
         let (&function, timer) = due.min_by_key(|(_, timer)| timer.due.instant)?;
         let tick = match &timer.schedule {
             Schedule::Cron(text) => Some(format!("{text} {}", timer.due.wall.timestamp())),

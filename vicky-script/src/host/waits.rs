@@ -31,8 +31,12 @@ impl Waits {
         self.waiting.values().filter(|waiting| waiting.wait == wait).count()
     }
 
-    pub(super) fn cancel_where(&mut self, unwanted: impl Fn(&Scope) -> bool) -> Vec<Waiting> {
-        let cancelled = self.waiting.extract_if(|_, waiting| unwanted(&waiting.scope));
+    pub(super) fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.waiting.values().map(|waiting| &waiting.scope)
+    }
+
+    pub(super) fn cancel_where(&mut self, unwanted: impl Fn(&Waiting) -> bool) -> Vec<Waiting> {
+        let cancelled = self.waiting.extract_if(|_, waiting| unwanted(waiting));
         cancelled.map(|(_, waiting)| waiting).inspect(|waiting| waiting.task.abort()).collect()
     }
 

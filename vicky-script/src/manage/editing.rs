@@ -1,16 +1,14 @@
 //! The actions that change files, or what runs.
 
-use std::{
-    fs,
-    io::{self, Write},
-    path::Path,
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use vicky_core::{ToolError, ToolResult};
 
 use super::{Action, Desk, history, refusal, sharing::Edit};
-use crate::{ScriptError, ScriptErrorKind, ScriptLanguage, Source, folder::provenance, host::Mark};
+use crate::{
+    ScriptError, ScriptErrorKind, ScriptLanguage, Source,
+    host::{Mark, StorageId},
+};
 
 impl Desk<'_> {
     /// The script that `name` and `content` give.
@@ -43,6 +41,15 @@ impl Desk<'_> {
         Ok(source.map_err(refusal)?.untrusted(self.given.grant.clone()))
     }
 
+    /// An update keeps the script's stored data. A new script gets none of an earlier one's.
+    pub(super) async fn storage_for_draft(&self) -> Result<StorageId, ToolError> {
+        let (name, storage) = (self.name()?, self.storage().await?);
+        let is_anothers = !self.found.contains_key(name)
+            && (!self.revisions().await?.is_empty()
+                || storage.has_data(&self.host.services, name).await.map_err(refusal)?);
+        Ok(if is_anothers { StorageId::unused() } else { storage })
+    }
+
     fn single_file<'s>(&self, source: &'s Source) -> Result<&'s str, ToolError> {
         Some(source.entry()).filter(|entry| !entry.contains('/')).ok_or_else(|| {
             self.refuse(
@@ -59,44 +66,72 @@ impl Desk<'_> {
         }
         let current = self.source()?;
         let file = self.single_file(current)?.to_owned();
-        history::keep(&*self.host.services.store, current, "operator").await.map_err(refusal)?;
+        let storage = self.storage().await?;
+        history::keep(&*self.host.services.store, current, &storage, "operator")
+            .await
+            .map_err(refusal)?;
         Ok(Some(file))
     }
 
-    /// It loads first, so that a file which cannot run is never there to meet a restart.
-    pub(super) async fn save(&self, source: Source) -> Result<ToolResult, ToolError> {
-        let (name, store) = (source.name(), &*self.host.services.store);
+    /// Makes `source` the script of its name, with that stored data.
+    pub(super) async fn save(
+        &self,
+        source: Source,
+        storage: StorageId,
+    ) -> Result<ToolResult, ToolError> {
+        let (name, services) = (source.name(), &self.host.services);
+        let store = &*services.store;
         // A save that cannot be recorded must change nothing.
         history::read(store, name).await.map_err(refusal)?;
-        let old_file = self.keep_current().await?;
-        if self.given.auto_load {
-            self.start(&source, true).await.map_err(|error| self.not_saved(&error))?;
-        }
-        Mark::Unloaded
-            .set(store, name, (!self.given.auto_load).then(|| source.fingerprint()).as_deref())
-            .await;
-        let (directory, written) = (self.directory.to_owned(), source.clone());
-        let written =
-            tokio::task::spawn_blocking(move || write(&directory, &written, old_file.as_deref()))
-                .await;
-        if let Err(error) = written.map_err(io::Error::from).flatten() {
-            match self.source() {
-                Ok(old) => drop(self.start(old, false).await),
-                Err(_) => drop(self.host.unload(name)),
+        let (old_file, old_storage) = (self.keep_current().await?, self.storage().await?);
+        storage.give_to(store, name).await.map_err(refusal)?;
+        if let Err(error) = self.load_and_write(&source, old_file.as_deref()).await {
+            old_storage.give_to(store, name).await.map_err(refusal)?;
+            if self.host.board.is_running(&source) {
+                match self.source() {
+                    Ok(old) => drop(self.start(old, false).await),
+                    Err(_) => drop(self.host.unload(name)),
+                }
             }
-            return Err(refusal(format!(
-                "{} {}: {error}",
-                self.pick("cannot write", "无法写入"),
-                source.entry()
-            )));
+            return Err(error);
         }
-        history::keep(store, &source, self.context.user_id().as_str()).await.map_err(refusal)?;
+        self.host.note_change(self.directory, name, Some(&source));
+        let by = self.context.user_id().as_str();
+        history::keep(store, &source, &storage, by).await.map_err(refusal)?;
+        history::prune(services, name).await.map_err(refusal)?;
         self.share(name, Edit::Saved(&source)).await.map_err(refusal)?;
         if !self.given.auto_load {
             self.host.unload(name);
             return Ok(self.done(source.entry(), "saved, and not loaded", "已保存，未加载"));
         }
         Ok(self.live(&source))
+    }
+
+    /// Loading comes first, so that a file which cannot run is never there to meet a restart.
+    async fn load_and_write(
+        &self,
+        source: &Source,
+        old_file: Option<&str>,
+    ) -> Result<(), ToolError> {
+        if self.given.auto_load {
+            self.start(source, true).await.map_err(|error| self.not_saved(&error))?;
+        }
+        let unloaded = (!self.given.auto_load).then(|| source.fingerprint());
+        Mark::Unloaded.set(&*self.host.services.store, source.name(), unloaded.as_deref()).await;
+        self.disk().save(source, old_file).await.map_err(|error| {
+            refusal(format!(
+                "{} {}: {error}",
+                self.pick("cannot write", "无法写入"),
+                source.entry()
+            ))
+        })
+    }
+
+    /// Loads a script that is in the folder, perhaps before any scan has seen it.
+    async fn start_file(&self, source: &Source) -> Result<(), ScriptError> {
+        self.start(source, true).await?;
+        self.host.note_change(self.directory, source.name(), Some(source));
+        Ok(())
     }
 
     async fn start(&self, source: &Source, is_trial: bool) -> Result<(), ScriptError> {
@@ -126,12 +161,13 @@ impl Desk<'_> {
     pub(super) async fn delete(&self) -> Result<ToolResult, ToolError> {
         let source = self.source()?;
         self.keep_current().await?;
-        let path = self.directory.join(source.entry());
-        tokio::task::spawn_blocking(|| fs::remove_file(path))
-            .await
-            .map_err(refusal)?
-            .map_err(refusal)?;
+        self.disk().delete(source).await.map_err(refusal)?;
         self.host.unload(source.name());
+        self.host.note_change(self.directory, source.name(), None);
+        // The next script of this name may also come as a file.
+        let store = &*self.host.services.store;
+        StorageId::unused().give_to(store, source.name()).await.map_err(refusal)?;
+        history::prune(&self.host.services, source.name()).await.map_err(refusal)?;
         self.share(source.name(), Edit::Deleted).await.map_err(refusal)?;
         Ok(self.done(
             source.entry(),
@@ -143,7 +179,7 @@ impl Desk<'_> {
     pub(super) async fn load(&self) -> Result<ToolResult, ToolError> {
         let source = self.source()?;
         Mark::Unloaded.set(&*self.host.services.store, source.name(), None).await;
-        self.start(source, true).await.map_err(|error| self.fault_in_file(&error))?;
+        self.start_file(source).await.map_err(|error| self.fault_in_file(&error))?;
         self.share(source.name(), Edit::Switched).await.map_err(refusal)?;
         Ok(self.live(source))
     }
@@ -175,7 +211,7 @@ impl Desk<'_> {
         }
         let loads = self.found.values().map(async |source| {
             let source = source.as_ref().map_err(Clone::clone)?;
-            self.start(source, true)
+            self.start_file(source)
                 .await
                 .map(|()| format!("{}: {}", source.entry(), self.offers(source.name())))
         });
@@ -191,29 +227,4 @@ impl Desk<'_> {
         );
         ToolResult::new(lines.join("\n")).with_reply(notice)
     }
-}
-
-/// The note comes first, so that no crash leaves the text there without it.
-pub(super) fn write(directory: &Path, source: &Source, old_file: Option<&str>) -> io::Result<()> {
-    let note = provenance::note_path(directory, source);
-    match source.granted() {
-        Some(granted) => replace(&note, &granted.to_string())?,
-        None => fs::remove_file(&note)
-            .or_else(|error| if note.exists() { Err(error) } else { Ok(()) })?,
-    }
-    replace(&directory.join(source.entry()), source.file(source.entry()).unwrap_or_default())?;
-    old_file
-        .filter(|old| *old != source.entry())
-        .map_or(Ok(()), |old| fs::remove_file(directory.join(old)))
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let draft = path.with_file_name(format!(".draft-{:x}", fastrand::u64(..)));
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut file = fs::File::create_new(&draft)?;
-    let written = file
-        .write_all(text.as_bytes())
-        .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use vicky_core::{StateStore, StoreError};
 
-use crate::{Permissions, Source};
+use crate::{
+    Permissions, Source,
+    host::{StorageId, services::Services},
+};
 
 const KEPT: usize = 20;
 
@@ -24,12 +27,19 @@ pub struct Revision {
     pub saved_ms: i64,
     /// Who saved it.
     pub by: String,
+    /// The stored data that it had, and gets back in a rollback.
+    #[serde(default)]
+    pub(super) storage: StorageId,
 }
 
 impl Revision {
     pub(super) fn source(&self) -> Option<Source> {
         let source = Source::new(&self.file, &self.text).ok()?;
         Some(self.granted.clone().into_iter().fold(source, Source::untrusted))
+    }
+
+    pub(super) fn is(&self, source: Option<&Source>, storage: &StorageId) -> bool {
+        self.source().as_ref() == source && self.storage == *storage
     }
 }
 
@@ -57,24 +67,35 @@ pub(super) async fn read(
 pub(super) async fn keep(
     store: &dyn StateStore,
     source: &Source,
+    storage: &StorageId,
     by: &str,
 ) -> Result<(), StoreError> {
-    let (earlier, namespace) = (read(store, source.name()).await?, namespace(source.name()));
-    if earlier.last().and_then(Revision::source).as_ref() == Some(source) {
+    let revisions = read(store, source.name()).await?;
+    if revisions.last().is_some_and(|last| last.is(Some(source), storage)) {
         return Ok(());
     }
     let revision = Revision {
-        number: earlier.last().map_or(1, |last| last.number + 1),
+        number: revisions.last().map_or(1, |last| last.number + 1),
         file: source.entry().to_owned(),
         text: source.file(source.entry()).unwrap_or_default().to_owned(),
         granted: source.granted().cloned(),
         saved_ms: chrono::Utc::now().timestamp_millis(),
         by: by.to_owned(),
+        storage: storage.clone(),
     };
     let json = serde_json::to_string(&revision).map_err(StoreError::backend)?;
-    store.put(&namespace, &key(revision.number), Some(&json)).await?;
-    for old in earlier.iter().rev().skip(KEPT - 1) {
-        store.put(&namespace, &key(old.number), None).await?;
+    store.put(&namespace(source.name()), &key(revision.number), Some(&json)).await
+}
+
+/// Drops the oldest revisions, and the stored data that only they could have brought back.
+pub(super) async fn prune(services: &Services, script: &str) -> Result<(), StoreError> {
+    let revisions = read(&*services.store, script).await?;
+    let (dropped, kept) = revisions.split_at(revisions.len().saturating_sub(KEPT));
+    for old in dropped {
+        if kept.iter().all(|revision| revision.storage != old.storage) {
+            old.storage.erase(services, script).await.map_err(StoreError::backend)?;
+        }
+        services.store.put(&namespace(script), &key(old.number), None).await?;
     }
     Ok(())
 }

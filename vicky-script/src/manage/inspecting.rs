@@ -64,19 +64,20 @@ impl Desk<'_> {
         Ok(ToolResult::new(files.join("\n")).foreign())
     }
 
-    async fn revisions(&self) -> Result<Vec<history::Revision>, ToolError> {
+    pub(super) async fn revisions(&self) -> Result<Vec<history::Revision>, ToolError> {
         history::read(&*self.host.services.store, self.name()?).await.map_err(refusal)
     }
 
     pub(super) async fn history(&self) -> Result<ToolResult, ToolError> {
         let (zone, current) = (self.host.settings(self.name()?).zone, self.source().ok());
+        let storage = self.storage().await?;
         let line = |revision: &history::Revision| {
             let time = zone
                 .at(DateTime::from_timestamp_millis(revision.saved_ms).unwrap_or_default())
                 .format("%Y-%m-%d %H:%M");
             let (history::Revision { number, file, by, .. }, bytes) =
                 (revision, revision.text.len());
-            let is_current = revision.source().as_ref() == current;
+            let is_current = revision.is(current, &storage);
             self.pick(
                 format!("version {number}: {file}, {time}, by {by}, {bytes} bytes"),
                 format!("版本 {number}：{file}，{time}，作者 {by}，{bytes} 字节"),
@@ -92,15 +93,14 @@ impl Desk<'_> {
     }
 
     /// The one that `version` names, or else the newest that differs from the file.
-    pub(super) async fn earlier_version(&self) -> Result<(u32, Source), ToolError> {
-        let (revisions, current) = (self.revisions().await?, self.source().ok());
-        let mut versions = revisions
-            .iter()
-            .rev()
-            .filter_map(|revision| Some((revision.number, revision.source()?)));
-        let found = versions.find(|(number, source)| {
-            self.given.version.map_or(Some(source) != current, |wanted| wanted == *number)
-        });
+    pub(super) async fn earlier_version(&self) -> Result<(history::Revision, Source), ToolError> {
+        let (current, storage) = (self.source().ok(), self.storage().await?);
+        let is_wanted = |revision: &history::Revision| match self.given.version {
+            Some(number) => revision.number == number,
+            None => !revision.is(current, &storage),
+        };
+        let mut wanted = self.revisions().await?.into_iter().rev().filter(is_wanted);
+        let found = wanted.find_map(|revision| revision.source().map(|source| (revision, source)));
         found.ok_or_else(|| {
             self.refuse(
                 "there is no such earlier version; `history` shows them",

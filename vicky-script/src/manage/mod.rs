@@ -18,7 +18,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use vicky_core::{Risk, Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
 
-use crate::{Folder, Permissions, ScriptError, ScriptLanguage, Source, folder, host::Host};
+use crate::{
+    Folder, Permissions, ScriptError, ScriptLanguage, Source,
+    folder::{Disk, Found},
+    host::{Host, StorageId},
+};
 
 pub use self::history::Revision;
 
@@ -78,7 +82,7 @@ impl Folder {
     pub async fn sources(
         &self,
     ) -> std::io::Result<std::collections::BTreeMap<String, Result<Source, ScriptError>>> {
-        Ok(folder::read(self.host(), self.path()).await?.0)
+        Ok(self.disk().read().await?.0)
     }
 
     /// The tool `manage_scripts` and the command `/script`, both for admins, for this directory.
@@ -139,7 +143,7 @@ struct ManageScripts {
 struct Desk<'a> {
     host: Arc<Host>,
     directory: &'a std::path::Path,
-    found: folder::Found,
+    found: Found,
     context: &'a ToolContext,
     given: Given,
 }
@@ -160,7 +164,7 @@ impl ManageScripts {
         arguments: &Value,
     ) -> Result<Desk<'a>, ToolError> {
         let host = self.host()?;
-        let (found, _) = folder::read(&host, &self.directory).await.map_err(refusal)?;
+        let (found, _) = Disk::new(&host, &self.directory).read().await.map_err(refusal)?;
         Ok(Desk {
             host,
             directory: &self.directory,
@@ -194,8 +198,8 @@ impl Tool for ManageScripts {
                 )
             }
             Action::Rollback => {
-                let (number, earlier) = desk.earlier_version().await?;
-                (desk.permissions_of(earlier).await?, Some(("version", json!(number))))
+                let (revision, earlier) = desk.earlier_version().await?;
+                (desk.permissions_of(earlier).await?, Some(("version", json!(revision.number))))
             }
             _ => return Ok(Risk::Risky),
         };
@@ -233,10 +237,12 @@ impl Tool for ManageScripts {
             Action::List => Ok(desk.list()),
             Action::View => desk.view().await,
             Action::History => desk.history().await,
-            Action::Create | Action::Update => desk.save(desk.draft()?).await,
+            Action::Create | Action::Update => {
+                desk.save(desk.draft()?, desk.storage_for_draft().await?).await
+            }
             Action::Rollback => {
-                let (number, earlier) = desk.earlier_version().await?;
-                let mut result = desk.save(earlier).await?;
+                let (Revision { number, storage, .. }, earlier) = desk.earlier_version().await?;
+                let mut result = desk.save(earlier, storage).await?;
                 for text in result.user_reply.iter_mut().chain([&mut result.to_agent]) {
                     text.push_str(&format!(" (v{number})"));
                 }
@@ -260,6 +266,15 @@ impl Desk<'_> {
 
     fn refuse<T: std::fmt::Display>(&self, english: T, chinese: T) -> ToolError {
         refusal(self.pick(english, chinese))
+    }
+
+    fn disk(&self) -> Disk {
+        Disk::new(&self.host, self.directory)
+    }
+
+    /// The stored data that the name has now.
+    async fn storage(&self) -> Result<StorageId, ToolError> {
+        StorageId::of(&*self.host.services.store, self.name()?).await.map_err(refusal)
     }
 
     fn not_saved(&self, error: &ScriptError) -> ToolError {

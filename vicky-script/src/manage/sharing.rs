@@ -1,15 +1,18 @@
 //! Takes what an admin has done to a script on one node to the others.
 //!
 //! A node replaces only a text that the change was made over, so a file that the operator has put there
-//! since stays theirs.
+//! since stays.
 
-use std::{collections::HashMap, fs, io, sync::Arc};
+use std::{collections::HashMap, io, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use vicky_core::StoreError;
 
-use super::{Desk, editing};
-use crate::{Folder, Permissions, Source, folder, host::Mark};
+use super::Desk;
+use crate::{
+    Folder, Permissions, Source,
+    host::{Mark, StorageId},
+};
 
 /// Keys are names, and values are changes as JSON.
 const NAMESPACE: &str = "shared-scripts";
@@ -98,15 +101,21 @@ impl Folder {
         for (name, change) in
             Vec::from_iter(changes.filter(|(name, it)| seen.get(name) != Some(&it.number)))
         {
-            let local = folder::read(host, self.path()).await?.0.remove(&name);
-
+            let local = self.disk().read().await?.0.remove(&name);
             let Ok(local) = local.transpose() else { continue };
             let now = self.apply(&change, local).await?;
             seen.insert(name.clone(), change.number);
             let unloaded = Mark::Unloaded.get(store, &name).await;
-            match now.filter(|it| unloaded != Some(it.fingerprint())) {
-                _ if !loads => {}
-                Some(source) if host.board.is_newest(&source) => {}
+            let storage = StorageId::of(store, &name).await.map_err(io::Error::other)?;
+            let is_loaded = |source: &Source| {
+                host.board.is_newest(source) && !host.board.has_other_storage(&name, &storage)
+            };
+            if !loads {
+                continue;
+            }
+            host.note_change(self.path(), &name, now.as_ref());
+            match now.filter(|source| unloaded != Some(source.fingerprint())) {
+                Some(source) if is_loaded(&source) => {}
                 Some(source) => drop(host.load(Arc::new(source), false)),
                 None => drop(host.unload(&name)),
             }
@@ -116,9 +125,11 @@ impl Folder {
 
     /// Gives the script as it is afterwards.
     async fn apply(&self, change: &Change, local: Option<Source>) -> io::Result<Option<Source>> {
-        let (directory, wanted) =
-            (self.path().to_owned(), change.saved.as_ref().and_then(Saved::source));
-        if local == wanted {
+        let wanted = change.saved.as_ref().and_then(Saved::source);
+        let is_trusted_here = local.as_ref().zip(wanted.as_ref()).is_some_and(|(local, wanted)| {
+            local.granted().is_none() && local.fingerprint() == wanted.fingerprint()
+        });
+        if local == wanted || is_trusted_here {
             return Ok(local);
         }
         if let Some(own) = local.as_ref().filter(|it| !change.replaces.contains(&it.fingerprint()))
@@ -131,13 +142,13 @@ impl Folder {
             }
             return Ok(local);
         }
-        let write = move || {
-            match (&wanted, local.as_ref().map(Source::entry)) {
-                (Some(source), old) => editing::write(&directory, source, old),
-                (None, old) => old.map_or(Ok(()), |it| fs::remove_file(directory.join(it))),
+        match (&wanted, &local) {
+            (Some(source), old) => {
+                self.disk().save(source, old.as_ref().map(Source::entry)).await?
             }
-            .map(|()| wanted)
-        };
-        tokio::task::spawn_blocking(write).await?
+            (None, Some(old)) => self.disk().delete(old).await?,
+            (None, None) => {}
+        }
+        Ok(wanted)
     }
 }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::export::transcript_of;
 use crate::{
     ChildCommand, Folder, Source,
-    folder::{self, Found},
+    folder::{Disk, Found},
     host::{Host, SettingsSource},
 };
 
@@ -111,7 +111,7 @@ pub(crate) async fn run(
             return Ok(vec![CaseReport { title: String::new(), failure }]);
         }
     };
-    let (mut found, _) = folder::read(host, directory).await?;
+    let (mut found, _) = Disk::new(host, directory).read().await?;
     let mut settings = Arc::clone(&host.settings.read());
     if let Some(draft) = draft {
         let (name, usual) = (subject.to_owned(), settings);

@@ -58,7 +58,7 @@ pub(super) const TOPIC: Topic = Topic {
             "vicky.callTool",
             TOOL_CALL,
             "Promise<string>",
-            "The same, as the person whose call is running. While members' calls run beside an admin's, it has a member's rights.",
+            "The same, as the person whose call is running. While members' calls run beside an admin's, it has a member's rights. It throws while different people's calls await one promise.",
             |bridge, given| {
                 bridge.request(Request::CallTool {
                     place: None,

@@ -1,0 +1,237 @@
+//! Reads and changes a directory's scripts together with its lock file.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    lock_file::{self, LOCK_FILE, LockFile},
+    old_notes::{self, OLD_NOTES},
+    scan::{self, Found},
+};
+use crate::{Permissions, host::Host, source::unusable};
+#[cfg(feature = "manage")]
+use crate::{Source, folder::lock_file::FileState};
+
+#[derive(Clone)]
+pub(crate) struct Disk {
+    host: Arc<Host>,
+    directory: PathBuf,
+}
+
+/// The lock file cannot be read, so nobody knows which scripts are the operator's.
+fn damaged(reason: &str) -> String {
+    format!(
+        "{LOCK_FILE} cannot be used ({reason}); restore it, or run `vicky script trust` with the \
+         names of your own scripts, which confines all others"
+    )
+}
+
+impl Disk {
+    pub(crate) fn new(host: &Arc<Host>, directory: &Path) -> Self {
+        Self { host: Arc::clone(host), directory: directory.to_owned() }
+    }
+
+    async fn unblock<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let disk = self.clone();
+        tokio::task::spawn_blocking(move || work(&disk)).await?
+    }
+
+    /// Gives the scripts, each marked if it is confined, and advice for the operator.
+    pub(crate) async fn read(&self) -> io::Result<(Found, Vec<String>)> {
+        self.unblock(|disk| {
+            if !disk.has_origins() {
+                let scanned = disk.scan()?;
+                // Another process may have saved the first confined script during the scan.
+                if !disk.has_origins() {
+                    return Ok(scanned);
+                }
+            }
+            disk.in_turn(|| disk.read_with_origins())
+        })
+        .await
+    }
+
+    /// Makes scripts the operator's. Says of each whether it was confined.
+    pub(super) async fn trust(&self, names: Vec<String>) -> io::Result<Vec<bool>> {
+        self.unblock(move |disk| {
+            if disk.has_origins() {
+                disk.in_turn(|| disk.make_trusted(&names))
+            } else {
+                disk.make_trusted(&names)
+            }
+        })
+        .await
+    }
+
+    /// Writes a script of one file, in the place of `old_file`.
+    #[cfg(feature = "manage")]
+    pub(crate) async fn save(&self, source: &Source, old_file: Option<&str>) -> io::Result<()> {
+        let (saved, old_file) = (source.clone(), old_file.map(str::to_owned));
+        self.unblock(move |disk| {
+            fs::create_dir_all(&disk.directory)?;
+            disk.in_turn(|| disk.write(&saved, old_file.as_deref()))
+        })
+        .await
+    }
+
+    /// Removes a script of one file. Its name is then free for a script of any origin.
+    #[cfg(feature = "manage")]
+    pub(crate) async fn delete(&self, source: &Source) -> io::Result<()> {
+        let (name, path) = (source.name().to_owned(), self.directory.join(source.entry()));
+        self.unblock(move |disk| {
+            if !disk.has_origins() {
+                return fs::remove_file(path);
+            }
+            disk.in_turn(|| {
+                let mut lock = disk.current_lock()?;
+                fs::remove_file(path)?;
+                if let Some(entry) = lock.scripts.get_mut(&name).filter(|entry| entry.is_confined())
+                {
+                    entry.file = FileState::Deleted;
+                }
+                disk.store(&lock)
+            })
+        })
+        .await
+    }
+}
+
+/// All these block.
+impl Disk {
+    fn scan(&self) -> io::Result<(Found, Vec<String>)> {
+        scan::scan(&self.directory, |name| self.host.settings(name).limits.source_bytes)
+    }
+
+    fn has_old_notes(&self) -> bool {
+        lock_file::is_there(&self.directory.join(OLD_NOTES))
+    }
+
+    fn has_origins(&self) -> bool {
+        LockFile::is_kept_in(&self.directory) || self.has_old_notes()
+    }
+
+    /// A read-only directory gives no turn and needs none. Any write in it fails by itself.
+    fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
+        let turn = lock_file::wait_for_turn(&self.directory);
+        let outcome = work();
+        if let Ok(turn) = turn {
+            turn.end(&self.directory);
+        }
+        outcome
+    }
+
+    /// Gives the lock file as it is stored, and as it should be for `found`.
+    fn lock_for(&self, found: &Found) -> Result<(LockFile, LockFile), String> {
+        let stored = LockFile::read(&self.directory)?;
+        let mut lock = stored.clone();
+        if self.has_old_notes() {
+            old_notes::take_over(&self.directory, found, &mut lock)
+                .map_err(|error| format!("{OLD_NOTES}: {error}"))?;
+        }
+        lock.follow(found);
+        Ok((stored, lock))
+    }
+
+    fn store(&self, lock: &LockFile) -> io::Result<()> {
+        lock.write(&self.directory)?;
+        if self.has_old_notes() {
+            fs::remove_dir_all(self.directory.join(OLD_NOTES))?;
+        }
+        Ok(())
+    }
+
+    fn read_with_origins(&self) -> io::Result<(Found, Vec<String>)> {
+        let (mut found, mut advice) = self.scan()?;
+        let (stored, lock) = match self.lock_for(&found) {
+            Ok(locks) => locks,
+            Err(reason) => {
+                for source in found.values_mut() {
+                    if let Ok(unknown) = source {
+                        *source = Err(unusable(unknown.entry(), damaged(&reason)));
+                    }
+                }
+                return Ok((found, advice));
+            }
+        };
+        if (lock != stored || self.has_old_notes())
+            && let Err(error) = self.store(&lock)
+        {
+            advice.push(format!("cannot bring {LOCK_FILE} up to date: {error}"));
+        }
+        let marked = found.into_iter().map(|(name, source)| {
+            let source = match lock.granted(&name) {
+                Some(granted) => source.map(|source| source.untrusted(granted.clone())),
+                None => source,
+            };
+            (name, source)
+        });
+        Ok((marked.collect(), advice))
+    }
+
+    fn make_trusted(&self, names: &[String]) -> io::Result<Vec<bool>> {
+        let (found, _) = self.scan()?;
+        let source = |name: &String| match found.get(name) {
+            Some(source) => source.clone().map_err(io::Error::other),
+            None => {
+                Err(io::Error::new(io::ErrorKind::NotFound, format!("there is no script `{name}`")))
+            }
+        };
+        let sources = names.iter().map(source).collect::<io::Result<Vec<_>>>()?;
+        let mut lock = match self.lock_for(&found) {
+            Ok((_, lock)) => lock,
+            Err(_) => self.start_over(&found)?,
+        };
+        let were_confined: Vec<_> = names.iter().map(|name| lock.granted(name).is_some()).collect();
+        if were_confined.contains(&true) {
+            sources.iter().for_each(|source| lock.trust(source));
+            self.store(&lock)?;
+        }
+        Ok(were_confined)
+    }
+
+    /// Keeps a copy of a damaged lock file, and gives one in which every script is confined.
+    fn start_over(&self, found: &Found) -> io::Result<LockFile> {
+        let path = self.directory.join(LOCK_FILE);
+        if path.exists() {
+            fs::copy(&path, path.with_added_extension("damaged"))?;
+        }
+        tracing::warn!(target: "script", "{LOCK_FILE} is made anew; all other scripts are now confined, with no permissions");
+        let mut lock = LockFile::default();
+        for (name, source) in found {
+            lock.set(name, Some(&Permissions::default()), source.as_ref().ok());
+        }
+        Ok(lock)
+    }
+
+    #[cfg(feature = "manage")]
+    fn current_lock(&self) -> io::Result<LockFile> {
+        let locks = self.lock_for(&self.scan()?.0);
+        locks.map(|(_, lock)| lock).map_err(|reason| io::Error::other(damaged(&reason)))
+    }
+
+    /// No crash may leave a confined text on the disk under an entry that trusts it. So a confined
+    /// script is entered before its file is written, and the operator's after.
+    #[cfg(feature = "manage")]
+    fn write(&self, source: &Source, old_file: Option<&str>) -> io::Result<()> {
+        let before = self.current_lock()?;
+        let mut after = before.clone();
+        after.set(source.name(), source.granted(), Some(source));
+        let is_confined = source.granted().is_some();
+        if is_confined {
+            self.store(&after)?;
+        }
+        let text = source.file(source.entry()).unwrap_or_default();
+        lock_file::replace(&self.directory.join(source.entry()), text)
+            .inspect_err(|_| drop(self.store(&before)))?;
+        if let Some(old) = old_file.filter(|old| *old != source.entry()) {
+            fs::remove_file(self.directory.join(old))?;
+        }
+        if is_confined { Ok(()) } else { self.store(&after) }
+    }
+}

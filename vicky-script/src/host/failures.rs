@@ -1,0 +1,113 @@
+//! What follows when a call fails, when a VM dies, and when a function is paused.
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use vicky_core::ToolContext;
+
+use super::{
+    backoff::Cause,
+    calls::{Call, Outcome, Scope},
+    instance::Instance,
+    manifest::Callee,
+};
+use crate::{ScriptError, ScriptErrorKind};
+
+/// One member's calls of a function may hold one part in this many of the script's timers.
+const SHARE_OF_TIMERS: usize = 4;
+const MIN_TIMERS_PER_PERSON: usize = 16;
+
+impl Instance<'_> {
+    /// Keeps an error for `/script list` and the console.
+    pub(super) fn note_last_failure(&self, error: &ScriptError) {
+        self.host.log.add(self.version.source.name(), true, &error.detailed());
+        *self.version.last_failure.lock() = Some(error.clone());
+    }
+
+    pub(super) fn note_failed_call(&mut self, cause: &Cause, error: &ScriptError) {
+        let keeps_failing = match cause.callee() {
+            None => false,
+            Some(Callee::Hook(..)) if error.kind() == ScriptErrorKind::Limit => {
+                self.health.backoff.note_overrun(cause)
+            }
+            Some(_) => self.health.backoff.note_error(cause),
+        };
+        if keeps_failing {
+            self.health.report_once(self.host, cause.callee(), error);
+        }
+    }
+
+    /// Counts the death against the scope that was running, and ends all calls.
+    pub(super) fn note_death(&mut self, scope: &Scope, death: &ScriptError) {
+        if self.is_live {
+            self.note_last_failure(death);
+        }
+        if death.kind() != ScriptErrorKind::Interrupted
+            && self.health.backoff.note_overrun(&scope.cause)
+        {
+            self.health.report_once(self.host, scope.cause.callee(), death);
+        }
+        let interrupted = self.version.error(
+            ScriptErrorKind::Interrupted,
+            "the script had to restart while this call was running",
+        );
+        for (call, running) in self.calls.drain() {
+            let error = if call == scope.call { death } else { &interrupted };
+            running.call.done.send(Err(error.clone())).ok();
+        }
+    }
+
+    /// Gives what a person gets in place of a call that is not run for them at present.
+    pub(super) fn refusal(&self, call: &Call, cause: &Cause) -> Option<Outcome> {
+        let (callee, caller) = (&call.callee, call.caller.as_ref()?);
+        if let Some(until) = self.health.backoff.paused_until(cause) {
+            return Some(self.answer_in_pause(callee, caller, until));
+        }
+        if matches!(callee, Callee::Hook(..)) || caller.speaker().is_admin() {
+            return None;
+        }
+        // Otherwise one member's reminders could leave no timer for anybody else.
+        let share =
+            (self.version.settings.limits.timers / SHARE_OF_TIMERS).max(MIN_TIMERS_PER_PERSON);
+        let waiting = self.timers.scopes().chain(self.waits.scopes());
+        let left_behind =
+            waiting.filter(|scope| scope.cause == *cause && !self.calls.contains_key(&scope.call));
+        if left_behind.count() < share {
+            return None;
+        }
+        let Callee::Command(name) = callee else {
+            let reason = format!("{share} timers of this user are waiting already");
+            return Some(Err(self.version.error(ScriptErrorKind::Paused, reason)));
+        };
+        let person = &caller.speaker().name;
+        caller.reply(caller.language().pick(
+            format!(
+                "{person}: /{name} has {share} things waiting for you already. Try again later."
+            ),
+            format!("{person}：你的 /{name} 已有 {share} 项在等待，请稍后再试。"),
+        ));
+        Some(Ok(Value::Null))
+    }
+
+    fn answer_in_pause(&self, callee: &Callee, caller: &ToolContext, until: Instant) -> Outcome {
+        let seconds = until.duration_since(Instant::now()).as_secs() + 1;
+        let reason = format!("it keeps failing for this user, so it is paused for {seconds} s");
+        match callee {
+            Callee::Command(name) => {
+                let person = &caller.speaker().name;
+                caller.reply(caller.language().pick(
+                    format!("{person}: /{name} keeps failing for you. Try again in {seconds} s."),
+                    format!("{person}：你的 /{name} 连续出错，请 {seconds} 秒后再试。"),
+                ));
+                Ok(Value::Null)
+            }
+            // The hook may be a filter, and making it fail must be no way around it.
+            Callee::Hook(..)
+                if !caller.speaker().is_admin() && !self.health.backoff.is_broken(callee) =>
+            {
+                let script = self.version.source.name();
+                Ok(json!({ "veto": format!("a hook of the script {script} cannot run: {reason}") }))
+            }
+            _ => Err(self.version.error(ScriptErrorKind::Paused, reason)),
+        }
+    }
+}
