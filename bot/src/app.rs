@@ -28,6 +28,7 @@ use crate::{
     recall::{Recall, document_worker},
     retention,
     script_host::{self, NoPlatform},
+    standby,
     storage::Storage,
     terminal::Screen,
     tools, wiring,
@@ -122,8 +123,11 @@ impl App {
             (Purpose::Serve, _) => script_host::with_chats(scripts, &platforms, Arc::clone(&live))
                 .messenger(channels.clone()),
             (_, Some(scratch)) => scripts.messenger(NoPlatform(None)).files(scratch.path()),
-            (Purpose::Mcp, _) => scripts.messenger(NoPlatform(None)),
-            (_, None) => scripts.messenger(NoPlatform(Some(screen.clone()))),
+            (_, None) => {
+                let screen = (purpose == Purpose::Terminal).then_some(screen);
+                let scripts = scripts.messenger(NoPlatform(screen.cloned()));
+                standby::arrange(scripts, &storage, &loaded.data_directory()).await
+            }
         };
         let mut app = Self {
             mcp: mcp::Clients::new(agent.registry().clone()),

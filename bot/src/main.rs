@@ -18,6 +18,7 @@ mod privacy;
 mod recall;
 mod retention;
 mod script_host;
+mod standby;
 mod starter;
 mod storage;
 mod terminal;
@@ -49,8 +50,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let location = arguments.locate_config()?;
     adopt_time_zone(&location.directory);
     let screen = Screen::open()?;
-    // Scripts, SQLite and output have threads of their own. What is left mostly waits on sockets,
-    // and handing it between workers would cost more than doing it.
+    // Scripts have processes of their own, and SQLite and output have threads. What is left mostly
+    // waits on sockets, and handing it between workers would cost more than doing it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let code = runtime.block_on(cli::run(arguments, location, &screen)).unwrap_or_else(|error| {
         screen.remark(format!("error: {error:#}"));

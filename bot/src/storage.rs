@@ -4,6 +4,7 @@ use std::{
     fs::{File, TryLockError},
     path::Path,
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::{Context, bail};
@@ -18,6 +19,9 @@ use crate::{
     config::{self, Loaded},
     privacy,
 };
+
+/// `vicky run` holds this file in the data directory, unless it is a node on PostgreSQL.
+pub(crate) const RUN_LOCK: &str = "run.lock";
 
 #[derive(Clone)]
 pub(crate) struct Storage {
@@ -102,6 +106,15 @@ impl Storage {
         Arc::clone(&self.inbox)
     }
 
+    /// Whether any node serves from this database.
+    pub(crate) async fn has_nodes(&self) -> anyhow::Result<bool> {
+        match &self.backend {
+            Backend::Sqlite(_) => Ok(false),
+            #[cfg(feature = "postgres")]
+            Backend::Postgres(store) => Ok(store.has_nodes().await?),
+        }
+    }
+
     pub(crate) fn outbox(&self) -> Arc<dyn OutboxStore> {
         Arc::clone(&self.outbox)
     }
@@ -142,12 +155,20 @@ pub(crate) async fn open_sqlite(loaded: &Loaded) -> anyhow::Result<SqliteStore> 
 /// A second bot on the same file would answer everything twice. The system frees the lock on a crash.
 pub(crate) async fn lock(data: &Path) -> anyhow::Result<File> {
     privacy::prepare_data_directory(data).await?;
-    let path = data.join("run.lock");
+    let path = data.join(RUN_LOCK);
     let file = tokio::fs::File::create(&path)
         .await
         .with_context(|| format!("cannot write {}", path.display()))?;
     let file = file.into_std().await;
-    match file.try_lock() {
+    // A terminal that is looking for a bot holds the lock for a moment.
+    let mut attempt = file.try_lock();
+    for _ in 0..20 {
+        if matches!(attempt, Err(TryLockError::WouldBlock)) {
+            tokio::time::sleep(Duration::from_millis(13)).await;
+            attempt = file.try_lock();
+        }
+    }
+    match attempt {
         Err(TryLockError::WouldBlock) => {
             bail!("another `vicky run` is already using {}", data.display())
         }

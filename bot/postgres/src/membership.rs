@@ -88,6 +88,13 @@ impl Postgres {
         Ok(())
     }
 
+    /// Whether any node is alive. The caller need not be one.
+    pub async fn has_nodes(&self) -> Result<bool, StoreError> {
+        const ANY: &str =
+            "SELECT EXISTS (SELECT FROM nodes WHERE seen >= now() - make_interval(secs => $1))";
+        self.value(ANY, &[&SILENCE_LIMIT.as_secs_f64()]).await
+    }
+
     pub(crate) async fn leave(&self) {
         const LEAVE: &str = "WITH gone AS (DELETE FROM nodes WHERE id = $1 RETURNING id) SELECT pg_notify('vicky', 'i') FROM gone";
         self.0.membership.left.cancel();
