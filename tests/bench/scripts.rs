@@ -9,7 +9,7 @@ use vicky_script::{ChildCommand, ScriptSettings, Scripts, Source};
 use crate::{
     Figure,
     Target::AtMost,
-    support::{meter, world::World},
+    support::{meter, program::repository, world::World},
 };
 
 const SAVES: usize = 60;
@@ -56,6 +56,19 @@ async fn memory_per_script(world: &World) -> f64 {
     (meter::private_memory(world.bot.id()) - before) / SCRIPTS as f64
 }
 
+async fn starter_memory() -> f64 {
+    let folder = std::fs::read_dir(repository().join("bot/starter/scripts")).unwrap();
+    let files = Vec::from_iter(folder.flatten().map(|entry| {
+        let name = format!("scripts/{}", entry.file_name().display());
+        (name, std::fs::read_to_string(entry.path()).unwrap())
+    }));
+    let files = Vec::from_iter(files.iter().map(|(name, text)| (name.as_str(), text.as_str())));
+    let world = World::start(json!({}), &files).await;
+    world.member().says("/roll").answer().await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    meter::private_memory(world.bot.id())
+}
+
 /// A tool with arguments and a result, through the gate, one call at a time, in this process.
 async fn call_cost(file: &str, code: &str, isolate: bool) -> f64 {
     let agent = Agent::builder(ScriptedModel::default()).build().unwrap();
@@ -97,18 +110,9 @@ pub(crate) async fn run() -> Vec<Figure> {
         ("Save to live, median", median, "ms", Some(AtMost(100.0))),
         ("Save to live, slowest", slowest, "ms", Some(AtMost(100.0))),
         ("Private memory per script", memory, "MB", Some(AtMost(1.0))),
-        (
-            "CPU per JS call, on a thread",
-            call_cost("add.js", js, false).await,
-            "µs",
-            Some(AtMost(50.0)),
-        ),
-        (
-            "CPU per Lua call, on a thread",
-            call_cost("add.lua", lua, false).await,
-            "µs",
-            Some(AtMost(50.0)),
-        ),
-        ("CPU per JS call, in a child process", call_cost("add.js", js, true).await, "µs", None),
+        ("CPU per JS call", call_cost("add.js", js, true).await, "µs", Some(AtMost(50.0))),
+        ("CPU per Lua call", call_cost("add.lua", lua, true).await, "µs", Some(AtMost(50.0))),
+        ("CPU per JS call, on a thread", call_cost("add.js", js, false).await, "µs", None),
+        ("Private memory idle, with the starter's scripts", starter_memory().await, "MB", None),
     ]
 }

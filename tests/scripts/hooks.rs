@@ -68,17 +68,15 @@ async fn a_failing_before_tool_hook_blocks_the_call_and_other_failing_hooks_are_
 }
 
 #[tokio::test]
-async fn a_hook_that_never_works_switches_its_script_off_and_the_admins_hear_once() {
+async fn a_reply_after_the_call_passes_before_send() {
     let rig = Rig::new();
-    rig.load("a.js", "vicky.on('message', () => null.x)")
-        .await
-        .load("b.js", &go("b.js", "", "return 'ok'"))
-        .await;
-    for _ in 0..15 {
-        assert_eq!(rig.say("/go").await, "ok");
-    }
-    eventually("the notice", || !rig.troubles.lock().is_empty()).await;
-    assert!(matches!(&rig.troubles.lock()[..], [only] if only.starts_with("SwitchedOff")));
+    let filter = "vicky.on('beforeSend', (ctx, e) => e.text != 'secret' && e.text.replace('darn', ctx.userId))";
+    let later =
+        "setTimeout(async () => { for (const word of text.split(' ')) await ctx.reply(word) }, 50)";
+    rig.load("filter.js", filter).await.load("a.js", &go("a.js", "", later)).await;
+    rig.say("/go darn secret tea").await;
+    rig.outbox.gets("group:300 tea", 1).await;
+    assert_eq!(rig.outbox.all(), ["group:300 20002", "group:300 tea"]);
 }
 
 #[tokio::test]

@@ -2,10 +2,6 @@ use std::time::Duration;
 
 use crate::rig::*;
 
-fn strict() -> Rig {
-    strict_at(false, Duration::from_millis(500))
-}
-
 fn strict_at(isolate: bool, run: Duration) -> Rig {
     Rig::with(move |settings| {
         settings.isolate = isolate;
@@ -167,35 +163,17 @@ async fn timers_and_sends_are_capped() {
 }
 
 #[tokio::test]
-async fn a_script_that_keeps_failing_is_switched_off_but_not_by_bad_input() {
-    let rig = strict();
-    rig.load("a.js", &command("a.js", "throw 1")).await.say("/bad ok").await;
-    for _ in 0..20 {
-        rig.say("/bad").await;
-    }
-    assert_eq!(rig.say("/bad ok").await, "ok");
-
-    // That it works is remembered over a restart, and a timer that someone's input began fails alone.
-    for body in ["throw 1", "setInterval(() => null.x); setTimeout(() => null.x)"] {
-        rig.load("a.js", &command("a.js", body)).await;
-        for _ in 0..20 {
-            rig.say("/bad").await;
-        }
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        assert_eq!(rig.say("/bad ok").await, "ok");
-    }
-
-    rig.load("a.js", "setInterval(() => null.x)").await;
-    eventually("the interval", || !rig.scripts.list()[0].is_live).await;
-    for (body, times) in [("throw 2", 10), ("for (;;) {}", 3)] {
-        rig.load("a.js", &command("a.js", body)).await;
-        for _ in 0..times {
-            assert!(rig.scripts.list()[0].is_live);
-            rig.say("/bad").await;
-        }
-        eventually(body, || !rig.scripts.list()[0].is_live).await;
-        assert_eq!(rig.agent.registry().get(ToolKind::Command, "bad"), None);
-    }
+async fn without_child_processes_a_stuck_script_is_off_until_it_is_loaded_again() {
+    let agent = Agent::builder(ScriptedModel::default()).build().unwrap();
+    let mut settings = ScriptSettings::default();
+    settings.limits.run = Duration::from_millis(500);
+    let scripts = Scripts::builder(&agent).settings(move |_| settings.clone()).build();
+    let source = Source::new("a.js", &command("a.js", "new Array(4e9).join('')")).unwrap();
+    scripts.load(source.clone()).await.unwrap();
+    let inbound = Inbound::new(ConversationId::group("300"), member(), "/bad");
+    assert!(agent.receive(inbound, Recorder::default()).await.is_err());
+    eventually("the end of the script", || !scripts.list()[0].is_live).await;
+    scripts.load(source).await.unwrap();
 }
 
 #[tokio::test]

@@ -156,6 +156,22 @@ async fn a_shared_promise_lends_a_member_no_admins_rights() {
 }
 
 #[tokio::test]
+async fn a_shared_promise_makes_no_member_act_as_another() {
+    let refusal = "use `ctx.callTool`";
+    for (wait, endings) in
+        [("globalThis.ready ??= vicky.sleep(500)", [refusal; 2]), ("vicky.sleep(500)", ["3", "4"])]
+    {
+        let rig = Rig::new();
+        rig.load("who.js", "execute = (ctx) => ctx.userId").await;
+        let body = format!("await ({wait}); return vicky.callTool('who').catch((e) => e.message)");
+        rig.load("a.js", &go("a.js", "permissions = { tools: ['who'] }", &body)).await;
+        let go_as = |user| rig.say_as(Speaker::member(user), "/go");
+        let heard = tokio::join!(go_as("3"), go_as("4"));
+        assert!(heard.0.ends_with(endings[0]) && heard.1.ends_with(endings[1]), "{heard:?}");
+    }
+}
+
+#[tokio::test]
 async fn an_untrusted_script_cannot_reach_the_prelude_or_listen_unasked() {
     let rig = Rig::new();
     for (body, said) in [

@@ -93,4 +93,10 @@ async fn a_script_that_was_written_through_chat_stays_confined_and_keeps_its_gra
     let script = api.with(ACME_ADMIN).get("/api/catalog/scripts").await["scripts"][0].take();
     assert_eq!(json!([script["trusted"], script["isolated"]]), json!([false, true]), "{script}");
     world.member().says("/note tea").hears("tea").await;
+
+    assert!(!world.home.path("scripts/.from-chat").exists());
+    world.log().shows("loaded note.js").await;
+    world.home.save("scripts/note.js", format!("{}// edited", files[1].1));
+    world.log().shows("loaded note.js").await;
+    world.owner().says("/script list").hears_about(r#"through chat, granted {"fs":true}"#).await;
 }

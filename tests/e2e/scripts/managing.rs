@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{prelude::*, support::meter};
+use crate::prelude::*;
 
 fn manage(action: &str, name: &str, content: &str) -> Move {
     calls("manage_scripts", json!({ "action": action, "name": name, "content": content }))
@@ -62,13 +62,11 @@ async fn the_model_writes_mends_and_calls_a_tool_in_one_turn() {
         "the watcher must not load it again"
     );
 
-    // It stays contained, even when all data is lost, until the operator edits it.
+    // The script stays confined, even when all data is lost.
     fs::remove_dir_all(world.home.path("data")).unwrap();
     world.restart(Signal::KILL).await;
     world.log().shows("loaded twice.ts").await;
-    assert_eq!(meter::family(world.bot.id()).len(), 2);
-    world.home.save("scripts/twice.ts", tool("2 * args.n"));
-    eventually(|| "a thread".into(), || meter::family(world.bot.id()).len() == 1).await;
+    owner(&world).says("/script list").hears_about("twice (written through chat").await;
 }
 
 #[tokio::test]

@@ -3,5 +3,8 @@
 mod authoring;
 mod containment;
 mod managing;
+mod origins;
 mod plugins;
 mod reload;
+mod strangers;
+mod terminal;
