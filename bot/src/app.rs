@@ -28,7 +28,7 @@ use crate::{
     recall::{Recall, document_worker},
     retention,
     script_host::{self, NoPlatform},
-    standby,
+    standby::OtherProcesses,
     storage::Storage,
     terminal::Screen,
     tools, wiring,
@@ -119,14 +119,16 @@ impl App {
             .scope(move |script, chat| for_scope.now().has_script(script, chat));
         // A look at the scripts must leave no trace, and an `onLoad` may well write.
         let scratch = (purpose == Purpose::Inspect).then(tempfile::tempdir).transpose()?;
+        let mut stands_by = false;
         let scripts = match (purpose, &scratch) {
             (Purpose::Serve, _) => script_host::with_chats(scripts, &platforms, Arc::clone(&live))
                 .messenger(channels.clone()),
             (_, Some(scratch)) => scripts.messenger(NoPlatform(None)).files(scratch.path()),
             (_, None) => {
                 let screen = (purpose == Purpose::Terminal).then_some(screen);
-                let scripts = scripts.messenger(NoPlatform(screen.cloned()));
-                standby::arrange(scripts, &storage, &loaded.data_directory()).await
+                let others = OtherProcesses::look(&storage, &loaded.data_directory()).await;
+                stands_by = others.have_precedence().await;
+                others.give_way(scripts.messenger(NoPlatform(screen.cloned())))
             }
         };
         let mut app = Self {
@@ -168,6 +170,9 @@ impl App {
         }
 
         let mut folder = Folder::new(&app.scripts, loaded.scripts_directory());
+        if purpose == Purpose::Inspect {
+            folder = folder.read_only();
+        }
         app.agent.registry().register_all(folder.management_tools())?;
         if app.agent.cluster().is_some() {
             folder
@@ -179,7 +184,8 @@ impl App {
         app.librarian.reload().await.iter().for_each(|fault| tracing::warn!("{fault}"));
         match app.check_modes(&loaded) {
             // A broken script may be the one that defines it, and must not stop the start.
-            Err(fault) if app.scripts.list().iter().any(|it| !it.is_live) => {
+            // So may an `onLoad` that was left to another process.
+            Err(fault) if stands_by || app.scripts.list().iter().any(|it| !it.is_live) => {
                 tracing::error!("SILENT is used for now: {fault}")
             }
             checked => checked?,

@@ -14,20 +14,8 @@ use crate::storage::{RUN_LOCK, Storage};
 
 const TERMINAL_LOCK: &str = "terminal.lock";
 
-/// Has the scripts of a process that does not serve stand by whenever another has precedence.
-pub(crate) async fn arrange(
-    scripts: ScriptsBuilder,
-    storage: &Storage,
-    data: &Path,
-) -> ScriptsBuilder {
-    let others = Arc::new(Others::look(storage.clone(), data).await);
-    scripts.standby_when(move || {
-        let others = Arc::clone(&others);
-        async move { others.have_precedence().await }
-    })
-}
-
-struct Others {
+/// The other processes on the same data, as one that does not serve sees them.
+pub(crate) struct OtherProcesses {
     storage: Storage,
     run_lock: PathBuf,
     has_earlier_terminal: bool,
@@ -35,14 +23,14 @@ struct Others {
     _terminal_lock: Option<File>,
 }
 
-impl Others {
-    async fn look(storage: Storage, data: &Path) -> Self {
+impl OtherProcesses {
+    pub(crate) async fn look(storage: &Storage, data: &Path) -> Self {
         let terminal_lock = match tokio::fs::File::create(data.join(TERMINAL_LOCK)).await {
             Ok(file) => Some(file.into_std().await),
             Err(_) => None,
         };
         Self {
-            storage,
+            storage: storage.clone(),
             run_lock: data.join(RUN_LOCK),
             has_earlier_terminal: terminal_lock
                 .as_ref()
@@ -51,7 +39,16 @@ impl Others {
         }
     }
 
-    async fn have_precedence(&self) -> bool {
+    /// Has the scripts stand by whenever another process has precedence, also one that starts later.
+    pub(crate) fn give_way(self, scripts: ScriptsBuilder) -> ScriptsBuilder {
+        let others = Arc::new(self);
+        scripts.standby_when(move || {
+            let others = Arc::clone(&others);
+            async move { others.have_precedence().await }
+        })
+    }
+
+    pub(crate) async fn have_precedence(&self) -> bool {
         // With a database that does not answer, a bot may well be there.
         self.has_earlier_terminal
             || self.has_local_bot().await

@@ -55,10 +55,10 @@ impl Managed {
     }
 
     /// Carries out steps such as `mv a.js b.js; scan`.
-    async fn change(&self, steps: &str) {
+    async fn change(&mut self, steps: &str) {
         for step in steps.split("; ") {
             match Vec::from_iter(step.split(' '))[..] {
-                ["scan"] => drop(self.folder.sources().await.unwrap()),
+                ["scan"] => self.folder.sync().await.unwrap(),
                 ["rm", file] => fs::remove_file(self.path(file)).unwrap(),
                 ["new", file] => self.write(file, &format!("// {file}")),
                 ["edit", file] => self.write(file, &(self.read(file) + ";1")),
@@ -82,7 +82,8 @@ impl Managed {
         fs::read_to_string(self.path(file)).unwrap()
     }
 
-    async fn confined(&self) -> String {
+    async fn confined(&mut self) -> String {
+        self.folder.sync().await.unwrap();
         let sources = self.folder.sources().await.unwrap().into_values().map(Result::unwrap);
         let confined = sources.filter(|source| source.granted().is_some());
         Vec::from_iter(confined.map(|source| source.name().to_owned())).join(" ")
@@ -124,7 +125,7 @@ async fn a_script_keeps_its_origin_whatever_happens_to_its_file() {
         ("cp notes.js copy.js; trust notes", "copy"),
         ("cp notes.js copy.js; scan; rm notes.js; trust copy; mv copy.js memo.js", ""),
     ] {
-        let managed = Managed::with_notes().await;
+        let mut managed = Managed::with_notes().await;
         managed.change(steps).await;
         for scan in ["first", "second"] {
             assert_eq!(managed.confined().await, confined, "at the {scan} scan after {steps}");
@@ -134,7 +135,7 @@ async fn a_script_keeps_its_origin_whatever_happens_to_its_file() {
 
 #[tokio::test]
 async fn saving_the_operators_text_through_chat_confines_only_the_copy() {
-    let managed = Managed::new().await;
+    let mut managed = Managed::new().await;
     managed.write("plain.js", "1 + 1");
     assert!(!managed.path("scripts.lock").exists());
     assert!(managed.script("create copy.js 1 + 1").await.contains("is live"));
@@ -204,7 +205,7 @@ async fn a_damaged_lock_file_trusts_nothing_and_loses_nothing() {
 
 #[tokio::test]
 async fn an_installed_script_is_confined_and_its_entry_is_kept_whole() {
-    let managed = Managed::with_notes().await;
+    let mut managed = Managed::with_notes().await;
     let installed = r#""installed", "from": "the gallery""#;
     managed.write("scripts.lock", &managed.read("scripts.lock").replace(r#""chat""#, installed));
     managed.change("mv notes.js memo.js").await;
@@ -226,7 +227,7 @@ async fn the_notes_of_the_first_release_become_entries() {
         // In that release, an edit was the way to make a script one's own.
         ("edit note.js", ""),
     ] {
-        let managed = Managed::new().await;
+        let mut managed = Managed::new().await;
         for section in release.split("\n## scripts/").skip(1) {
             let (_, text) = section.split("```").nth(1).unwrap().split_once('\n').unwrap();
             managed.write(section.lines().next().unwrap(), text);

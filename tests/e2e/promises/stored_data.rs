@@ -89,6 +89,15 @@ fn no_released_postgresql_migration_has_been_edited() {
 async fn a_script_that_was_written_through_chat_stays_confined_and_keeps_its_grant() {
     let files = super::sections("from-chat.md");
     let files = Vec::from_iter(files.iter().map(|(file, text)| (file.as_str(), text.as_str())));
+    // An older bot may still be running on these files while the operator checks the new program.
+    let checked = Home::new();
+    for (file, text) in &files {
+        checked.save(file, text);
+    }
+    checked.does("tools").await;
+    assert_eq!(fs::read_dir(checked.path("scripts")).unwrap().count(), 2);
+    assert!(checked.path(files[0].0).exists());
+
     let (world, api) = World::serving(json!({}), &files).await;
     let script = api.with(ACME_ADMIN).get("/api/catalog/scripts").await["scripts"][0].take();
     assert_eq!(json!([script["trusted"], script["isolated"]]), json!([false, true]), "{script}");

@@ -100,6 +100,15 @@ async fn beside_a_bot_the_terminal_runs_no_timer_and_no_on_load() {
 }
 
 #[tokio::test]
+async fn the_terminal_starts_without_a_mode_that_on_load_defines() {
+    let script = "onLoad = () => vicky.mode({ name: 'poet', instructions: 'Rhyme.' });
+        vicky.command({ name: 'ping', execute: () => 'pong' })";
+    let world = World::start(json!({ "mode": "poet" }), &[("scripts/a.js", script)]).await;
+    world.member().says("/ping").hears("pong").await;
+    assert_eq!(world.home.does("ask /ping").await, "pong\n");
+}
+
+#[tokio::test]
 #[ignore = "needs PostgreSQL with pgvector"]
 async fn beside_a_node_the_terminal_runs_no_timer_and_no_on_load() {
     let database = Database::start().await;

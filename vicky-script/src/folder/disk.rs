@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    lock_file::{self, LOCK_FILE, LockFile},
+    lock_file::{self, Access, LOCK_FILE, LockFile, in_turn},
     old_notes::{self, OLD_NOTES},
     scan::{self, Found},
 };
@@ -43,8 +43,14 @@ impl Disk {
     }
 
     /// Gives the scripts, each marked if it is confined, and advice for the operator.
+    #[cfg(feature = "manage")]
     pub(crate) async fn read(&self) -> io::Result<(Found, Vec<String>)> {
-        self.unblock(|disk| {
+        self.read_with(Access::Read).await
+    }
+
+    /// With [`Access::Write`], it also brings the lock file in step with what it finds.
+    pub(super) async fn read_with(&self, access: Access) -> io::Result<(Found, Vec<String>)> {
+        self.unblock(move |disk| {
             if !disk.has_origins() {
                 let scanned = disk.scan()?;
                 // Another process may have saved the first confined script during the scan.
@@ -52,7 +58,7 @@ impl Disk {
                     return Ok(scanned);
                 }
             }
-            disk.in_turn(|| disk.read_with_origins())
+            in_turn(&disk.directory, access, || disk.read_with_origins(access))
         })
         .await
     }
@@ -61,7 +67,7 @@ impl Disk {
     pub(super) async fn trust(&self, names: Vec<String>) -> io::Result<Vec<bool>> {
         self.unblock(move |disk| {
             if disk.has_origins() {
-                disk.in_turn(|| disk.make_trusted(&names))
+                in_turn(&disk.directory, Access::Write, || disk.make_trusted(&names))
             } else {
                 disk.make_trusted(&names)
             }
@@ -75,7 +81,7 @@ impl Disk {
         let (saved, old_file) = (source.clone(), old_file.map(str::to_owned));
         self.unblock(move |disk| {
             fs::create_dir_all(&disk.directory)?;
-            disk.in_turn(|| disk.write(&saved, old_file.as_deref()))
+            in_turn(&disk.directory, Access::Write, || disk.write(&saved, old_file.as_deref()))
         })
         .await
     }
@@ -88,7 +94,7 @@ impl Disk {
             if !disk.has_origins() {
                 return fs::remove_file(path);
             }
-            disk.in_turn(|| {
+            in_turn(&disk.directory, Access::Write, || {
                 let mut lock = disk.current_lock()?;
                 fs::remove_file(path)?;
                 if let Some(entry) = lock.scripts.get_mut(&name).filter(|entry| entry.is_confined())
@@ -116,16 +122,6 @@ impl Disk {
         LockFile::is_kept_in(&self.directory) || self.has_old_notes()
     }
 
-    /// A read-only directory gives no turn and needs none. Any write in it fails by itself.
-    fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
-        let turn = lock_file::wait_for_turn(&self.directory);
-        let outcome = work();
-        if let Ok(turn) = turn {
-            turn.end(&self.directory);
-        }
-        outcome
-    }
-
     /// Gives the lock file as it is stored, and as it should be for `found`.
     fn lock_for(&self, found: &Found) -> Result<(LockFile, LockFile), String> {
         let stored = LockFile::read(&self.directory)?;
@@ -146,7 +142,7 @@ impl Disk {
         Ok(())
     }
 
-    fn read_with_origins(&self) -> io::Result<(Found, Vec<String>)> {
+    fn read_with_origins(&self, access: Access) -> io::Result<(Found, Vec<String>)> {
         let (mut found, mut advice) = self.scan()?;
         let (stored, lock) = match self.lock_for(&found) {
             Ok(locks) => locks,
@@ -159,7 +155,8 @@ impl Disk {
                 return Ok((found, advice));
             }
         };
-        if (lock != stored || self.has_old_notes())
+        if access == Access::Write
+            && (lock != stored || self.has_old_notes())
             && let Err(error) = self.store(&lock)
         {
             advice.push(format!("cannot bring {LOCK_FILE} up to date: {error}"));

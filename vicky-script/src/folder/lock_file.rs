@@ -110,33 +110,33 @@ impl LockFile {
         Ok(lock)
     }
 
-    /// Call it only during a [turn](wait_for_turn).
+    /// Call it only during a [turn](in_turn).
     pub(super) fn write(&self, directory: &Path) -> io::Result<()> {
         replace(&directory.join(LOCK_FILE), &(serde_json::to_string_pretty(self)? + "\n"))
     }
 }
 
-/// Keeps other processes from reading or changing the scripts until it is dropped.
-pub(super) struct Turn(File);
-
-pub(super) fn wait_for_turn(directory: &Path) -> io::Result<Turn> {
-    let path = directory.join(GUARD_FILE);
-    let guard = File::options().read(true).append(true).create(true).open(&path);
-    // The file may belong to another user, and reading is enough for a lock.
-    let guard = guard.or_else(|error| File::open(&path).or(Err(error)))?;
-    // Some network file systems have no locks. One process alone does not need them.
-    guard.lock().ok();
-    Ok(Turn(guard))
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    Write,
 }
 
-impl Turn {
-    /// Notes in the guard that the lock file exists, if it does.
-    pub(super) fn end(mut self, directory: &Path) {
-        let is_unmarked = self.0.metadata().is_ok_and(|guard| guard.len() == 0);
-        if is_unmarked && directory.join(LOCK_FILE).exists() {
-            self.0.write_all(GUARD_TEXT.as_bytes()).ok();
-        }
+/// Runs `work` while no other process reads or changes the directory's scripts.
+pub(super) fn in_turn<T>(directory: &Path, access: Access, work: impl FnOnce() -> T) -> T {
+    let (path, writes) = (directory.join(GUARD_FILE), access == Access::Write);
+    let guard = File::options().read(true).append(writes).create(writes).open(&path);
+    // The file may belong to another user, and reading is enough for a lock. With no such file at
+    // all, nobody has written yet, or the directory is read-only.
+    let Ok(mut guard) = guard.or_else(|_| File::open(&path)) else { return work() };
+    // Some network file systems have no locks. One process alone does not need them.
+    guard.lock().ok();
+    let outcome = work();
+    let is_unmarked = guard.metadata().is_ok_and(|guard| guard.len() == 0);
+    if writes && is_unmarked && directory.join(LOCK_FILE).exists() {
+        guard.write_all(GUARD_TEXT.as_bytes()).ok();
     }
+    outcome
 }
 
 /// In doubt, it is.

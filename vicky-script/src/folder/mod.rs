@@ -15,6 +15,7 @@ use std::{
 
 use tokio::time::Instant;
 
+use self::lock_file::Access;
 pub(crate) use self::{disk::Disk, scan::Found};
 use crate::{
     Scripts, Source,
@@ -31,6 +32,7 @@ const SAVE_GRACE: Duration = Duration::from_millis(300);
 pub struct Folder {
     scripts: Scripts,
     path: PathBuf,
+    access: Access,
     seen: Found,
     advice: Vec<String>,
     /// Scripts that are missing or have a newly empty file, and since when.
@@ -43,10 +45,18 @@ impl Folder {
         Self {
             scripts: scripts.clone(),
             path: path.into(),
+            access: Access::Write,
             seen: Found::new(),
             advice: Vec::new(),
             in_doubt: HashMap::new(),
         }
+    }
+
+    /// Keeps syncs from updating the lock file, for a program that only looks at the scripts.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.access = Access::Read;
+        self
     }
 
     /// The directory.
@@ -96,7 +106,7 @@ impl Folder {
     async fn start_sync(&mut self, grace: Duration) -> io::Result<()> {
         let host = self.scripts.host();
         let _turn = host.folder_turn.lock().await;
-        let (mut found, advice) = self.disk().read().await?;
+        let (mut found, advice) = self.disk().read_with(self.access).await?;
         for (name, source) in host.changed_unscanned.lock().remove(&self.path).unwrap_or_default() {
             match source {
                 Some(source) => self.seen.insert(name, Ok(source)),
