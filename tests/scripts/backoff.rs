@@ -132,6 +132,22 @@ async fn one_member_cannot_take_all_of_a_scripts_timers() {
 }
 
 #[tokio::test]
+async fn one_members_flood_leaves_a_filter_requests_for_the_others() {
+    let rig = Rig::new();
+    let filter = "permissions = { onebot: ['delete_msg'] };
+        vicky.on('message', async (ctx, e) => {
+            if (e.text.includes('spam')) return vicky.onebot('delete_msg').then(() => false);
+        });";
+    rig.load("a.js", &go("a.js", filter, "return 'passed'")).await;
+    for _ in 0..130 {
+        rig.say("/go spam").await;
+    }
+    assert_eq!(rig.say_as(alice(), "/go spam").await, "");
+    let_pass(60).await;
+    assert_eq!(rig.say("/go spam").await, "");
+}
+
+#[tokio::test]
 async fn a_filter_that_someone_elses_call_interrupts_runs_again() {
     let rig = strict();
     let slow_filter = "vicky.on('message', async (ctx, e) => {

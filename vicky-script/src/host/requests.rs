@@ -77,7 +77,7 @@ impl Instance<'_> {
                 });
             }
             Request::Send { to, content } => {
-                if let Some(send) = self.sender(&to, None)? {
+                if let Some(send) = self.sender(scope, &to, None)? {
                     send(content)?;
                 }
                 // What the script stores next may say that it has sent this.
@@ -100,17 +100,21 @@ impl Instance<'_> {
             _ if self.waits.count(Wait::Slow) >= MAX_SLOW_REQUESTS => {
                 return Err(format!("at most {MAX_SLOW_REQUESTS} requests may run at a time"));
             }
-            Request::Fetch(request) => self.fetch(request)?,
+            Request::Fetch(request) => self.fetch(scope, request)?,
             Request::Llm { prompt, system } => {
-                self.spend_request()?;
+                self.spend_request(scope)?;
                 self.ask_model(scope, vicky_core::Request::single(system, prompt))
             }
             Request::OneBot { action, params } => {
-                if action.starts_with("send_") { self.spend_send() } else { self.spend_request() }?;
+                if action.starts_with("send_") {
+                    self.spend_send(scope)
+                } else {
+                    self.spend_request(scope)
+                }?;
                 self.host.services.onebot.as_ref().ok_or("QQ is not connected")?(action, params)
             }
             Request::CallTool { place, name, arguments } => {
-                self.spend_request()?;
+                self.spend_request(scope)?;
                 let caller = match place {
                     Some(place) => self.caller_at(&place, scope)?,
                     None if self.may_be_anothers_code(scope) => {
@@ -199,13 +203,17 @@ impl Instance<'_> {
         self.host.background_context(inbound.at(self.version.settings.zone.now()))
     }
 
-    fn running_caller(&mut self, place: &Place) -> Result<Option<ToolContext>, String> {
+    fn running_caller(
+        &mut self,
+        scope: &Scope,
+        place: &Place,
+    ) -> Result<Option<ToolContext>, String> {
         self.seal.check(place)?;
         let Some(running) = self.calls.get_mut(&place.call) else { return Ok(None) };
         running.replies += 1;
         let caller = running.call.caller.clone();
         if running.replies > FREE_REPLIES_PER_CALL {
-            self.spend_send()?;
+            self.spend_send(scope)?;
         }
         Ok(caller)
     }
@@ -217,12 +225,12 @@ impl Instance<'_> {
         place: &Place,
         content: Content,
     ) -> Result<Option<Answer>, String> {
-        if let Some(caller) = self.running_caller(place)? {
+        if let Some(caller) = self.running_caller(scope, place)? {
             caller.reply(content);
             return Ok(None);
         }
         let user = UserId::from(place.user.as_str());
-        let Some(send) = self.sender(&place.conversation, Some(user.clone()))? else {
+        let Some(send) = self.sender(scope, &place.conversation, Some(user.clone()))? else {
             return Ok(None);
         };
         // The agent shows the hooks what a running call says. A later reply is an answer too.
@@ -254,7 +262,7 @@ impl Instance<'_> {
         if question.is_blank() || !self.calls.contains_key(&place.call) {
             self.access().check_listening()?;
         }
-        let (review, next) = match self.running_caller(place)? {
+        let (review, next) = match self.running_caller(scope, place)? {
             Some(caller) => (None, caller.ask(question)),
             None => {
                 let review = self.reply(scope, place, question)?;
@@ -276,6 +284,7 @@ impl Instance<'_> {
     /// script is off, since an error would cut a greeting to all groups short.
     fn sender(
         &mut self,
+        scope: &Scope,
         to: &str,
         answering: Option<UserId>,
     ) -> Result<Option<impl FnOnce(Content) -> Result<(), String> + use<>>, String> {
@@ -284,7 +293,7 @@ impl Instance<'_> {
             tracing::debug!(target: "script", "[{}] not sent, as it is off in {to}", self.version.source.name());
             return Ok(None);
         }
-        self.spend_send()?;
+        self.spend_send(scope)?;
         let messenger = self.host.services.messenger.clone();
         Ok(Some(move |content| {
             let sent = match (messenger, answering) {
@@ -296,22 +305,18 @@ impl Instance<'_> {
         }))
     }
 
-    fn spend_send(&mut self) -> Result<(), String> {
+    fn spend_send(&mut self, scope: &Scope) -> Result<(), String> {
         let limit = self.version.settings.limits.sends_per_minute;
-        self.health
-            .sends
-            .spend()
-            .then_some(())
-            .ok_or_else(|| format!("a script may send {limit} messages a minute"))
+        self.health.sends.spend_for(scope).then_some(()).ok_or_else(|| {
+            format!("a script may send {limit} messages a minute, and half of them for one person")
+        })
     }
 
-    fn spend_request(&mut self) -> Result<(), String> {
+    fn spend_request(&mut self, scope: &Scope) -> Result<(), String> {
         let limit = self.version.settings.limits.requests_per_minute;
-        self.health
-            .requests
-            .spend()
-            .then_some(())
-            .ok_or_else(|| format!("a script may make {limit} requests a minute"))
+        self.health.requests.spend_for(scope).then_some(()).ok_or_else(|| {
+            format!("a script may make {limit} requests a minute, and half of them for one person")
+        })
     }
 
     pub(super) async fn use_files(&mut self, request: FileRequest) -> Result<Value, String> {
@@ -340,7 +345,7 @@ impl Instance<'_> {
         answer.boxed()
     }
 
-    fn fetch(&mut self, request: HttpRequest) -> Result<Answer, String> {
+    fn fetch(&mut self, scope: &Scope, request: HttpRequest) -> Result<Answer, String> {
         let explain = |error: FetchError| match error {
             FetchError::NotAllowed(host) => {
                 format!("fetch needs {host:?} in the script's `permissions.net`")
@@ -349,7 +354,7 @@ impl Instance<'_> {
         };
         let hosts = self.access().hosts();
         hosts.check(request.url.trim()).map_err(explain)?;
-        self.spend_request()?;
+        self.spend_request(scope)?;
         if let Some(simulation) = &self.host.services.simulation {
             let page = simulation.page(&request)?;
             return Ok(std::future::ready(Ok(response(
