@@ -40,3 +40,7 @@ vicky.command({
     return lines.length > 0 ? ["🏆 签到排行", ...lines].join("\n") : "还没有人签到，发送 /签到。";
   },
 });
+
+vicky.on("forget", async (ctx) => {
+  await vicky.kv.delete(`${ctx.conversationId}/${ctx.userId}`);
+});

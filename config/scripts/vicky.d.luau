@@ -90,7 +90,7 @@ export type Command = {
 
 export type CommandFunction = (ctx: Context, text: string) -> ...any
 
-export type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact"
+export type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact" | "forget"
 
 export type Hook = (ctx: Context, event: any) -> ...any
 

@@ -90,7 +90,7 @@ interface Command {
 
 type CommandFunction = (ctx: Context, text: string) => any;
 
-type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact";
+type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact" | "forget";
 
 type Hook = (ctx: Context, event: any) => any;
 

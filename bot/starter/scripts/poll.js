@@ -17,6 +17,12 @@ async function tally(ctx, { question, options }) {
   return [`📊 ${question}`, ...lines].join("\n");
 }
 
+/** @type {(ctx: Context) => Promise<void>} */
+async function remove(ctx) {
+  await vicky.kv.delete(ctx.conversationId);
+  for (const { key } of await votes(ctx)) await vicky.kv.delete(key);
+}
+
 vicky.command({
   name: "poll",
   aliases: ["投票"],
@@ -27,8 +33,7 @@ vicky.command({
     if (open && (text === "end" || text === "结束")) {
       if (ctx.userId !== open.owner && !ctx.isAdmin) return "只有发起人或管理员可以结束投票。";
       const result = await tally(ctx, open);
-      await vicky.kv.delete(ctx.conversationId);
-      for (const { key } of await votes(ctx)) await vicky.kv.delete(key);
+      await remove(ctx);
       return `${result}\n投票结束。`;
     }
     if (open) return `${await tally(ctx, open)}\n/vote 编号 投票，/poll end 结束`;
@@ -57,4 +62,12 @@ vicky.command({
     await vicky.kv.set(`${ctx.conversationId}/${ctx.userId}`, number);
     return `${ctx.userName} 投给了 ${option}`;
   },
+});
+
+// With `/forget all` goes a person's vote, or the whole poll if they have started it.
+vicky.on("forget", async (ctx) => {
+  /** @type {Poll | null} */
+  const open = await vicky.kv.get(ctx.conversationId);
+  if (open?.owner === ctx.userId) await remove(ctx);
+  else await vicky.kv.delete(`${ctx.conversationId}/${ctx.userId}`);
 });

@@ -6,7 +6,7 @@ use super::{exchange, files_with, has_bytes, is_on_disk, question, quoted, start
 use crate::prelude::*;
 
 /// Each has a way of its own, so that a failure names that way.
-const MARKERS: [&str; 17] = [
+const MARKERS: [&str; 18] = [
     "asked7101",
     "chatter7102",
     "quoted7103",
@@ -24,9 +24,12 @@ const MARKERS: [&str; 17] = [
     "imported7115",
     "unseen7116",
     "listed7117",
+    "polled7119",
 ];
 const SHOUT: (&str, &str) =
     ("scripts/shout.js", "vicky.command({ name: 'shout', execute: (ctx, text) => text + '!' })");
+const POLL: (&str, &str) =
+    ("scripts/poll.js", include_str!("../../../bot/starter/scripts/poll.js"));
 
 fn post_file(world: &World, web: &Web, name: &str, content: &str) {
     let index = world.peer.state.lock().qq.files.len();
@@ -41,6 +44,7 @@ fn post_file(world: &World, web: &Web, name: &str, content: &str) {
 async fn plant(world: &World) -> i64 {
     let (web, member, admin) = (Web::start().await, world.member(), world.admin());
     member.polls("/shout command7108", "command7108!").await;
+    member.says("/poll polled7119? | yes | no").hears_about("polled7119").await;
     exchange(world, member, "my old code is earlier7113", "Noted: earlier7113.").await;
     admin.says("/session export").hears_about("data/exports/").await;
     admin.says("/new").answer().await;
@@ -122,7 +126,7 @@ fn settings(embeddings: &Embeddings) -> Value {
 #[tokio::test]
 async fn nothing_that_is_forgotten_stays_in_any_file_or_backup() {
     let embeddings = Embeddings::start().await;
-    let mut world = World::start(settings(&embeddings), &[SHOUT]).await;
+    let mut world = World::start(settings(&embeddings), &[SHOUT, POLL]).await;
     let id = plant(&world).await;
     let all_are_stored = || MARKERS.iter().all(|marker| is_on_disk(&world.home, marker));
     eventually(|| format!("{:?}", MARKERS.map(|it| is_on_disk(&world.home, it))), all_are_stored)
@@ -153,7 +157,7 @@ async fn nothing_that_is_forgotten_stays_in_any_file_or_backup() {
 #[ignore = "needs PostgreSQL with pgvector"]
 async fn nothing_that_is_forgotten_stays_in_a_dump_of_postgresql() {
     let embeddings = Embeddings::start().await;
-    let cluster = Cluster::start(2, settings(&embeddings), &[SHOUT]).await;
+    let cluster = Cluster::start(2, settings(&embeddings), &[SHOUT, POLL]).await;
     let (world, database) = (&cluster.world, &cluster.database);
     let id = plant(world).await;
     let session = cluster.api.session(json!({})).await;

@@ -82,7 +82,7 @@ async fn new_permissions_always_wait_for_approval_with_them_listed() {
     world.model.will([calls("manage_scripts", forged), says("waiting"), says("done")]);
     let approve = approval(
         owner(&world).says("listen"),
-        "It asks for new permissions: {\"hooks\":[\"message\"]}",
+        "New permission: see and change the events \"message\"",
     )
     .await;
     owner(&world).hears("waiting").await;
@@ -93,7 +93,7 @@ async fn new_permissions_always_wait_for_approval_with_them_listed() {
     owner(&world).says(&format!("/script update a {asked};")).hears_about("is live").await;
     let more = format!("/script update a {}", script("{ hooks: ['message'], fs: true }"));
     let approve =
-        approval(owner(&world).says(&more), "It asks for new permissions: {\"fs\":true}").await;
+        approval(owner(&world).says(&more), "New permission: keep files of its own").await;
     owner(&world).says(&approve).hears_about("is live").await;
     owner(&world)
         .says("/script list")
@@ -234,7 +234,7 @@ async fn taking_over_an_operators_settings_or_permissions_needs_approval() {
         approval(owner(&world).says("/script update a 1"), "able to read this script's settings")
             .await;
     owner(&world).says(&approve).hears_about("is live").await;
-    owner(&world).says("/script rollback a").hears_about("new permissions: {\"llm\":true}").await;
+    owner(&world).says("/script rollback a").hears_about("New permission: ask the model").await;
 }
 
 #[tokio::test]

@@ -49,6 +49,7 @@ pub(crate) enum HookEvent {
     BeforeNewSession,
     BeforeFork,
     BeforeCompact,
+    Forget,
 }
 
 impl HookEvent {

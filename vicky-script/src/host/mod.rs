@@ -5,6 +5,7 @@ mod backoff;
 mod board;
 mod budget;
 mod calls;
+mod erasing;
 mod failures;
 mod files;
 mod health;
@@ -49,6 +50,7 @@ use vicky_core::{
 use self::{
     board::Board,
     budget::Budget,
+    erasing::ForgetHooks,
     hooks::{Hook, ScriptHooks},
     services::Services,
     timers::Moment,
@@ -141,6 +143,7 @@ impl Host {
             stopping: CancellationToken::new(),
         });
         host.agent.add_hooks(Arc::clone(&host.hooks));
+        host.agent.add_eraser(Arc::new(ForgetHooks(Arc::downgrade(&host))));
         host
     }
 

@@ -210,12 +210,7 @@ impl Tool for ManageScripts {
         let granted = desk.source().ok().and_then(Source::granted);
         let language = context.language();
         let new = wanted.beyond(granted.unwrap_or(&Permissions::default()));
-        let new = new.map(|new| {
-            language.pick(
-                format!("It asks for new permissions: {new}"),
-                format!("它申请了新的权限：{new}"),
-            )
-        });
+        let new = new.map(|new| new.in_words(language));
         // The settings may hold keys, and so far only the operator's own code has had them.
         let gets_settings =
             granted.is_none() && desk.host.settings(desk.name()?).config != json!({});

@@ -45,6 +45,7 @@ pub(super) enum Step {
     ModelSees(String),
     Notice(Value),
     Request(Value),
+    Forget(String),
     Wait(Duration),
     Reload,
     Random(f64),
@@ -143,6 +144,7 @@ fn read_step(line: &str) -> Result<Step, String> {
         ("reload", "") => Step::Reload,
         ("notice", event) => Step::Notice(json(event)?),
         ("request", event) => Step::Request(json(event)?),
+        ("forget", who) if !who.is_empty() => Step::Forget(who.to_owned()),
         ("wait", span) => {
             let span = humantime::parse_duration(span).ok().filter(|span| *span <= MAX_WAIT);
             Step::Wait(

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     Scripts, Source,
+    api::HookEvent,
     host::{
         Host,
         services::Services,
@@ -184,6 +185,10 @@ impl Play {
             }
             Step::Notice(event) => self.scripts.clone().notice(self.about(event), event.clone()),
             Step::Request(event) => self.scripts.clone().request(self.about(event), event.clone()),
+            Step::Forget(who) => {
+                let about = self.inbound(who, self.chat.clone(), "");
+                self.scripts.announce(HookEvent::Forget, about, json!({}));
+            }
             Step::Wait(span) => {
                 self.expect_no_message("before this line")?;
                 tokio::time::sleep(*span).await;
