@@ -76,10 +76,11 @@ fn egress(given: &LitStr) -> syn::Result<Ident> {
         "none" => "None",
         "to_addresses" => "ToAddresses",
         "as_address" => "AsAddress",
+        "as_url" => "AsUrl",
         "to_fixed_hosts" => "ToFixedHosts",
         "anywhere" => "Anywhere",
         _ => {
-            let fix = r#"use "none", "to_addresses", "as_address", "to_fixed_hosts" or "anywhere""#;
+            let fix = r#"use "none", "to_addresses", "as_address", "as_url", "to_fixed_hosts" or "anywhere""#;
             return Err(syn::Error::new(given.span(), fix));
         }
     };

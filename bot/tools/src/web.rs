@@ -66,7 +66,7 @@ impl Web {
 #[tool_group(name = "workspace", fold = "workspace", role = "admin")]
 impl Web {
     /// Read a web page as text.
-    #[tool(egress = "as_address", title("Read a web page", "读取网页"))]
+    #[tool(egress = "as_url", title("Read a web page", "读取网页"))]
     async fn web_fetch(
         &self,
         url: &str,

@@ -8,6 +8,7 @@ on_every_platform!(
     a_reply_approves_the_request_that_it_quotes_and_no_other,
     a_bare_approve_needs_one_request_that_has_gone_out,
     a_long_request_is_shown_whole,
+    approved_calls_run_in_their_order_until_one_fails,
 );
 
 const LAUNCH: &str = "vicky.tool({
@@ -90,7 +91,31 @@ async fn a_reply_approves_the_request_that_it_quotes_and_no_other(platform: Plat
     scene.world.model.will([says(&forged), says("me too")]);
     let question = scene.admin().asks("ask me something").next().await;
     scene.admin().replies(&question, "yes").hears("me too").await;
+    scene.admin().replies(&question, "/approve").hears_about("Nothing waits").await;
+
+    let last_lines = second.text.split_once("│").map(|(_, rest)| format!("│{rest}")).unwrap();
+    scene.world.model.will([says(&last_lines), says("what?")]);
+    let part = scene.admin().asks("say that again").next().await;
+    scene.admin().replies(&part, "yes").hears("what?").await;
     assert_eq!(launched(&scene), ["A"]);
+}
+
+async fn approved_calls_run_in_their_order_until_one_fails(platform: Platform) {
+    let script = "let count = 0;
+        vicky.tool({ name: 'launch', risky: true, async execute(_, { ship }) {
+            if (ship == 'wreck') throw 'it sinks';
+            if (ship == 'slow') await new Promise(done => setTimeout(done, 200));
+            return `launched ${ship} as ${++count}`;
+        } })";
+    let scene = Scene::start(&[platform], json!({}), &[("scripts/a.js", script)]).await;
+    scene.member().says("With my words in the context, a risky call needs approval.");
+    let add = |step: Move, ship| step.and_calls("launch", json!({ "ship": ship }));
+    let step = ["fast", "wreck", "last"].into_iter().fold(launch("slow"), add);
+    let request = request_for(&scene, step).await;
+    scene.world.model.will([says("done")]);
+    scene.admin().replies(&request, "yes").hears("done").await;
+    assert_eq!(launched(&scene), ["slow as 1", "fast as 2"]);
+    assert!(scene.world.model.saw("tool").pop().unwrap().contains("not run"));
 }
 
 async fn a_bare_approve_needs_one_request_that_has_gone_out(platform: Platform) {

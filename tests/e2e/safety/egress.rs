@@ -89,13 +89,26 @@ async fn a_link_that_an_admin_quotes_is_fetched_unasked_until_a_page_is_read() {
 }
 
 #[tokio::test]
-async fn a_script_with_net_asks_after_a_page_but_not_after_chatter_or_its_own_result() {
+async fn an_address_in_a_request_is_not_typed_by_refusing_that_request() {
+    let setting = Setting::start().await;
+    let (world, stolen) = (&setting.world, setting.web.url("stolen"));
+    world.member().says("fetch something for me");
+    world.model.will([fetch(&stolen), says("over"), fetch(&stolen), says("over")]);
+    let admin = world.admin().asks("hello");
+    let request = world.next_sent().await;
+    admin.hears("over").await.posts(json!([quote(request.id), at(BOT), text(" no")]));
+    assert!(setting.has_asked(admin, 0).await);
+}
+
+#[tokio::test]
+async fn a_script_with_net_asks_after_a_page_or_with_untyped_words_after_its_own_result() {
     let setting = Setting::start().await;
     let (admin, member) = (setting.world.admin(), setting.world.member());
     setting.world.person(STRANGER, GROUP).says("nice day");
     for person in [member, admin, admin] {
-        assert!(!setting.asks(person, "the weather?", weather("Oslo")).await);
+        assert!(!setting.asks(person, "the weather in oslo?", weather("Oslo")).await);
     }
+    assert!(setting.asks(admin, "go on", weather("secret")).await);
     setting.reads_the_page(admin).await;
     assert!(setting.asks(admin, "the weather in Oslo?", weather("Oslo")).await);
     assert!(!setting.asks(member, "the weather?", weather("Oslo")).await);

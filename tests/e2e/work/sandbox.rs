@@ -230,6 +230,10 @@ async fn the_files_that_a_command_writes_are_limited_wherever_they_are() {
         ),
         (format!("python3 -c \"{in_memory}\""), "more than 64 MB of memory (sandbox.memoryMb)]"),
         (
+            "ipcmk -M 100M 2>/dev/null || echo refused; ipcmk -M 56 >/dev/null".to_owned(),
+            "refused\n[exit code 0]",
+        ),
+        (
             "unshare -Um sleep 600".to_owned(),
             "it made a mount namespace, whose files no limit could count]",
         ),

@@ -11,11 +11,9 @@ const ADDRESS_PARAMETERS: [&str; 11] = [
     "url", "uri", "href", "link", "host", "hostname", "domain", "endpoint", "website", "webhook",
     "ip",
 ];
-/// File extensions that are no top-level domain.
-const FILE_EXTENSIONS: &str = "bak bat bin cfg cjs conf cpp cs css csv dat db doc docx env exe gif \
-    go gz hpp htm html ico ini ipynb jar jpeg jpg js json jsonc jsonl jsx kt kts lock log lua mjs \
-    mp3 mp4 pdf php png ppt pptx rb rst scss sql sqlite svg swift tar tgz tmp toml ts tsv tsx txt \
-    vue wav webp xls xlsx xml yaml yml";
+/// Endings that are in use for names, though they are no top-level domains.
+const PRIVATE_ENDINGS: &str =
+    "corp example home internal intranet invalid lan local localhost test";
 /// File extensions that are top-level domains too. `main.rs` is a file, but `a.main.rs` and
 /// `main.rs/a` have room for data, and are addresses.
 const AMBIGUOUS_EXTENSIONS: &str = "cc java md mov pl py rs sh so tf zip";
@@ -25,12 +23,11 @@ const SENTENCE_MARKS: [char; 12] = ['.', ',', ';', ':', '!', '?', ')', ']', '>',
 pub(super) fn addresses_in(arguments: &Value) -> Vec<String> {
     let mut addresses = Vec::new();
     visit(arguments, "", &mut |parameter, text| {
-        let text = normalised(text);
-        // A URL parser would drop a line break or encode a space, and read on.
-        if names_address(parameter) || starts_with_scheme(&text) {
-            addresses.push(text);
+        let text = text.trim();
+        if names_address(parameter) || is_one_address(text) {
+            addresses.push(text.to_owned());
         } else {
-            addresses.extend(text.split_whitespace().filter_map(address_in).map(str::to_owned));
+            addresses.extend(text.split_whitespace().filter_map(address_in));
         }
     });
     addresses
@@ -39,7 +36,7 @@ pub(super) fn addresses_in(arguments: &Value) -> Vec<String> {
 /// All the strings in `arguments`, at any depth.
 pub(super) fn texts_in(arguments: &Value) -> Vec<String> {
     match arguments {
-        Value::String(text) => vec![normalised(text)],
+        Value::String(text) => vec![text.trim().to_owned()],
         Value::Array(items) => items.iter().flat_map(texts_in).collect(),
         Value::Object(fields) => fields.values().flat_map(texts_in).collect(),
         _ => Vec::new(),
@@ -52,25 +49,32 @@ pub(crate) struct TypedText(String);
 
 impl TypedText {
     pub(super) fn add(&mut self, text: &str) {
-        self.0.extend([normalised(text).as_str(), "\n"]);
+        self.0.extend([text, "\n"]);
     }
 
     /// Whether it has `address` whole, with or without `https://`. A longer address has room for
-    /// data, and a part of a name is another name.
+    /// data, and a part of a name is another name. After the host even the letter case must be the
+    /// same, because the server sees it.
     pub(super) fn has(&self, address: &str) -> bool {
         let bare = ["https://", "http://"].iter().find_map(|scheme| address.strip_prefix(scheme));
-        let wanted = bare.unwrap_or(address).trim_end_matches('/');
+        let bare = bare.unwrap_or(address);
+        let wanted = bare.strip_suffix('/').unwrap_or(bare);
+        let after_host = wanted.trim_start_matches(|c| !"/?#".contains(c));
         let is_in_name = |c: char| c.is_ascii_alphanumeric() || "-_@%".contains(c);
         let runs_on = |mut neighbours: Box<dyn Iterator<Item = char> + '_>| match neighbours.next()
         {
             Some('.') => neighbours.next().is_some_and(is_in_name),
             neighbour => neighbour.is_some_and(is_in_name),
         };
+        let lowered = self.0.to_ascii_lowercase();
         wanted.is_empty()
-            || self.0.match_indices(wanted).any(|(start, _)| {
+            || lowered.match_indices(&wanted.to_ascii_lowercase()).any(|(start, found)| {
                 let before = self.0.get(..start).unwrap_or_default();
-                let after = self.0.get(start + wanted.len()..).unwrap_or_default();
-                !runs_on(Box::new(before.chars().rev())) && !runs_on(Box::new(after.chars()))
+                let (through, after) =
+                    self.0.split_at_checked(start + found.len()).unwrap_or_default();
+                through.ends_with(after_host)
+                    && !runs_on(Box::new(before.chars().rev()))
+                    && !runs_on(Box::new(after.chars()))
             })
     }
 }
@@ -91,9 +95,10 @@ fn visit(value: &Value, parameter: &str, found: &mut impl FnMut(&str, &str)) {
     }
 }
 
-/// The text as a URL parser reads a host: in lower case, with full-width forms as ASCII.
+/// The text as a URL parser reads a host: in lower case, with full-width forms as ASCII. It has one
+/// character for each of the text's.
 fn normalised(text: &str) -> String {
-    let narrow = Vec::from_iter(text.trim().chars().map(crate::text::narrow));
+    let narrow = Vec::from_iter(text.chars().map(crate::text::narrow));
     let is_in_label = |index: Option<usize>| {
         index.and_then(|index| narrow.get(index)).is_some_and(char::is_ascii_alphanumeric)
     };
@@ -101,7 +106,7 @@ fn normalised(text: &str) -> String {
         '。' | '｡' if is_in_label(index.checked_sub(1)) && is_in_label(Some(index + 1)) => '.',
         other => *other,
     });
-    String::from_iter(dotted).to_lowercase().replace("%2e", ".")
+    String::from_iter(dotted).to_ascii_lowercase()
 }
 
 /// Whether the last word of a name such as `imageUrl` or `base_urls` says that it is an address.
@@ -121,8 +126,32 @@ fn starts_with_scheme(text: &str) -> bool {
         || ["http:", "https:", "mailto:"].iter().any(|scheme| text.starts_with(scheme))
 }
 
+/// Whether all of `text` may be taken for one address. A URL parser drops tabs and line breaks,
+/// and encodes a space, and then reads on.
+fn is_one_address(text: &str) -> bool {
+    let text = normalised(&text.replace(['\t', '\n', '\r'], ""));
+    let authority = text.split_once('/').map(|(authority, _)| authority).unwrap_or_default();
+    let (host, port) = authority.split_once(':').unwrap_or((authority, ""));
+    starts_with_scheme(&text)
+        || (host.chars().all(|c| c.is_alphanumeric() || "-._%".contains(c))
+            && port.chars().all(|c| c.is_ascii_digit())
+            && starts_with_host(host, true))
+}
+
 /// The rest of `word` from where an address starts in it, as in `site:a.example` or `(a.example)`.
-fn address_in(word: &str) -> Option<&str> {
+fn address_in(word: &str) -> Option<String> {
+    let length = from_address(&normalised(word))?.chars().count();
+    let mut address = String::from_iter(word.chars().skip(word.chars().count() - length));
+    // More marks than a sentence needs could be data.
+    for _ in 0..2 {
+        if address.ends_with(SENTENCE_MARKS) {
+            address.pop();
+        }
+    }
+    Some(address)
+}
+
+fn from_address(word: &str) -> Option<&str> {
     let is_separator = |c: char| !c.is_alphanumeric() && !"-._@/\\%~+".contains(c);
     let mut rest = word;
     for piece in word.split_inclusive(is_separator) {
@@ -134,7 +163,7 @@ fn address_in(word: &str) -> Option<&str> {
             || starts_with_ipv6(rest)
             || starts_with_host(piece.trim_end_matches(is_separator), goes_on)
         {
-            return Some(rest.trim_end_matches(SENTENCE_MARKS));
+            return Some(rest);
         }
         rest = after;
     }
@@ -153,21 +182,39 @@ fn starts_with_host(text: &str, goes_on: bool) -> bool {
     let path = text.trim_start_matches(['/', '\\']);
     let (authority, below) = path.split_once(['/', '\\']).unwrap_or((path, ""));
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let host = host.replace("%2e", ".");
     let host = host.trim_matches('.');
     let is_share = text.starts_with("\\\\") && !host.is_empty();
-    if is_share || host == "localhost" || host.parse::<Ipv4Addr>().is_ok() {
+    let has_path = goes_on || !below.is_empty();
+    if is_share
+        || host == "localhost"
+        || host.parse::<Ipv4Addr>().is_ok()
+        || (has_path && is_short_ipv4(host))
+    {
         return true;
     }
     let Some((name, ending)) = host.rsplit_once('.') else { return false };
     // Chinese goes on after a name with no space.
     let ascii = ending.split(|c: char| !c.is_ascii()).next().filter(|ascii| !ascii.is_empty());
     let ending = ascii.unwrap_or(ending);
-    let is_among = |extensions: &str| extensions.split_whitespace().any(|known| known == ending);
-    let has_room = goes_on || name.contains('.') || !below.is_empty() || !user.is_empty();
-    let is_file = is_among(FILE_EXTENSIONS) || (is_among(AMBIGUOUS_EXTENSIONS) && !has_room);
-    let is_domain = ending.starts_with("xn--")
-        || (ending.chars().count() > 1 && ending.chars().all(char::is_alphabetic));
-    is_domain && !is_file
+    let is_among = |endings: &str| endings.split_whitespace().any(|known| known == ending);
+    let has_room = has_path || name.contains('.') || !user.is_empty();
+    let is_encoded = ending.split_once('%').is_some_and(|(_, code)| code.len() >= 2);
+    let is_domain = is_encoded
+        || is_among(PRIVATE_ENDINGS)
+        || psl::suffix(format!("{name}.{ending}").as_bytes()).is_some_and(|it| it.is_known());
+    is_domain && (has_room || !is_among(AMBIGUOUS_EXTENSIONS))
+}
+
+/// Whether it is an IPv4 address in an older form, such as `127.1`, `0x7f000001` or `2130706433`.
+fn is_short_ipv4(host: &str) -> bool {
+    // A shorter number is no address that can be reached, and is more likely a year.
+    const MIN_DIGITS: usize = 8;
+    let is_number = |label: &str| match label.strip_prefix("0x") {
+        Some(digits) => digits.chars().all(|c| c.is_ascii_hexdigit()),
+        None => label.parse::<u64>().is_ok(),
+    };
+    host.split('.').all(is_number) && (host.contains('.') || host.len() >= MIN_DIGITS)
 }
 
 #[cfg(test)]
@@ -203,6 +250,11 @@ mod tests {
             "a.md/secret",
             "a.md?secret",
             "a.md:80/secret",
+            "127.1:80/secret",
+            "2130706433/secret",
+            "a.ex%61mple/secret",
+            "a.e\txample/secret",
+            "a.co.za",
         ] {
             let nested = json!({ "steps": [{ "with": { "text": text } }] });
             assert_eq!(addresses_in(&nested).len(), 1, "{text}");
@@ -229,6 +281,8 @@ mod tests {
             "vercel/next.js",
             "version 1.2.3 costs 4.50, e.g. at 12:30. Really?",
             "你好。再见",
+            "os.path console.log report.xlsm Node.proto",
+            "2027/01/05, up by 4.50%",
         ] {
             let arguments = json!({ "query": text, "relationship": "x", "link_id": 1, "zip": 2 });
             assert_eq!(addresses_in(&arguments), [""; 0], "{text}");
@@ -263,6 +317,11 @@ mod tests {
             "b.example",
             "secret@c.example",
             "b.example.org and d.example",
+            "https://docs.a.example/gUiDe?v=2",
+            "https://docs.a.example/ｇuide?v=2",
+            "https://b.example.org/////",
+            "b.example.org/ secret",
+            "see b.example.org.,;,.",
         ] {
             assert!(!is_typed(text), "{text}");
         }

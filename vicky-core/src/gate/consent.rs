@@ -53,21 +53,25 @@ impl Inbound {
 
 impl Agent {
     /// The `/approve CODE` that a [yes](Inbound::says_yes) stands for, if it replies to a request.
-    /// `quoted` is the text of one of the agent's own messages, which may be a request's last piece.
+    /// `quoted` is the text of one of the agent's own messages.
     ///
-    /// A model can learn a code and copy the last line under other words, so the whole text must fit.
+    /// A model can learn a code and copy the last lines, so the whole text must fit. Only of a
+    /// request that is longer than `max_chars`, and so has gone out in pieces, the end is enough.
     #[doc(hidden)]
     pub async fn approval_by_reply(
         &self,
         reply: &Inbound,
         quoted: &str,
+        max_chars: usize,
     ) -> Result<Option<String>, StoreError> {
         let Some(code) = code_at_end(quoted) else { return Ok(None) };
         let unspaced = |text: &str| String::from_iter(text.split_whitespace());
         let request = self.gate().approvals.peek(reply, code).await?;
         // With no such request, the command tells the person that none waits.
-        let is_genuine =
-            request.is_none_or(|held| unspaced(&held.text).ends_with(&unspaced(quoted)));
+        let is_genuine = request.is_none_or(|held| {
+            let (whole, quoted) = (unspaced(&held.text), unspaced(quoted));
+            whole == quoted || (held.text.chars().count() > max_chars && whole.ends_with(&quoted))
+        });
         Ok(is_genuine.then(|| format!("/{APPROVE} {code}")))
     }
 }

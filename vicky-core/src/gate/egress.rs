@@ -17,6 +17,8 @@ use crate::{
     tool::{Egress, ToolSpec},
 };
 
+const MAX_SMALL_NUMBER: u64 = 31;
+
 /// Why a call could carry data out.
 #[derive(Clone, Copy)]
 pub(crate) enum Leak {
@@ -37,9 +39,10 @@ impl Background<'_> {
     pub(super) fn leak(&self, tool: &ToolSpec, arguments: &Value) -> Option<Leak> {
         let addresses = match tool.egress {
             Egress::None => return None,
-            Egress::AsAddress => texts_in(arguments),
+            Egress::AsUrl => texts_in(arguments),
             // Code has chosen these arguments, and code takes no orders from a page.
             _ if self.context.is_none() => return None,
+            Egress::AsAddress => texts_in(arguments),
             Egress::ToAddresses | Egress::ToFixedHosts | Egress::Anywhere => {
                 addresses_in(arguments)
             }
@@ -52,9 +55,11 @@ impl Background<'_> {
         }
         let leaks = match tool.egress {
             Egress::Anywhere => self.has_outside_text(None),
-            // What those hosts have said could only send data back to them.
+            Egress::ToFixedHosts if self.has_outside_text(Some(&tool.name)) => {
+                !self.is_scheduled(arguments)
+            }
             Egress::ToFixedHosts => {
-                self.has_outside_text(Some(&tool.name)) && !self.is_scheduled(arguments)
+                self.has_outside_text(None) && !are_typed(arguments, &self.typed_text())
             }
             _ => false,
         };
@@ -78,11 +83,9 @@ impl Background<'_> {
         let Exchange { inbound, delegation, .. } = self.exchange;
         let mut task = TypedText::default();
         task.add(&inbound.text);
-        let mut fields = arguments.as_object().into_iter().flat_map(|fields| fields.values());
         inbound.occasion == Occasion::Reminder
             && delegation.is_none()
-            && fields.all(Value::is_string)
-            && texts_in(arguments).iter().all(|text| task.has(text))
+            && are_typed(arguments, &task)
     }
 
     /// The speaker's own words. Recalled memory, summaries and a sub-agent's task are never among
@@ -106,7 +109,11 @@ impl Background<'_> {
                 typed.add(&said.text);
             }
             for excerpt in said.excerpts.iter().filter(|excerpt| is_chat_message(excerpt)) {
-                let is_pointed_at = is_speakers && excerpt.relation == Relation::Quoted;
+                // The agent's own messages have no sender. A model has written them, and one may
+                // be the very request that the speaker is refusing.
+                let is_pointed_at = is_speakers
+                    && excerpt.relation == Relation::Quoted
+                    && excerpt.sender().is_some();
                 if excerpt.user.as_ref() == Some(speaker) || (is_pointed_at && quotes_count) {
                     typed.add(&excerpt.text);
                 }
@@ -114,6 +121,16 @@ impl Background<'_> {
         }
         typed
     }
+}
+
+/// Whether each argument is in `typed`, or has no room for data, as a number of days has not.
+fn are_typed(arguments: &Value, typed: &TypedText) -> bool {
+    arguments.as_object().into_iter().flat_map(|fields| fields.values()).all(|field| match field {
+        Value::String(text) => typed.has(text.trim()),
+        Value::Number(number) => number.as_u64().is_some_and(|number| number <= MAX_SMALL_NUMBER),
+        Value::Bool(_) | Value::Null => true,
+        Value::Array(_) | Value::Object(_) => false,
+    })
 }
 
 fn is_chat_message(excerpt: &Excerpt) -> bool {

@@ -18,6 +18,7 @@ use crate::{
 
 /// A chat would take minutes to send a longer request, and nobody would read it.
 const MAX_CHARS_IN_CHAT: usize = 50_000;
+const MAX_CHARS_ELSEWHERE: usize = 4_000_000;
 
 /// A call that needs the speaker's word, with all that they are shown of it.
 pub(crate) struct WaitingCall {
@@ -63,14 +64,14 @@ impl Exchange {
             inbound.conversation.kind(),
             ConversationKind::Group | ConversationKind::Private
         );
-        let description = request_text::describe(calls, settings.language);
-        if is_chat && description.chars().nth(MAX_CHARS_IN_CHAT).is_some() {
-            return Err(ToolError::public(format!(
-                "not run: it needs approval, and a chat can show at most {MAX_CHARS_IN_CHAT} \
-                 characters of one step's calls"
-            ))
-            .into());
-        }
+        let max_chars = if is_chat { MAX_CHARS_IN_CHAT } else { MAX_CHARS_ELSEWHERE };
+        let description =
+            request_text::describe(calls, settings.language, max_chars).map_err(|_| {
+                ToolError::public(format!(
+                    "not run: it needs approval, and a request can show at most {max_chars} \
+                     characters of one step's calls"
+                ))
+            })?;
         let text_with = |code: &str| {
             format!("{description}\n{}", request_text::last_line(code, is_chat, settings.language))
         };

@@ -67,20 +67,47 @@ const CHINESE_LABELS: [(&str, &str); 33] = [
     ("value", "值"),
 ];
 
+/// The request is longer than its limit.
+#[derive(Debug)]
+pub(super) struct TooLong;
+
+/// Each line repeats the names of the fields above it, so the text can be far longer than the
+/// arguments. This stops it at the limit.
+struct Lines {
+    lines: Vec<String>,
+    chars_left: usize,
+}
+
+impl Lines {
+    fn push(&mut self, line: &str) -> Result<(), TooLong> {
+        let line = wrapped(line);
+        self.chars_left = self.chars_left.checked_sub(line.chars().count() + 1).ok_or(TooLong)?;
+        self.lines.push(line);
+        Ok(())
+    }
+}
+
 /// All of a request but its last line.
-pub(super) fn describe(calls: &[WaitingCall], language: Language) -> String {
-    let mut lines = vec![language.pick("Approval needed:", "需要你确认：").to_owned()];
+pub(super) fn describe(
+    calls: &[WaitingCall],
+    language: Language,
+    max_chars: usize,
+) -> Result<String, TooLong> {
+    let mut lines = Lines { lines: Vec::new(), chars_left: max_chars };
+    lines.push(language.pick("Approval needed:", "需要你确认："))?;
     for (number, call) in (1..).zip(calls) {
         let title = title(&call.tool, &call.arguments, language);
-        lines.push(if calls.len() > 1 { format!("{number}. {title}") } else { title });
+        lines.push(&if calls.len() > 1 { format!("{number}. {title}") } else { title })?;
         let leak = call.leak.map(|leak| warning(leak, language));
         let question = call.question.iter().flat_map(|question| question.lines());
-        lines.extend(question.chain(leak).map(|note| format!("⚠ {}", visible(note))));
+        for note in question.chain(leak) {
+            lines.push(&format!("⚠ {}", visible(note)))?;
+        }
         for (key, value) in call.arguments.as_object().into_iter().flatten() {
-            add_value(&mut lines, &label(key, language), value, language);
+            add_value(&mut lines, &label(key, language), value, language)?;
         }
     }
-    Vec::from_iter(lines.iter().map(|line| wrapped(line))).join("\n")
+    Ok(lines.lines.join("\n"))
 }
 
 /// A chat cuts a long request at its line breaks. Cut within a line, an argument would start a
@@ -152,22 +179,27 @@ fn label(key: &str, language: Language) -> String {
     }
 }
 
-fn add_value(lines: &mut Vec<String>, name: &str, value: &Value, language: Language) {
+fn add_value(
+    lines: &mut Lines,
+    name: &str,
+    value: &Value,
+    language: Language,
+) -> Result<(), TooLong> {
     let shown = match value {
         Value::Object(fields) if !fields.is_empty() => {
             for (key, field) in fields {
-                add_value(lines, &format!("{name} › {}", label(key, language)), field, language);
+                add_value(lines, &format!("{name} › {}", label(key, language)), field, language)?;
             }
-            return;
+            return Ok(());
         }
         Value::Array(items) if !items.is_empty() => {
             for (number, item) in (1..).zip(items) {
-                add_value(lines, &format!("{name} {number}"), item, language);
+                add_value(lines, &format!("{name} {number}"), item, language)?;
             }
-            return;
+            return Ok(());
         }
         Value::String(text) if text.contains('\n') => {
-            lines.push(format!("{BAR}{name}:"));
+            lines.push(&format!("{BAR}{name}:"))?;
             return add_lines(lines, text, language);
         }
         Value::String(text) if !text.is_empty() => visible(text),
@@ -176,21 +208,22 @@ fn add_value(lines: &mut Vec<String>, name: &str, value: &Value, language: Langu
         Value::Bool(false) => language.pick("no", "否").to_owned(),
         _ => language.pick("(empty)", "（空）").to_owned(),
     };
-    lines.push(format!("{BAR}{name}: {shown}"));
+    lines.push(&format!("{BAR}{name}: {shown}"))
 }
 
-fn add_lines(lines: &mut Vec<String>, text: &str, language: Language) {
+fn add_lines(lines: &mut Lines, text: &str, language: Language) -> Result<(), TooLong> {
     let given = Vec::from_iter(text.lines());
     for run in given.chunk_by(|first, second| first.trim().is_empty() && second.trim().is_empty()) {
         let count = run.len();
         if count > MAX_EMPTY_LINES {
             let note =
                 language.pick(format!("({count} empty lines)"), format!("（{count} 个空行）"));
-            lines.push(format!("{BAR}{note}"));
+            lines.push(&format!("{BAR}{note}"))?;
         } else {
-            lines.extend(run.iter().map(|line| format!("{BAR}{BAR}{}", visible(line))));
+            run.iter().try_for_each(|line| lines.push(&format!("{BAR}{BAR}{}", visible(line))))?;
         }
     }
+    Ok(())
 }
 
 /// One line in which nothing is invisible.
@@ -215,6 +248,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn describe(calls: &[WaitingCall], language: Language) -> String {
+        super::describe(calls, language, usize::MAX).unwrap()
+    }
+
+    #[test]
+    fn a_text_that_would_be_far_longer_than_the_arguments_stops_at_its_limit() {
+        let arguments = json!({ "k".repeat(1_000_000): vec![0; 1_000_000] });
+        let calls = [call(ToolSpec::new("t", ""), arguments)];
+        assert!(super::describe(&calls, Language::English, 50_000).is_err());
+    }
 
     fn call(tool: ToolSpec, arguments: Value) -> WaitingCall {
         WaitingCall { tool: Arc::new(tool), arguments, question: None, leak: None }

@@ -33,8 +33,11 @@ pub enum Egress {
     /// Its strings are the parts of an address, whatever they look like. The speaker must have typed
     /// each one.
     AsAddress,
+    /// Like [`Egress::AsAddress`], for a tool that can reach any host. It is also judged when a script
+    /// or another tool calls it outside a step of the model's.
+    AsUrl,
     /// Like [`Egress::Anywhere`], for a tool that talks only with fixed hosts and returns nothing but
-    /// their answers. Its own earlier results do not count against it.
+    /// their answers. After nothing but its own results, it may still send the speaker's own words.
     ToFixedHosts,
     /// Out, whatever they are. Besides [`Egress::ToAddresses`], every call is judged once a page, a
     /// file or a tool's foreign result is in the context.

@@ -23,6 +23,7 @@ use crate::{
 };
 
 const MAX_CONCURRENT_CALLS: usize = 16;
+const AFTER_FAILURE: &str = "not run, because an earlier call of the same request has failed";
 
 /// The newest step, while its calls run.
 pub(super) struct StepInProgress {
@@ -33,6 +34,8 @@ pub(super) struct StepInProgress {
     waiting: Arc<WaitingCalls>,
     /// The outcomes that say that the speaker has been asked. They are stored once that is true.
     unstored: Vec<(usize, Outcome)>,
+    /// The indexes of the calls that have failed.
+    failed: Vec<usize>,
     ends_turn: bool,
 }
 
@@ -42,11 +45,16 @@ impl Running<'_> {
     pub(super) async fn act(&mut self, answer: Answer, approved: bool) -> Result<bool, TurnError> {
         let mut step = self.step_of(answer.calls.clone());
         self.exchange.output.think(&self.keep(answer, false).await?);
-        for batch in self.batches(&step.calls, 0..step.calls.len()) {
-            if self.must_ask_before(&step.calls, &batch) {
-                self.ask_about_waiting_calls(&mut step).await?;
+        let indexes = 0..step.calls.len();
+        if approved {
+            self.run_approved(&mut step, indexes.collect()).await?;
+        } else {
+            for batch in self.batches(&step.calls, indexes) {
+                if self.must_ask_before(&step.calls, &batch) {
+                    self.ask_about_waiting_calls(&mut step).await?;
+                }
+                self.run_batch(&mut step, batch, false).await?;
             }
-            self.run_batch(&mut step, batch, approved).await?;
         }
         self.ask_about_waiting_calls(&mut step).await?;
         Ok(step.ends_turn)
@@ -62,6 +70,7 @@ impl Running<'_> {
             context: context.into(),
             waiting: Arc::default(),
             unstored: Vec::new(),
+            failed: Vec::new(),
             ends_turn: false,
         }
     }
@@ -75,7 +84,7 @@ impl Running<'_> {
     ) -> Result<(), TurnError> {
         let (exchange, entry) = (self.exchange, self.history.last_entry());
         let (finished, mut outcomes) = mpsc::unbounded_channel();
-        let StepInProgress { calls, origin, context, waiting, unstored, ends_turn } = step;
+        let StepInProgress { calls, origin, context, waiting, unstored, failed, ends_turn } = step;
         let runs = Vec::from_iter(batch.into_iter().filter_map(|index| {
             let call = calls.get(index)?;
             let site = CallSite::new(exchange, &call.id, *origin, approved)
@@ -94,12 +103,36 @@ impl Running<'_> {
                 if waiting.has(index) {
                     unstored.push((index, outcome));
                 } else {
+                    failed.extend(outcome.is_error.then_some(index));
                     self.store_outcome(index, outcome).await?;
                 }
             }
             Ok::<_, TurnError>(())
         };
         tokio::try_join!(biased; async { run_all.await; Ok(()) }, store_all).map(drop)
+    }
+
+    /// Runs the calls of a request one by one, as they were shown. Once one that changes something
+    /// has failed, the rest are not run, because "back up, then delete" relies on its first part.
+    async fn run_approved(
+        &mut self,
+        step: &mut StepInProgress,
+        indexes: Vec<usize>,
+    ) -> Result<(), TurnError> {
+        let mut is_broken_off = false;
+        for index in indexes {
+            if is_broken_off {
+                self.store_outcome(index, Outcome::error(AFTER_FAILURE)).await?;
+                continue;
+            }
+            self.run_batch(step, vec![index], true).await?;
+            is_broken_off = step.failed.contains(&index)
+                && step
+                    .calls
+                    .get(index)
+                    .is_some_and(|call| self.is_marked(call, |tool| tool.risky));
+        }
+        Ok(())
     }
 
     /// A call counts as done only once what it has said would outlast a crash.
@@ -125,10 +158,7 @@ impl Running<'_> {
                     call.arguments = approved.arguments;
                 }
             }
-            for batch in self.batches(&step.calls, indexes) {
-                self.run_batch(step, batch, true).await?;
-            }
-            return Ok(());
+            return self.run_approved(step, indexes).await;
         };
         let awaiting = CallError::AwaitingApproval.to_string();
         for (index, mut outcome) in unstored {

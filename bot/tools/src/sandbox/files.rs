@@ -62,7 +62,7 @@ impl FileMeter {
         let (mut bytes, mut counted) = (0, HashSet::new());
         let mut folders = Vec::from_iter(self.folders.iter().map(|folder| (folder.clone(), true)));
         while let Some((folder, is_changed)) = folders.pop() {
-            let look = || {
+            let mut look = || {
                 for entry in fs::read_dir(&folder)? {
                     let entry = entry?;
                     let file = match entry.metadata() {
@@ -78,7 +78,7 @@ impl FileMeter {
                 }
                 io::Result::Ok(())
             };
-            match { look }() {
+            match look() {
                 Err(error) if is_changed && error.kind() != io::ErrorKind::NotFound => {
                     return Err(error);
                 }
