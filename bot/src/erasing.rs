@@ -14,6 +14,7 @@ use vicky_core::{
     forgetting::{Eraser, Forgetting},
 };
 use vicky_memory::Memories;
+use vicky_script::StorageEraser;
 use vicky_server::RunEraser;
 use vicky_tools::TaskEraser;
 
@@ -36,12 +37,13 @@ pub(crate) async fn set_up(
     memories: &Memories,
 ) {
     let data = loaded.data_directory();
-    let erasers: [Arc<dyn Eraser>; 7] = [
+    let erasers: [Arc<dyn Eraser>; 8] = [
         chats.eraser(),
         Arc::new(memories.clone()),
         Arc::new(RunEraser(storage.inbox_rows())),
         Arc::new(Reminders::new(Arc::clone(&storage.state))),
         Arc::new(TaskEraser),
+        Arc::new(StorageEraser(Arc::clone(&storage.state))),
         Arc::new(Exports(data.join(EXPORTS_FOLDER))),
         Arc::new(TerminalHistory(data.join(HISTORY_FILE))),
     ];

@@ -49,6 +49,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let arguments = cli::Arguments::parse();
     let location = arguments.locate_config()?;
     adopt_time_zone(&location.directory);
+    #[cfg(target_os = "linux")]
+    script_host::allow_more_open_files();
     let screen = Screen::open()?;
     // Scripts have processes of their own, and SQLite and output have threads. What is left mostly
     // waits on sockets, and handing it between workers would cost more than doing it.

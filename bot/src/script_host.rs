@@ -75,3 +75,17 @@ impl Messenger for NoPlatform {
         Ok(())
     }
 }
+
+/// Each script's process takes three descriptors, and the usual soft limit is 1,024.
+#[cfg(target_os = "linux")]
+pub(crate) fn allow_more_open_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    const WANTED: u64 = 16_384;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < WANTED) {
+        let current = Some(maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
+        // If the system refuses, the old limit is still enough for a few hundred scripts.
+        setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+    }
+}

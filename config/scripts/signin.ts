@@ -23,7 +23,9 @@ vicky.command({
     const streak = before?.day === today - 1 ? before.streak + 1 : 1;
     const points = (before?.points ?? 0) + Math.min(streak, MAX_BONUS);
     const name = ctx.userName.slice(0, 20) || ctx.userId;
-    await vicky.kv.set(key, { name, day: today, streak, points } satisfies Standing);
+    // With an owner, the entry goes when that person sends `/forget all`.
+    const owner = { conversationId: ctx.conversationId, userId: ctx.userId };
+    await vicky.kv.set(key, { name, day: today, streak, points } satisfies Standing, owner);
     return `✅ ${name} 连续签到 ${streak} 天，共 ${points} 分。`;
   },
 });
@@ -39,8 +41,4 @@ vicky.command({
     const lines = best.map(({ name, points }, index) => `${index + 1}. ${name} ${points} 分`);
     return lines.length > 0 ? ["🏆 签到排行", ...lines].join("\n") : "还没有人签到，发送 /签到。";
   },
-});
-
-vicky.on("forget", async (ctx) => {
-  await vicky.kv.delete(`${ctx.conversationId}/${ctx.userId}`);
 });

@@ -90,7 +90,7 @@ export type Command = {
 
 export type CommandFunction = (ctx: Context, text: string) -> ...any
 
-export type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact" | "forget"
+export type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact"
 
 export type Hook = (ctx: Context, event: any) -> ...any
 
@@ -143,6 +143,15 @@ export type Entry = {
 	key: string,
 	--- Its value.
 	value: any,
+}
+
+export type Owner = {
+	--- As in `ctx`.
+	conversationId: string,
+	--- The entry is erased when this person sends `/forget all` there.
+	userId: string,
+	--- It is also erased when this message of theirs is forgotten or taken back.
+	messageId: string?,
 }
 
 export type Permissions = {
@@ -293,8 +302,8 @@ declare vicky: {
 	kv: {
 		--- The value, or null.
 		get: (key: Id) -> any,
-		--- Stores any JSON value. Null deletes.
-		set: (key: Id, value: any) -> (),
+		--- Stores any JSON value. Null deletes. Name an `owner` for whatever holds a person's words or name.
+		set: (key: Id, value: any, owner: Owner?) -> (),
 		--- Removes a key.
 		delete: (key: Id) -> (),
 		--- The entries whose keys start with `prefix`, sorted by key.

@@ -90,7 +90,7 @@ interface Command {
 
 type CommandFunction = (ctx: Context, text: string) => any;
 
-type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact" | "forget";
+type EventName = "message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact";
 
 type Hook = (ctx: Context, event: any) => any;
 
@@ -143,6 +143,15 @@ interface Entry {
   key: string;
   /** Its value. */
   value: any;
+}
+
+interface Owner {
+  /** As in `ctx`. */
+  conversationId: string;
+  /** The entry is erased when this person sends `/forget all` there. */
+  userId: string;
+  /** It is also erased when this message of theirs is forgotten or taken back. */
+  messageId?: string;
 }
 
 interface Permissions {
@@ -290,8 +299,8 @@ declare const vicky: {
   kv: {
     /** The value, or null. */
     get(key: Id): Promise<any>;
-    /** Stores any JSON value. Null deletes. */
-    set(key: Id, value: any): Promise<void>;
+    /** Stores any JSON value. Null deletes. Name an `owner` for whatever holds a person's words or name. */
+    set(key: Id, value: any, owner?: Owner): Promise<void>;
     /** Removes a key. */
     delete(key: Id): Promise<void>;
     /** The entries whose keys start with `prefix`, sorted by key. */

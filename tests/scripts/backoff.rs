@@ -196,6 +196,34 @@ async fn a_hook_that_hangs_for_everybody_is_skipped_and_mutes_nobody() {
 }
 
 #[tokio::test]
+async fn a_hook_that_waits_too_long_for_one_person_does_not_mute_them() {
+    let rig = Rig::with(|settings| settings.limits.call = Duration::from_millis(400));
+    let hanging = "vicky.on('message', () => new Promise(() => {}))";
+    rig.load("a.js", &go("a.js", hanging, "return 'fine'")).await;
+    for _ in 0..5 {
+        assert_eq!(rig.say("/go").await, "fine");
+    }
+}
+
+#[tokio::test]
+async fn calls_that_stay_under_the_limit_get_only_a_share_of_the_time() {
+    let rig = Rig::with(|settings| settings.limits.run = Duration::from_secs(1));
+    let work = "for (const end = Date.now() + +text; Date.now() < end; ); return 'fine'";
+    rig.load("a.js", &go("a.js", "", work)).await;
+    let mut served = 0;
+    let refusal = loop {
+        match rig.say("/go 500").await {
+            said if said == "fine" && served < 20 => served += 1,
+            said => break said,
+        }
+    };
+    assert!(refusal.starts_with("Bob: /go has worked a lot for you."), "{served}: {refusal}");
+    assert_eq!(rig.say_as(alice(), "/go 0").await, "fine");
+    let_pass(10).await;
+    assert_eq!(rig.say("/go 0").await, "fine");
+}
+
+#[tokio::test]
 async fn a_hook_that_throws_still_sees_each_message() {
     let rig = Rig::new();
     let filter = FILTER.replace("return false", "return false; null.x");

@@ -216,6 +216,17 @@ async fn an_installed_script_is_confined_and_its_entry_is_kept_whole() {
 }
 
 #[tokio::test]
+async fn an_older_lock_file_does_not_trust_what_was_saved_since() {
+    let mut managed = Managed::with_notes().await;
+    let older = managed.read("scripts.lock");
+    managed.script("create later.js vicky.command({ name: 'later', execute() {} })").await;
+    managed.write("scripts.lock", &older);
+    assert_eq!(managed.confined().await, "later notes");
+    managed.change("trust later; mv later.js later.off; scan; mv later.off later.js").await;
+    assert_eq!(managed.confined().await, "notes");
+}
+
+#[tokio::test]
 async fn the_notes_of_the_first_release_become_entries() {
     let release = include_str!("../promised/from-chat.md");
     for (steps, confined) in [

@@ -86,3 +86,21 @@ async fn a_deleted_scripts_data_goes_with_the_last_version_that_could_bring_it_b
     assert!(!old_file.exists());
     assert_eq!(managed.rig.say("/go").await, "second second");
 }
+
+#[tokio::test]
+async fn a_script_that_was_away_gets_its_data_back_after_another_has_had_its_name() {
+    let mut managed = Managed::new().await;
+    managed.write("notes.js", &notes(1));
+    managed.folder.sync().await.unwrap();
+    managed.rig.say("/go secret").await;
+    fs::remove_file(managed.path("notes.js")).unwrap();
+    managed.folder.sync().await.unwrap();
+    for _ in 0..2 {
+        managed.script(&format!("create notes.js {}", notes(2))).await;
+        assert_eq!(managed.rig.say("/go").await, "null null");
+        managed.script("delete notes").await;
+    }
+    managed.write("notes.js", &notes(1));
+    managed.folder.sync().await.unwrap();
+    assert_eq!(managed.rig.say("/go").await, "secret secret");
+}

@@ -50,8 +50,8 @@ pub use builder::ScriptsBuilder;
 pub use engine::globals_read_by;
 pub use error::{ScriptError, ScriptErrorKind};
 pub use folder::Folder;
-pub use host::LogLine;
 pub use host::script_of;
+pub use host::{LogLine, StorageEraser};
 #[cfg(feature = "manage")]
 #[doc(hidden)]
 pub use manage::Revision;

@@ -184,9 +184,20 @@ pub(crate) enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum KvRequest {
     Get(String),
-    Set(String, Value),
+    Set(String, Value, Option<EntryOwner>),
     List(String),
     Add(String, f64),
+}
+
+/// The person with whom an entry of `vicky.kv` is forgotten. It is stored with the entry.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object with `conversationId` and `userId`")]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EntryOwner {
+    pub(crate) conversation_id: String,
+    pub(crate) user_id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) message_id: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -124,7 +124,7 @@ impl Scripts {
     }
 
     /// Whomever an event concerns has asked for nothing, so it carries no rights of theirs.
-    pub(crate) fn announce(&self, kind: HookEvent, mut about: Inbound, event: Value) {
+    fn announce(&self, kind: HookEvent, mut about: Inbound, event: Value) {
         about.speaker.role = Role::Member;
         self.host().announce(kind, about, event);
     }

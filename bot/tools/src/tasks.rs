@@ -126,7 +126,7 @@ impl Eraser for TaskEraser {
             let items = tasks.iter_mut().flat_map(|it| it.items.iter_mut().chain([&mut it.whole]));
             for item in items {
                 let unknown_ms = if forgetting.is_recall() { 0 } else { i64::MAX };
-                forgetting.remove_repeats(
+                forgetting.remove_from_stored(
                     &mut item.title,
                     item.written_ms.unwrap_or(unknown_ms),
                     None,

@@ -8,6 +8,7 @@ on_every_platform!(
     a_reply_approves_the_request_that_it_quotes_and_no_other,
     a_bare_approve_needs_one_request_that_has_gone_out,
     a_long_request_is_shown_whole,
+    a_no_in_reply_and_stop_withdraw_a_request,
     approved_calls_run_in_their_order_until_one_fails,
 );
 
@@ -67,7 +68,7 @@ async fn the_calls_of_one_step_share_a_request_that_a_reply_approves(platform: P
          │ ship: B\n如果同意，请发送 /approve CODE （5 分钟内有效），或引用本消息回复“同意”。"
     );
     scene.restart(Signal::KILL).await;
-    scene.admin().says("同意").replies(&request, "不同意").replies(&request, "同意？");
+    scene.admin().says("同意").replies(&request, "也许同意").replies(&request, "同意？");
     scene.stays_silent().await;
     assert_eq!(launched(&scene), [""; 0]);
 
@@ -116,6 +117,21 @@ async fn approved_calls_run_in_their_order_until_one_fails(platform: Platform) {
     scene.admin().replies(&request, "yes").hears("done").await;
     assert_eq!(launched(&scene), ["slow as 1", "fast as 2"]);
     assert!(scene.world.model.saw("tool").pop().unwrap().contains("not run"));
+}
+
+async fn a_no_in_reply_and_stop_withdraw_a_request(platform: Platform) {
+    let scene = with_chatter(platform, json!({})).await;
+    let (refused, kept) =
+        (request_for(&scene, launch("A")).await, request_for(&scene, launch("B")).await);
+    scene.world.model.will([says("not yours"), says("as you wish"), says("done")]);
+    scene.member().replies(&kept, "no").hears("not yours").await;
+    scene.admin().replies(&refused, "拒绝").hears("as you wish").await;
+    scene.admin().says("/approve").hears("done").await;
+
+    request_for(&scene, launch("C")).await;
+    scene.admin().says("/stop").hears("Stopped.").await;
+    scene.admin().says("/approve").hears_about("Nothing waits").await;
+    assert_eq!(launched(&scene), ["B"]);
 }
 
 async fn a_bare_approve_needs_one_request_that_has_gone_out(platform: Platform) {

@@ -205,6 +205,23 @@ async fn what_the_model_has_stored_of_it_for_others_goes_too() {
 }
 
 #[tokio::test]
+async fn what_a_script_stores_with_an_owner_goes_even_while_it_is_not_loaded() {
+    let mut world = World::start(json!({ "limits": { "enabled": false } }), &[POLL]).await;
+    let (member, stranger) = (world.member(), world.person(STRANGER, GROUP));
+    member.polls("/poll ring owned7123 | yes | no", "owned7123").await;
+    member.says("/forget other words").answer().await;
+    stranger.says("/poll").hears_about("owned7123").await;
+    member.says("/forget owned7123").hears_about("Forgotten").await;
+    assert_eq!(files_with(&world.home.path(""), "owned7123"), [""; 0]);
+
+    member.says("/poll ring owned7124 | yes | no").hears_about("owned7124").await;
+    world.bot.signal(Signal::TERM);
+    world.bot.end().await;
+    world.home.does("memory forget --conversation group:300 --user 20002").await;
+    assert_eq!(files_with(&world.home.path(""), "owned7124"), [""; 0]);
+}
+
+#[tokio::test]
 async fn an_export_loses_only_what_is_forgotten_even_when_its_history_is_gone() {
     let mut world = World::start(json!({}), &[]).await;
     world.member().says("my code is exported7123");

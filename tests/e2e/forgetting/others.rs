@@ -49,6 +49,32 @@ async fn an_answer_to_another_loses_only_the_sentence_that_repeats() {
 }
 
 #[tokio::test]
+async fn an_answer_that_another_has_had_too_stays_theirs() {
+    let (world, rules) = (start(json!({})).await, "Adverts are not allowed in this group.");
+    exchange(&world, world.person(STRANGER, GROUP), "the rules?", rules).await;
+    exchange(&world, world.member(), "may I sell things?", rules).await;
+    world.member().says("/forget all").hears_about("Forgotten").await;
+    world.admin().tells("go on").await;
+    assert_eq!(world.model.saw("assistant"), [rules]);
+}
+
+#[tokio::test]
+async fn a_reminder_and_a_fact_in_anothers_own_words_stay_whole() {
+    let (world, words) = (start(json!({})).await, "明天上午十点开会，带电脑");
+    world.member().says("明天上午十点开会吗？");
+    let reminder = calls("set_reminder", json!({ "text": words, "cron": "0 9 29 2 *" }));
+    let step = reminder.and_calls("memory_store", json!({ "content": words }));
+    world.model.will([step, says("Set.")]);
+    let stranger = world.person(STRANGER, GROUP).asks(&format!("提醒我{words}"));
+    stranger.hears_about("Reminder set").await;
+    stranger.hears("Set.").await;
+    world.member().says("/forget all").hears_about("Forgotten").await;
+    for command in ["/reminders", "/memory"] {
+        stranger.says(command).hears_about(words).await;
+    }
+}
+
+#[tokio::test]
 async fn chatter_of_others_outlasts_the_message_that_brought_it_to_the_model() {
     let world = start(json!({})).await;
     world.person(STRANGER, GROUP).says("plums are ripe");

@@ -65,6 +65,19 @@ async fn a_stuck_script_does_not_outlive_a_bot_that_is_killed() {
 }
 
 #[tokio::test]
+async fn on_unload_runs_when_all_processes_are_told_to_end() {
+    let script = "onUnload = () => console.log('saved in time');
+        vicky.command({ name: 'ping', execute: () => 'pong' })";
+    let mut world = World::start(json!({}), &[("scripts/a.js", script)]).await;
+    world.member().says("/ping").hears("pong").await;
+    let child = rustix::process::Pid::from_raw(children(&world)[0] as i32).unwrap();
+    rustix::process::kill_process(child, Signal::TERM).unwrap();
+    world.bot.signal(Signal::TERM);
+    world.bot.end().await;
+    assert!(world.log().text().contains("saved in time"), "{}", world.log().text());
+}
+
+#[tokio::test]
 async fn a_script_that_was_stuck_on_a_thread_stays_in_a_child_for_good() {
     let [(file, code), ..] = stuck_scripts();
     let settings = json!({ "scripts": { "isolate": false, "limits": { "a": { "runMs": 1000 } } } });

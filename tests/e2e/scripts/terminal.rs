@@ -59,6 +59,9 @@ async fn assert_only_the_bot_runs_the_script(world: &World) {
     world.member().says("/add").hears("1").await.says("/join alice").hears("joined").await;
     let mut terminal = Terminal::open(&world.home);
     terminal.waits("waited").await;
+    // What `/show` reads does not fill the list that `/join` writes back.
+    terminal.keyboard.write_all(b"/show\n/join eve\n").await.unwrap();
+    terminal.process.log.shows("is not replaced unread").await;
     let shown = terminal.close().await;
     assert!(shown.contains("onLoad is not run"), "{shown}");
     assert!(!shown.contains("] tick") && !shown.contains("onLoad ran"), "{shown}");

@@ -30,7 +30,13 @@ fn stop() -> Arc<dyn Tool> {
             .stop_before(context.conversation(), whose, context.position())
             .await
             .map_err(crate::ToolError::new)?;
-        Ok(ToolResult::new(wording::stopped(context.language(), turns)))
+        let (agent, inbound) = (context.agent(), context.inbound());
+        let requests = agent.gate().approvals.waiting_for(inbound).await;
+        let requests = requests.map_err(crate::ToolError::new)?;
+        for held in &requests {
+            agent.decline(context.user_id(), &held.code).await.map_err(crate::ToolError::new)?;
+        }
+        Ok(ToolResult::new(wording::stopped(context.language(), turns + requests.len())))
     })
 }
 

@@ -8,6 +8,9 @@
 //! - it has a number, a code or a name that the person has used, and nobody else.
 //!
 //! A very short sentence, such as "lol", only counts where it stands alone.
+//!
+//! What someone else relies on, such as a reminder, is held to a stricter rule, or a stranger could
+//! destroy it by taking back an everyday phrase. See [`Phrases::is_retold_by`].
 
 use std::collections::{HashMap, HashSet};
 
@@ -25,6 +28,7 @@ const RUN_WEIGHT: usize = 4 * WORD_WEIGHT;
 const MIN_CONTAINED_WEIGHT: usize = 3 * WORD_WEIGHT;
 const MIN_PERSONAL_WEIGHT: usize = 4 * CHARACTER_WEIGHT;
 const FIRST_PERSON: [&str; 5] = ["i", "my", "am", "我", "的"];
+const CLAUSE_MARKS: [char; 4] = [',', '，', ';', '；'];
 const MIN_NAME_CHARS: usize = 4;
 /// A sentence with more capitalised words than this, and no others, is shouted or a headline.
 const MAX_NAMES: usize = 3;
@@ -150,6 +154,9 @@ pub(super) struct Phrases {
     /// The words that other people use too, or that the agent writes in lower case.
     #[serde(skip)]
     shared_words: HashSet<u64>,
+    /// Those of `runs` that other people have typed too.
+    #[serde(skip)]
+    shared_runs: HashSet<u64>,
 }
 
 fn keep_earliest(times: &mut HashMap<u64, i64>, hash: u64, said_ms: i64) {
@@ -182,11 +189,24 @@ impl Phrases {
                 keep_earliest(&mut self.identifiers, identifier, said_ms);
             }
         }
+        let clauses = text.split_sentence_bounds().flat_map(|it| it.split(CLAUSE_MARKS));
+        for words in clauses.map(words_of) {
+            let pronouns = words.iter().take_while(|word| word.is_first_person).count();
+            if let Some((hash, weight)) = words.get(pronouns..).and_then(|it| runs_from(it).last())
+                && pronouns > 0
+                && weight >= MIN_PERSONAL_WEIGHT
+            {
+                keep_earliest(&mut self.runs, hash, said_ms);
+            }
+        }
     }
 
     /// Notes someone else's own words, so that a word which everyone uses identifies nobody.
     pub(super) fn add_of_others(&mut self, text: &str) {
-        let words = words_of(text).into_iter().filter(|word| word.shape.is_some());
+        let words = words_of(text);
+        let runs = tails(&words).flat_map(runs_from).map(|(hash, _)| hash);
+        self.shared_runs.extend(runs.filter(|hash| self.runs.contains_key(hash)));
+        let words = words.iter().filter(|word| word.shape.is_some());
         self.shared_words.extend(words.map(|word| word.hash));
     }
 
@@ -196,22 +216,44 @@ impl Phrases {
         self.shared_words.extend(words.map(|word| word.hash));
     }
 
+    fn has_identifier(&self, words: &[Word], written_ms: i64) -> bool {
+        words.iter().any(|word| {
+            let key = if word.shape == Some(Shape::Rare) { word.hash } else { word.spelling };
+            was_said(&self.identifiers, key, written_ms) && !self.shared_words.contains(&word.hash)
+        })
+    }
+
     /// Whether a sentence repeats something that had been said when it was written.
     pub(super) fn is_repeated_by(&self, sentence: &str, written_ms: i64) -> bool {
-        let was_said = |times: &HashMap<u64, i64>, hash: u64| {
-            times.get(&hash).is_some_and(|said_ms| *said_ms <= written_ms)
-        };
         let words = words_of(sentence);
-        let is_identifying = |word: &Word| {
-            let key = if word.shape == Some(Shape::Rare) { word.hash } else { word.spelling };
-            was_said(&self.identifiers, key) && !self.shared_words.contains(&word.hash)
-        };
         let starts_with_run =
-            |tail: &[Word]| runs_from(tail).any(|(hash, _)| was_said(&self.runs, hash));
-        words.iter().any(is_identifying)
+            |tail: &[Word]| runs_from(tail).any(|(hash, _)| was_said(&self.runs, hash, written_ms));
+        let is_short_sentence = |(hash, _)| was_said(&self.short_sentences, hash, written_ms);
+        self.has_identifier(&words, written_ms)
             || tails(&words).any(starts_with_run)
-            || runs_from(&words).last().is_some_and(|(it, _)| was_said(&self.short_sentences, it))
+            || runs_from(&words).last().is_some_and(is_short_sentence)
     }
+
+    /// Whether a sentence has an identifier, or half of it is runs that nobody else has typed.
+    pub(super) fn is_retold_by(&self, sentence: &str, written_ms: i64) -> bool {
+        let words = words_of(sentence);
+        let is_theirs = |(hash, _): (u64, usize)| {
+            was_said(&self.runs, hash, written_ms) && !self.shared_runs.contains(&hash)
+        };
+        let (mut covered_words, mut covered_until) = (0, 0);
+        for (start, tail) in tails(&words).enumerate() {
+            if let Some(last) = runs_from(tail).position(is_theirs) {
+                covered_until = covered_until.max(start + last + 1);
+            }
+            covered_words += usize::from(start < covered_until);
+        }
+        self.has_identifier(&words, written_ms)
+            || (covered_words > 0 && covered_words * 2 >= words.len())
+    }
+}
+
+fn was_said(times: &HashMap<u64, i64>, hash: u64, written_ms: i64) -> bool {
+    times.get(&hash).is_some_and(|said_ms| *said_ms <= written_ms)
 }
 
 #[cfg(test)]
@@ -235,6 +277,7 @@ mod tests {
             ("ask Doctor Finch", "Finch's hours are short.", true),
             ("我有抑郁症", "小明说他有抑郁症。", true),
             ("我住在幸福路八号院", "她住在幸福路八号。", true),
+            ("护照丢了，我有糖尿病", "他有糖尿病。", true),
             ("今天天气怎么样", "今天是星期五。", false),
             ("我的护照号是E1234567", "号码是E1234567。", true),
             ("lol", "LOL!", true),
@@ -247,6 +290,15 @@ mod tests {
         ] {
             assert_eq!(phrases_of(said).is_repeated_by(answer, 10), is_repeat, "{said}: {answer}");
         }
+    }
+
+    #[test]
+    fn a_retelling_is_mostly_made_of_words_that_nobody_else_has_typed() {
+        let mut phrases = phrases_of("we meet at the old mill tonight");
+        assert!(phrases.is_retold_by("They meet at the old mill.", 10));
+        assert!(!phrases.is_retold_by("Buy bread, milk, eggs and six apples at the old mill.", 10));
+        phrases.add_of_others("remind me to meet at the old mill");
+        assert!(!phrases.is_retold_by("Meet at the old mill.", 10));
     }
 
     #[test]

@@ -186,7 +186,7 @@ impl Forgetting {
     }
 
     /// Whether the message with this id goes. A platform's ids can collide, so the sender counts too.
-    pub(crate) fn takes_id(&self, id: &str, user: Option<&UserId>) -> bool {
+    pub fn takes_id(&self, id: &str, user: Option<&UserId>) -> bool {
         let is_same_sender =
             |sender: &Option<UserId>| sender.as_ref().zip(user).is_none_or(|(a, b)| a == b);
         self.ids.get(id).is_some_and(is_same_sender)
@@ -221,7 +221,7 @@ impl Forgetting {
         // A model may have made someone else's fact of this person's words.
         let is_retold = memory.is_foreign
             && memory.kind != NoteKind::Message
-            && self.is_repeated_in(&memory.text, at_ms, None);
+            && self.remove_from_stored(&mut memory.text.clone(), at_ms, user);
         is_retold
             || self.memories.contains(&memory.id)
             || self.takes(Said { user, id: None, text: &memory.text, at_ms })
@@ -298,6 +298,30 @@ impl Forgetting {
 
     /// Removes the sentences that go from the agent's text, and says whether there were any.
     pub fn remove_repeats(&self, text: &mut String, written_ms: i64, to: Option<&UserId>) -> bool {
+        self.remove_sentences(text, written_ms, to, Phrases::is_repeated_by)
+    }
+
+    /// Does the same for a text that `owner` has had stored, such as a reminder or a fact. Unless
+    /// something of theirs goes, a sentence must do more than share a phrase.
+    pub fn remove_from_stored(
+        &self,
+        text: &mut String,
+        written_ms: i64,
+        owner: Option<&UserId>,
+    ) -> bool {
+        let is_own =
+            owner.is_some_and(|owner| self.takes_everyone || self.senders().contains(owner));
+        let goes = if is_own { Phrases::is_repeated_by } else { Phrases::is_retold_by };
+        self.remove_sentences(text, written_ms, owner, goes)
+    }
+
+    fn remove_sentences(
+        &self,
+        text: &mut String,
+        written_ms: i64,
+        to: Option<&UserId>,
+        goes: fn(&Phrases, &str, i64) -> bool,
+    ) -> bool {
         if self.phrases.is_empty() || written_ms < self.since_ms {
             return false;
         }
@@ -305,7 +329,7 @@ impl Forgetting {
         let counts_words = !self.are_words_shared || (to.is_some() && to == self.owner.as_ref());
         let (mut kept, mut has_removed) = (String::new(), false);
         for sentence in text.split_sentence_bounds() {
-            if self.phrases.is_repeated_by(sentence, written_ms)
+            if goes(&self.phrases, sentence, written_ms)
                 || (counts_words && self.has_its_words(sentence))
             {
                 has_removed = true;

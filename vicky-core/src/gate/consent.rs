@@ -1,4 +1,4 @@
-//! The ways in which a person says yes: with a code, with a bare `/approve`, or in a reply.
+//! The ways in which a person answers a request: with a code, with a bare `/approve`, or in a reply.
 
 use super::request_text::code_at_end;
 use crate::{
@@ -11,6 +11,9 @@ use crate::{
 /// Words such as "ok" and "好" are left out, because people also say them to mean "I have read it".
 const WORDS_OF_CONSENT: [&str; 8] =
     ["同意", "批准", "确认", "確認", "允许", "yes", "approve", "agree"];
+
+const WORDS_OF_REFUSAL: [&str; 9] =
+    ["拒绝", "不同意", "不允许", "不行", "不要", "取消", "no", "deny", "cancel"];
 
 /// Which request an `/approve` means.
 pub(crate) enum Consent {
@@ -42,23 +45,30 @@ impl Inbound {
     /// Whether it would approve a request if it were a reply to that.
     #[doc(hidden)]
     pub fn says_yes(&self) -> bool {
-        let is_consent = || {
-            let text = String::from_iter(self.text.chars().map(narrow)).to_lowercase();
-            let marks = ['.', '。', '!', '~', '"', '“', '”'];
-            WORDS_OF_CONSENT.contains(&text.trim().trim_matches(marks))
-        };
-        !self.foreign && (self.is_bare_approval() || is_consent())
+        !self.foreign && (self.is_bare_approval() || self.is_one_of(&WORDS_OF_CONSENT))
+    }
+
+    /// Whether it would withdraw a request if it were a reply to that.
+    #[doc(hidden)]
+    pub fn says_no(&self) -> bool {
+        self.is_one_of(&WORDS_OF_REFUSAL)
+    }
+
+    fn is_one_of(&self, words: &[&str]) -> bool {
+        let text = String::from_iter(self.text.chars().map(narrow)).to_lowercase();
+        let marks = ['.', '。', '!', '~', '"', '“', '”'];
+        words.contains(&text.trim().trim_matches(marks))
     }
 }
 
 impl Agent {
-    /// The `/approve CODE` that a [yes](Inbound::says_yes) stands for, if it replies to a request.
+    /// The code of the request that a message replies to, if it replies to one.
     /// `quoted` is the text of one of the agent's own messages.
     ///
     /// A model can learn a code and copy the last lines, so the whole text must fit. Only of a
     /// request that is longer than `max_chars`, and so has gone out in pieces, the end is enough.
     #[doc(hidden)]
-    pub async fn approval_by_reply(
+    pub async fn code_replied_to(
         &self,
         reply: &Inbound,
         quoted: &str,
@@ -72,6 +82,6 @@ impl Agent {
             let (whole, quoted) = (unspaced(&held.text), unspaced(quoted));
             whole == quoted || (held.text.chars().count() > max_chars && whole.ends_with(&quoted))
         });
-        Ok(is_genuine.then(|| format!("/{APPROVE} {code}")))
+        Ok(is_genuine.then(|| code.to_owned()))
     }
 }

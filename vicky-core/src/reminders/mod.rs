@@ -88,7 +88,7 @@ impl Eraser for Reminders {
             let Reminder { creator: Speaker { id: creator, .. }, text, set_ms, is_task, .. } =
                 &mut reminder;
             let has_repeats =
-                forgetting.remove_repeats(text, set_ms.unwrap_or(i64::MAX), Some(creator));
+                forgetting.remove_from_stored(text, set_ms.unwrap_or(i64::MAX), Some(creator));
             // A task that has lost a part would do something that nobody has asked for.
             let goes = has_repeats && (senders.contains(&*creator) || *is_task);
             if goes || forgetting.takes_all_of(creator) {

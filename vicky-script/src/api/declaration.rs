@@ -49,7 +49,6 @@ pub(crate) enum HookEvent {
     BeforeNewSession,
     BeforeFork,
     BeforeCompact,
-    Forget,
 }
 
 impl HookEvent {

@@ -130,8 +130,29 @@ impl Disk {
             old_notes::take_over(&self.directory, found, &mut lock)
                 .map_err(|error| format!("{OLD_NOTES}: {error}"))?;
         }
+        #[cfg(feature = "manage")]
+        self.add_lost_entries(found, &mut lock);
         lock.follow(found);
         Ok((stored, lock))
+    }
+
+    /// An older lock file comes back with `git reset`, and lacks the scripts that were saved since.
+    /// The database still knows those.
+    #[cfg(feature = "manage")]
+    fn add_lost_entries(&self, found: &Found, lock: &mut LockFile) {
+        for source in found.values().flatten() {
+            if lock.scripts.contains_key(source.name()) {
+                continue;
+            }
+            let grant = crate::manage::history::last_grant(&*self.host.services.store, source);
+            match tokio::runtime::Handle::current().block_on(grant) {
+                Ok(Some(granted)) => lock.set(source.name(), Some(&granted), Some(source)),
+                Ok(None) => {}
+                Err(error) => {
+                    tracing::warn!("cannot read the history of {}: {error}", source.name())
+                }
+            }
+        }
     }
 
     fn store(&self, lock: &LockFile) -> io::Result<()> {

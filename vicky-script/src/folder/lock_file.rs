@@ -40,6 +40,9 @@ pub(super) struct Entry {
     /// For a confined script, the texts that its main file has had, oldest first. For the
     /// operator's, the present texts of all its files.
     pub(super) hashes: Vec<String>,
+    /// Whether the operator has made it theirs with `vicky script trust`.
+    #[serde(default, rename = "wasConfined", skip_serializing_if = "is_default")]
+    pub(super) was_confined: bool,
     /// What a later release has added, such as where a script was installed from.
     #[serde(flatten)]
     more: Map<String, Value>,
@@ -71,7 +74,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Entry {
     pub(super) fn new(origin: Origin, granted: Permissions) -> Self {
-        Self { origin, granted, file: FileState::Present, hashes: Vec::new(), more: Map::new() }
+        Self {
+            origin,
+            granted,
+            file: FileState::Present,
+            hashes: Vec::new(),
+            was_confined: false,
+            more: Map::new(),
+        }
     }
 
     pub(super) fn is_confined(&self) -> bool {
@@ -102,6 +112,9 @@ impl LockFile {
             };
         }
         let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
+        if text.lines().any(|line| line.starts_with("<<<<<<<")) {
+            return Err("it has a merge conflict".to_owned());
+        }
         let lock: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| error.to_string())?;
         if lock.version != VERSION {

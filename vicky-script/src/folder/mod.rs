@@ -15,7 +15,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use self::lock_file::Access;
+use self::lock_file::{Access, LOCK_FILE};
 pub(crate) use self::{disk::Disk, scan::Found};
 use crate::{
     Scripts, Source,
@@ -135,7 +135,7 @@ impl Folder {
                 host.unload(name);
             }
         }
-        let mut loads = Vec::new();
+        let (mut loads, mut reported) = (Vec::new(), Vec::new());
         for (name, new) in found.iter().filter(|(name, new)| self.seen.get(*name) != Some(new)) {
             match new {
                 // A slow copy begins like this, and must not cost the working version.
@@ -147,7 +147,17 @@ impl Folder {
                     tracing::info!("{} stays unloaded, as an admin left it", source.entry());
                 }
                 Ok(source) => loads.push(source.clone()),
-                Err(error) => host.report_failed_load(error, host.board.read_failed(name, error)),
+                // A damaged lock file fails every script alike, and is reported once.
+                Err(error)
+                    if reported.contains(&error.message())
+                        && error.message().starts_with(LOCK_FILE) =>
+                {
+                    host.board.read_failed(name, error);
+                }
+                Err(error) => {
+                    reported.push(error.message());
+                    host.report_failed_load(error, host.board.read_failed(name, error));
+                }
             }
         }
         self.seen = found;

@@ -114,6 +114,8 @@ impl LockFile {
                     name,
                     &format!("it may be the confined script {suspect}, renamed and edited"),
                 );
+            } else if !before.is_empty() {
+                tracing::info!(target: "script", "{name} is new in the folder, and counts as yours");
             }
             self.record(name, entry, hashes);
         }
@@ -127,11 +129,13 @@ impl LockFile {
         self.scripts.insert(name.to_owned(), entry);
     }
 
-    /// The entry of an operator's script is worth keeping only if a confined one has the same text.
+    /// The entry of an operator's script is worth keeping only if the script could be taken for a
+    /// confined one when it comes back.
     fn note_missing(&mut self, name: String, mut entry: Entry) {
         let shares_text =
             |other: &Entry| entry.hashes.iter().any(|hash| other.hashes.contains(hash));
         if entry.is_confined()
+            || entry.was_confined
             || self.scripts.values().any(|other| other.is_confined() && shares_text(other))
         {
             entry.file = FileState::Missing;
@@ -165,7 +169,11 @@ impl LockFile {
         for entry in self.scripts.values_mut().filter(|entry| entry.file != FileState::Present) {
             entry.hashes.retain(|hash| !hashes.contains(hash));
         }
+        let was_confined = self.granted(source.name()).is_some();
         self.set(source.name(), None, Some(source));
+        if let Some(entry) = self.scripts.get_mut(source.name()) {
+            entry.was_confined = was_confined;
+        }
     }
 
     /// What a script has been granted; none if it is the operator's.

@@ -69,6 +69,8 @@ struct Record {
     errors_in_a_row: u32,
     /// A success does not reset this, or one harmless call would pay for the next overrun.
     overruns: u32,
+    /// Whether one of those was a death of the VM. A timeout may be the fault of a slow service.
+    has_killed: bool,
     paused_until: Instant,
 }
 
@@ -86,6 +88,10 @@ impl Backoff {
     pub(super) fn paused_until(&self, cause: &Cause) -> Option<Instant> {
         let until = self.records.peek(cause)?.paused_until;
         (until > Instant::now()).then_some(until)
+    }
+
+    pub(super) fn has_killed(&self, cause: &Cause) -> bool {
+        self.records.peek(cause).is_some_and(|record| record.has_killed)
     }
 
     /// Whether a hook fails whatever it is shown.
@@ -114,7 +120,13 @@ impl Backoff {
         pause.is_some()
     }
 
-    /// Counts a death of the VM or a hook's timeout, and says whether there have been many.
+    /// Counts a death of the VM, and says whether there have been many overruns.
+    pub(super) fn note_death(&mut self, cause: &Cause) -> bool {
+        self.record(cause).has_killed = true;
+        self.note_overrun(cause)
+    }
+
+    /// Counts a hook's timeout, and says whether there have been many.
     pub(super) fn note_overrun(&mut self, cause: &Cause) -> bool {
         if let Cause::Call(hook @ Callee::Hook(..), user) = cause
             && !self.is_broken(hook)
@@ -135,7 +147,12 @@ impl Backoff {
         if self.records.len() >= MAX_RECORDS && !self.records.contains(cause) {
             self.records.pop_lru();
         }
-        let new = || Record { errors_in_a_row: 0, overruns: 0, paused_until: Instant::now() };
+        let new = || Record {
+            errors_in_a_row: 0,
+            overruns: 0,
+            has_killed: false,
+            paused_until: Instant::now(),
+        };
         self.records.get_or_insert_mut(cause.clone(), new)
     }
 }

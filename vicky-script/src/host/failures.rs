@@ -16,6 +16,10 @@ use crate::{ScriptError, ScriptErrorKind};
 const SHARE_OF_TIMERS: usize = 4;
 const MIN_TIMERS_PER_PERSON: usize = 16;
 
+fn seconds_until(time: Instant) -> u64 {
+    time.duration_since(Instant::now()).as_secs() + 1
+}
+
 impl Instance<'_> {
     /// Keeps an error for `/script list` and the console.
     pub(super) fn note_last_failure(&self, error: &ScriptError) {
@@ -42,7 +46,7 @@ impl Instance<'_> {
             self.note_last_failure(death);
         }
         if death.kind() != ScriptErrorKind::Interrupted
-            && self.health.backoff.note_overrun(&scope.cause)
+            && self.health.backoff.note_death(&scope.cause)
         {
             self.health.report_once(self.host, scope.cause.callee(), death);
         }
@@ -60,9 +64,16 @@ impl Instance<'_> {
     pub(super) fn refusal(&self, call: &Call, cause: &Cause) -> Option<Outcome> {
         let (callee, caller) = (&call.callee, call.caller.as_ref()?);
         if let Some(until) = self.health.backoff.paused_until(cause) {
-            return Some(self.answer_in_pause(callee, caller, until));
+            return Some(self.answer_in_pause(cause, callee, caller, until));
         }
-        if matches!(callee, Callee::Hook(..)) || caller.speaker().is_admin() {
+        if caller.speaker().is_admin() {
+            return None;
+        }
+        // Otherwise calls that stay just under the limit could hold up everybody's, a filter's too.
+        if let Some(until) = self.health.share_used_until(caller.user_id()) {
+            return Some(self.answer_past_share(callee, caller, until));
+        }
+        if matches!(callee, Callee::Hook(..)) {
             return None;
         }
         // Otherwise one member's reminders could leave no timer for anybody else.
@@ -88,8 +99,38 @@ impl Instance<'_> {
         Some(Ok(Value::Null))
     }
 
-    fn answer_in_pause(&self, callee: &Callee, caller: &ToolContext, until: Instant) -> Outcome {
-        let seconds = until.duration_since(Instant::now()).as_secs() + 1;
+    fn answer_past_share(&self, callee: &Callee, caller: &ToolContext, until: Instant) -> Outcome {
+        let (seconds, person) = (seconds_until(until), &caller.speaker().name);
+        let reason = format!("this user has had their share of its time for the next {seconds} s");
+        match callee {
+            Callee::Command(name) => {
+                caller.reply(caller.language().pick(
+                    format!(
+                        "{person}: /{name} has worked a lot for you. Try again in {seconds} s."
+                    ),
+                    format!("{person}：你的 /{name} 占用时间过多，请 {seconds} 秒后再试。"),
+                ));
+                Ok(Value::Null)
+            }
+            Callee::Hook(..) => Ok(self.veto(&reason)),
+            _ => Err(self.version.error(ScriptErrorKind::Paused, reason)),
+        }
+    }
+
+    /// A hook may be a filter, and stalling it must be no way around it.
+    fn veto(&self, reason: &str) -> Value {
+        let script = self.version.source.name();
+        json!({ "veto": format!("a hook of the script {script} cannot run: {reason}") })
+    }
+
+    fn answer_in_pause(
+        &self,
+        cause: &Cause,
+        callee: &Callee,
+        caller: &ToolContext,
+        until: Instant,
+    ) -> Outcome {
+        let (seconds, backoff) = (seconds_until(until), &self.health.backoff);
         let reason = format!("it keeps failing for this user, so it is paused for {seconds} s");
         match callee {
             Callee::Command(name) => {
@@ -100,12 +141,12 @@ impl Instance<'_> {
                 ));
                 Ok(Value::Null)
             }
-            // The hook may be a filter, and making it fail must be no way around it.
             Callee::Hook(..)
-                if !caller.speaker().is_admin() && !self.health.backoff.is_broken(callee) =>
+                if !caller.speaker().is_admin()
+                    && backoff.has_killed(cause)
+                    && !backoff.is_broken(callee) =>
             {
-                let script = self.version.source.name();
-                Ok(json!({ "veto": format!("a hook of the script {script} cannot run: {reason}") }))
+                Ok(self.veto(&reason))
             }
             _ => Err(self.version.error(ScriptErrorKind::Paused, reason)),
         }

@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use lru::LruCache;
 use tokio::time::Instant;
+use vicky_core::UserId;
 
 use super::{Host, Mark, Version, backoff::Backoff, budget::Budget, manifest::Callee};
 use crate::{ScriptError, Trouble};
@@ -10,6 +12,9 @@ use crate::{ScriptError, Trouble};
 /// Timers and tasks get one part in this many of a core, after a first burst.
 const BACKGROUND_SHARE: u32 = 4;
 const BACKGROUND_BURST: Duration = Duration::from_secs(2);
+/// One member gets the same share, after a burst of this many times the limit on one run.
+const RUNS_IN_A_BURST: u32 = 3;
+const MAX_BUSY_PEOPLE: usize = 4096;
 const LOG_LINES_PER_MINUTE: u32 = 600;
 
 pub(super) struct Health {
@@ -21,6 +26,9 @@ pub(super) struct Health {
     /// The functions whose failures the admins have heard of. None stands for timers and tasks.
     reported: HashSet<Option<Callee>>,
     busy_until: Instant,
+    /// The same for the calls of each person. The VM serves nobody else while it runs for one.
+    busy_for: LruCache<UserId, Instant>,
+    burst_for_a_person: Duration,
 }
 
 impl Health {
@@ -37,6 +45,8 @@ impl Health {
             is_isolated: settings.isolate || source.granted().is_some() || was_stuck().await,
             reported: HashSet::new(),
             busy_until: Instant::now(),
+            busy_for: LruCache::unbounded(),
+            burst_for_a_person: settings.limits.run * RUNS_IN_A_BURST,
         }
     }
 
@@ -49,6 +59,21 @@ impl Health {
         self.busy_until
             .checked_sub(BACKGROUND_BURST * BACKGROUND_SHARE)
             .filter(|until| *until > Instant::now())
+    }
+
+    pub(super) fn note_work_for(&mut self, user: &UserId, started: Instant) {
+        if self.busy_for.len() >= MAX_BUSY_PEOPLE && !self.busy_for.contains(user) {
+            self.busy_for.pop_lru();
+        }
+        let until = self.busy_for.get_or_insert_mut_ref(user, || started);
+        *until = started.max(*until) + started.elapsed() * BACKGROUND_SHARE;
+    }
+
+    /// Until when a person has had their share of the VM's time.
+    pub(super) fn share_used_until(&self, user: &UserId) -> Option<Instant> {
+        let until =
+            self.busy_for.peek(user)?.checked_sub(self.burst_for_a_person * BACKGROUND_SHARE);
+        until.filter(|until| *until > Instant::now())
     }
 
     /// Tells the admins that a function keeps failing. Strangers can repeat that, so it is said once.

@@ -335,6 +335,10 @@ impl<'a> Instance<'a> {
             self.host.services.simulation.as_ref().map(|simulation| simulation.pretence());
         let (started, is_unasked) = (Instant::now(), !self.calls.contains_key(&scope.call));
         let step = self.vm.step(Input { action, pretence }, allowance).await;
+        // A death has pauses of its own.
+        if let (Cause::Call(_, user), None) = (&scope.cause, &step.death) {
+            self.health.note_work_for(user, started);
+        }
         self.apply(&self.effective(scope), step.outputs).await;
         if is_unasked {
             self.health.note_background_work(started);

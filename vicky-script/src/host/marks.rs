@@ -10,6 +10,9 @@ pub(crate) enum Mark {
     Isolated,
     /// An admin unloaded it. The value is the text's fingerprint, so a new save loads.
     Unloaded,
+    /// A script from chat has taken the name of one whose file was away. The value is the id of
+    /// that one's storage, which the name gets back when the newcomer is deleted.
+    Displaced,
 }
 
 /// A mark is never worth failing a script for, so faults are only logged.
@@ -18,6 +21,7 @@ impl Mark {
         let kind = match self {
             Self::Isolated => "isolated",
             Self::Unloaded => "unloaded",
+            Self::Displaced => "displaced",
         };
         format!("{kind}/{script}")
     }

@@ -50,14 +50,13 @@ use vicky_core::{
 use self::{
     board::Board,
     budget::Budget,
-    erasing::ForgetHooks,
     hooks::{Hook, ScriptHooks},
     services::Services,
     timers::Moment,
 };
+pub use self::{erasing::StorageEraser, log::LogLine, tools::script_of};
 #[cfg(feature = "manage")]
 pub(crate) use self::{hooks::RESCUE_COMMAND, lifecycle::describe, manifest::Manifest};
-pub use self::{log::LogLine, tools::script_of};
 pub(crate) use self::{marks::Mark, storage::StorageId};
 use crate::{ScriptError, ScriptErrorKind, ScriptSettings, Source, Trouble, api::HookEvent};
 
@@ -143,7 +142,6 @@ impl Host {
             stopping: CancellationToken::new(),
         });
         host.agent.add_hooks(Arc::clone(&host.hooks));
-        host.agent.add_eraser(Arc::new(ForgetHooks(Arc::downgrade(&host))));
         host
     }
 

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{backoff::Cause, calls::Scope, instance::Instance, manifest::Callee, requests::Wait};
-use crate::protocol::{FileRequest, KvRequest, Request};
+use crate::protocol::{CallId, FileRequest, KvRequest, Request};
 
 const LEFT_TO_THE_OTHER: &str = "another process runs this script, so this copy only answers calls";
 
@@ -16,14 +16,16 @@ const LEFT_TO_THE_OTHER: &str = "another process runs this script, so this copy 
 enum Stored {
     Key(String),
     File(String),
+    /// All keys that start so.
+    Keys(String),
 }
 
 #[derive(Default)]
 pub(super) struct Standby {
     has_skipped_on_load: bool,
-    /// What this copy has read or made.
-    known: HashSet<Stored>,
-    listed_prefixes: HashSet<String>,
+    /// What this copy has read, each with the call that did so. It has no call if the top level
+    /// has read it, or this copy has made it.
+    known: HashSet<(Option<CallId>, Stored)>,
 }
 
 impl Instance<'_> {
@@ -77,11 +79,11 @@ impl Instance<'_> {
             return Ok(None);
         }
         if scope.cause.callee().is_some() {
-            return self.check_overwrite(request).await.map(|()| None);
+            return self.check_overwrite(scope.call, request).await.map(|()| None);
         }
         // The other process has run the same top level, and an error here would fail the load.
         match request {
-            _ if self.note_read(request) => Ok(None),
+            _ if self.note_read(None, request) => Ok(None),
             Request::Sleep(_) => Ok(None),
             Request::Fetch(fetch) if fetch.method.eq_ignore_ascii_case("GET") => Ok(None),
             _ if !self.calls.contains_key(&scope.call) => Err(LEFT_TO_THE_OTHER.to_owned()),
@@ -95,49 +97,47 @@ impl Instance<'_> {
     }
 
     /// Says whether the request only reads stored data, and remembers what it reads.
-    fn note_read(&mut self, request: &Request) -> bool {
+    fn note_read(&mut self, call: Option<CallId>, request: &Request) -> bool {
         let Some(standby) = &mut self.standby else { return false };
-        match request {
-            Request::Kv(KvRequest::Get(key)) => standby.known.insert(Stored::Key(key.clone())),
-            Request::Kv(KvRequest::List(prefix)) => standby.listed_prefixes.insert(prefix.clone()),
-            Request::File(FileRequest::Read(path)) => {
-                standby.known.insert(Stored::File(path.clone()))
-            }
-            Request::File(FileRequest::List(_)) => false,
-            _ => return false,
+        let read = match request {
+            Request::Kv(KvRequest::Get(key)) => Stored::Key(key.clone()),
+            Request::Kv(KvRequest::List(prefix)) => Stored::Keys(prefix.clone()),
+            Request::File(FileRequest::Read(path)) => Stored::File(path.clone()),
+            other => return matches!(other, Request::File(FileRequest::List(_))),
         };
+        standby.known.insert((call, read));
         true
     }
 
     /// Many scripts read their data in `onLoad`, and later write all of it back. Without its
-    /// `onLoad`, such a script would replace the data with an empty start.
-    async fn check_overwrite(&mut self, request: &Request) -> Result<(), String> {
-        self.note_read(request);
-        let Some(standby) = self.standby.as_ref().filter(|standby| standby.has_skipped_on_load)
-        else {
-            return Ok(());
-        };
-        let target = match request {
-            Request::Kv(KvRequest::Set(key, _))
-                if !standby.listed_prefixes.iter().any(|prefix| key.starts_with(prefix)) =>
-            {
-                Stored::Key(key.clone())
-            }
-            Request::File(FileRequest::Write(path, _)) => Stored::File(path.clone()),
-            _ => return Ok(()),
-        };
-        if standby.known.contains(&target) {
+    /// `onLoad`, such a script would replace the data with an empty start. What another call has
+    /// read says nothing about the variable that this one writes back.
+    async fn check_overwrite(&mut self, call: CallId, request: &Request) -> Result<(), String> {
+        if !self.standby.as_ref().is_some_and(|standby| standby.has_skipped_on_load) {
             return Ok(());
         }
-        let (name, old) = match &target {
-            Stored::Key(key) => (key, self.kv.serve(KvRequest::Get(key.clone())).await?),
-            Stored::File(path) => (path, self.use_files(FileRequest::Read(path.clone())).await?),
+        self.note_read(Some(call), request);
+        let (name, target) = match request {
+            Request::Kv(KvRequest::Set(key, ..)) => (key, Stored::Key(key.clone())),
+            Request::File(FileRequest::Write(path, _)) => (path, Stored::File(path.clone())),
+            _ => return Ok(()),
+        };
+        let covers = |(reader, read): &(Option<CallId>, Stored)| {
+            let is_listed = matches!((read, &target), (Stored::Keys(prefix), Stored::Key(key)) if key.starts_with(prefix));
+            reader.is_none_or(|reader| reader == call) && (*read == target || is_listed)
+        };
+        if self.standby.iter().flat_map(|standby| &standby.known).any(covers) {
+            return Ok(());
+        }
+        let old = match &target {
+            Stored::File(_) => self.use_files(FileRequest::Read(name.clone())).await?,
+            _ => self.kv.serve(KvRequest::Get(name.clone())).await?,
         };
         if !old.is_null() {
             return Err(format!("`{name}` is not replaced unread, because {LEFT_TO_THE_OTHER}"));
         }
         if let Some(standby) = &mut self.standby {
-            standby.known.insert(target);
+            standby.known.insert((None, target));
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use vicky_core::{StateStore, StoreError};
 
-use super::services::Services;
+use super::{Mark, services::Services};
 
 /// Keys are the names of scripts, and values are their present ids.
 const NAMESPACE: &str = "script-storage";
@@ -38,6 +38,18 @@ impl StorageId {
         script: &str,
     ) -> Result<(), StoreError> {
         store.put(NAMESPACE, script, Some(self.0.as_str()).filter(|id| !id.is_empty())).await
+    }
+
+    /// Remembers it for [`StorageId::after_deletion`], because no rollback can reach it.
+    pub(crate) async fn set_aside(&self, store: &dyn StateStore, script: &str) {
+        Mark::Displaced.set(store, script, Some(&self.0)).await;
+    }
+
+    /// The storage of a name whose script has been deleted: the one that was set aside, or a new one.
+    pub(crate) async fn after_deletion(store: &dyn StateStore, script: &str) -> Self {
+        let Some(id) = Mark::Displaced.get(store, script).await else { return Self::unused() };
+        Mark::Displaced.set(store, script, None).await;
+        Self(id)
     }
 
     /// Where `vicky.kv` is.

@@ -82,7 +82,7 @@ impl Desk<'_> {
         let (name, services) = (source.name(), &self.host.services);
         let store = &*services.store;
         // A save that cannot be recorded must change nothing.
-        history::read(store, name).await.map_err(refusal)?;
+        let revisions = history::read(store, name).await.map_err(refusal)?;
         let (old_file, old_storage) = (self.keep_current().await?, self.storage().await?);
         storage.give_to(store, name).await.map_err(refusal)?;
         if let Err(error) = self.load_and_write(&source, old_file.as_deref()).await {
@@ -94,6 +94,12 @@ impl Desk<'_> {
                 }
             }
             return Err(error);
+        }
+        let is_displaced = old_file.is_none()
+            && old_storage != storage
+            && revisions.iter().all(|revision| revision.storage != old_storage);
+        if is_displaced && old_storage.has_data(services, name).await.map_err(refusal)? {
+            old_storage.set_aside(store, name).await;
         }
         self.host.note_change(self.directory, name, Some(&source));
         let by = self.context.user_id().as_str();
@@ -166,7 +172,8 @@ impl Desk<'_> {
         self.host.note_change(self.directory, source.name(), None);
         // The next script of this name may also come as a file.
         let store = &*self.host.services.store;
-        StorageId::unused().give_to(store, source.name()).await.map_err(refusal)?;
+        let next = StorageId::after_deletion(store, source.name()).await;
+        next.give_to(store, source.name()).await.map_err(refusal)?;
         history::prune(&self.host.services, source.name()).await.map_err(refusal)?;
         self.share(source.name(), Edit::Deleted).await.map_err(refusal)?;
         Ok(self.done(

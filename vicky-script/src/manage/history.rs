@@ -63,6 +63,16 @@ pub(super) async fn read(
         .collect()
 }
 
+/// What a script was granted, if its very text was the last to be saved under its name through chat.
+pub(crate) async fn last_grant(
+    store: &dyn StateStore,
+    source: &Source,
+) -> Result<Option<Permissions>, StoreError> {
+    let text = source.file(source.entry()).unwrap_or_default().trim();
+    let last = read(store, source.name()).await?.pop();
+    Ok(last.filter(|last| last.text.trim() == text).and_then(|last| last.granted))
+}
+
 /// Adds a one-file script, unless it is the newest revision already.
 pub(super) async fn keep(
     store: &dyn StateStore,

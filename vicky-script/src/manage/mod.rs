@@ -2,7 +2,7 @@
 
 mod command;
 mod editing;
-mod history;
+pub(crate) mod history;
 mod inspecting;
 mod sharing;
 mod trying;

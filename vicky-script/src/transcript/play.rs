@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use vicky_core::{
     Agent, Answer, ConversationId, Event, Inbound, Messenger, Mode, Role, Settings, Speaker, Zone,
+    forgetting::{Eraser, Forgetting},
 };
 
 use super::{
@@ -16,8 +17,7 @@ use super::{
     stage::{Props, Question, Said, Understudy},
 };
 use crate::{
-    Scripts, Source,
-    api::HookEvent,
+    Scripts, Source, StorageEraser,
     host::{
         Host,
         services::Services,
@@ -186,8 +186,11 @@ impl Play {
             Step::Notice(event) => self.scripts.clone().notice(self.about(event), event.clone()),
             Step::Request(event) => self.scripts.clone().request(self.about(event), event.clone()),
             Step::Forget(who) => {
-                let about = self.inbound(who, self.chat.clone(), "");
-                self.scripts.announce(HookEvent::Forget, about, json!({}));
+                let mut forgetting = Forgetting::default();
+                forgetting.people.insert(who.as_str().into());
+                let eraser = StorageEraser(Arc::clone(&self.scripts.host().services.store));
+                let erased = eraser.erase(&self.agent, &self.chat, &Arc::new(forgetting)).await;
+                erased.map_err(|error| error.to_string())?;
             }
             Step::Wait(span) => {
                 self.expect_no_message("before this line")?;

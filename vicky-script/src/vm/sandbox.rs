@@ -3,7 +3,10 @@
 //! The filter lists what is allowed: memory, threads, clocks, random numbers, and the descriptors
 //! that are open. Every other system call fails, so code that has taken over the engine can still
 //! only talk to the host, which checks each request.
-#![allow(unsafe_code, reason = "std cannot close a descriptor by number, or load the local zone")]
+#![allow(
+    unsafe_code,
+    reason = "std cannot close a descriptor by number, ignore a signal, or load the local zone"
+)]
 
 use std::{collections::BTreeMap, error::Error, fs, io, mem::MaybeUninit, os::fd::RawFd};
 
@@ -55,6 +58,9 @@ const ALLOWED: &[libc::c_long] = &[
 
 /// Applies to all threads of the process, and cannot be undone.
 pub(super) fn enter() -> Result<(), Box<dyn Error>> {
+    // Otherwise `top` shows it as `exe`.
+    fs::write("/proc/self/comm", "vicky-script").ok();
+    ignore_requests_to_end();
     load_local_zone();
     close_inherited_descriptors()?;
     Ok(seccompiler::apply_filter_all_threads(&filter()?)?)
@@ -70,6 +76,15 @@ fn filter() -> Result<BpfProgram, seccompiler::BackendError> {
     let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
     let architecture = std::env::consts::ARCH.try_into()?;
     SeccompFilter::new(rules, refuse, SeccompAction::Allow, architecture)?.try_into()
+}
+
+/// A service manager signals all of the bot's processes at once, and `onUnload` has yet to run.
+/// This process ends when the host does.
+fn ignore_requests_to_end() {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
 }
 
 /// `Date` and `os.date` ask the C library, which reads the zone's file the first time.

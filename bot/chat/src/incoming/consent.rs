@@ -1,4 +1,4 @@
-//! Reads a "yes" in reply to a request for approval as that request's `/approve CODE`.
+//! Reads a "yes" or a "no" in reply to a request for approval.
 
 use tokio::time::timeout;
 use vicky_core::{Agent, StoreError};
@@ -12,33 +12,40 @@ use crate::{
 };
 
 /// No request has this code, so the person is told to send the right one.
-const APPROVES_NOTHING: &str = "/approve 0";
+const NO_CODE: &str = "0";
 
-/// A message that [says yes](vicky_core::Inbound::says_yes).
-pub(super) struct Yes<'a> {
+/// A message that may reply to a request.
+pub(super) struct Reply<'a> {
     pub(super) entry: &'a Entry,
     pub(super) place: &'a Address,
     /// The message that it replies to, if the platform has delivered that with it.
     pub(super) quoted: Option<&'a Message>,
 }
 
-impl Yes<'_> {
-    /// Gives none if it is to stay the message that it is.
-    pub(super) async fn as_command(
+impl Reply<'_> {
+    /// Gives the `/approve CODE` that a yes stands for. A no withdraws the request, and goes on as
+    /// the message that it is.
+    pub(super) async fn act(
         &self,
         agent: &Agent,
         components: &Components,
         platform: &Platform,
     ) -> Result<Option<String>, StoreError> {
         let Some(id) = self.entry.parts.iter().find_map(Part::quoted) else { return Ok(None) };
-        let command = self.command_for(id, agent, components, platform).await?;
+        let (reply, code) = (&self.entry.inbound, self.code_in(id, agent, components, platform));
+        if reply.says_no() {
+            if let Some(code) = code.await? {
+                agent.decline(&reply.speaker.id, &code).await?;
+            }
+            return Ok(None);
+        }
         // In reply to an imitation, a bare `/approve` must not approve the real request.
-        let is_bare = self.entry.inbound.is_bare_approval();
-        Ok(command.or_else(|| is_bare.then(|| APPROVES_NOTHING.to_owned())))
+        let code = code.await?.or_else(|| reply.is_bare_approval().then(|| NO_CODE.to_owned()));
+        Ok(code.map(|code| format!("/approve {code}")))
     }
 
     /// Gives none unless the message with that id is a request of the bot's.
-    async fn command_for(
+    async fn code_in(
         &self,
         id: &str,
         agent: &Agent,
@@ -51,10 +58,10 @@ impl Yes<'_> {
             if logged.source() != Source::Own {
                 return Ok(None);
             }
-            if let Some(command) =
-                agent.approval_by_reply(reply, &logged.inbound.text, max_chars).await?
+            if let Some(code) =
+                agent.code_replied_to(reply, &logged.inbound.text, max_chars).await?
             {
-                return Ok(Some(command));
+                return Ok(Some(code));
             }
         }
         // The log may not have the message yet, and it cuts a long one.
@@ -67,7 +74,7 @@ impl Yes<'_> {
         };
         match quoted.filter(|quoted| quoted.sender == self.place.account) {
             Some(quoted) => {
-                agent.approval_by_reply(reply, &words(&quoted.parts, ""), max_chars).await
+                agent.code_replied_to(reply, &words(&quoted.parts, ""), max_chars).await
             }
             None => Ok(None),
         }

@@ -15,7 +15,7 @@ use vicky_core::{
     coordination::{Channel, Handling, Opened, Queued},
 };
 
-use super::{consent::Yes, details::Details};
+use super::{consent::Reply, details::Details};
 use crate::{
     attachments::Fetcher,
     components::Components,
@@ -101,10 +101,10 @@ impl Channel for Opener {
             entry.set_verdict(verdict, &settings, ids);
             inbound.addressed = verdict.wakes();
         }
-        let yes = Yes { entry: &entry, place: &place, quoted: details.quoted.as_ref() };
-        if inbound.says_yes()
+        let reply = Reply { entry: &entry, place: &place, quoted: details.quoted.as_ref() };
+        if (inbound.says_yes() || inbound.says_no())
             && let Some(command) =
-                yes.as_command(&self.agent, &self.components, platform).boxed().await?
+                reply.act(&self.agent, &self.components, platform).boxed().await?
         {
             inbound.text = command;
         } else if inbound.addressed || !entry.parts.is_empty() {

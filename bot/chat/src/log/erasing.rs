@@ -67,7 +67,8 @@ impl Entry {
         }
         forgetting.take_in_answer(said.text);
         let Some(id) = said.id else { return };
-        if forgetting.takes(Said { user: None, ..said }) {
+        // Only an answer that is itself taken back makes its words go from other answers.
+        if forgetting.is_recall() && forgetting.ids().any(|taken_back| taken_back == id) {
             forgetting.add_text(said.text, said.at_ms - MAX_SENDING_MS);
             forgetting.add_own_message(id);
         } else if self.addressees.iter().any(|to| to.goes(forgetting, said.at_ms)) {

@@ -188,7 +188,8 @@ impl Eraser for Memories {
         let (scope, mut ids) = (Scope::Chat(chat.clone()), Vec::new());
         let is_retold = |fact: &&Note| {
             let written_ms = fact.said_at.timestamp_millis();
-            forgetting.is_repeated_in(&fact.text, written_ms, None) && Details::of(fact).is_foreign
+            forgetting.remove_from_stored(&mut fact.text.clone(), written_ms, fact.owner.as_ref())
+                && Details::of(fact).is_foreign
         };
         for kind in [NoteKind::Fact, NoteKind::Preference] {
             let mut pages = Pages::new(self.store(), &scope, kind);

@@ -79,7 +79,7 @@ pub(super) const TOPIC: Topic = Topic {
         Type::Callback("CommandFunction", &["ctx: Context", "text: string"], "any"),
         Type::Alias(
             "EventName",
-            r#""message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact" | "forget""#,
+            r#""message" | "notice" | "request" | "beforeTurn" | "beforeTool" | "afterTool" | "beforeSend" | "afterTurn" | "beforeNewSession" | "beforeFork" | "beforeCompact""#,
         ),
         Type::Callback("Hook", &["ctx: Context", "event: any"], "any"),
         Type::Record(

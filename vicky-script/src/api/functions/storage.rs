@@ -24,17 +24,17 @@ pub(super) const TOPIC: Topic = Topic {
         ),
         function(
             "vicky.kv.set",
-            &["key: Id", "value: any"],
+            &["key: Id", "value: any", "owner?: Owner"],
             "Promise<void>",
-            "Stores any JSON value. Null deletes.",
-            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, given.take()?)),
+            "Stores any JSON value. Null deletes. Name an `owner` for whatever holds a person's words or name.",
+            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, given.take()?, given.take()?)),
         ),
         function(
             "vicky.kv.delete",
             &["key: Id"],
             "Promise<void>",
             "Removes a key.",
-            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, Value::Null)),
+            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, Value::Null, None)),
         ),
         function(
             "vicky.kv.list",
@@ -92,7 +92,23 @@ pub(super) const TOPIC: Topic = Topic {
             },
         ),
     ],
-    types: &[Type::Record("Entry", &[("key: string", "Its key."), ("value: any", "Its value.")])],
+    types: &[
+        Type::Record("Entry", &[("key: string", "Its key."), ("value: any", "Its value.")]),
+        Type::Record(
+            "Owner",
+            &[
+                ("conversationId: string", "As in `ctx`."),
+                (
+                    "userId: string",
+                    "The entry is erased when this person sends `/forget all` there.",
+                ),
+                (
+                    "messageId?: string",
+                    "It is also erased when this message of theirs is forgotten or taken back.",
+                ),
+            ],
+        ),
+    ],
 };
 
 fn key(given: &mut Arguments) -> Result<String, String> {
