@@ -224,6 +224,28 @@ async fn calls_that_stay_under_the_limit_get_only_a_share_of_the_time() {
 }
 
 #[tokio::test]
+async fn calls_that_began_together_get_only_that_share_too() {
+    let rig = Rig::with(|settings| settings.limits.run = Duration::from_secs(1));
+    let top = "let begun = 0";
+    let work = "for (begun++; begun < 30; ) await vicky.sleep(10);
+        await vicky.sleep(10);
+        for (const end = Date.now() + 500; Date.now() < end; );
+        return 'fine'";
+    rig.load("a.js", &go("a.js", top, work)).await;
+    let chats = Vec::from_iter((0..30).map(|_| Recorder::default()));
+    let calls = chats.iter().enumerate().map(|(number, chat)| {
+        let message = Inbound::new(ConversationId::group(number.to_string()), alice(), "/go");
+        rig.agent.receive(message, chat.clone())
+    });
+    for call in Vec::from_iter(calls) {
+        call.await.unwrap();
+    }
+    let count = |words| chats.iter().filter(|chat| chat.said().concat().contains(words)).count();
+    let served = count("fine");
+    assert!((1..15).contains(&served) && served + count("worked a lot") == 30, "{served}");
+}
+
+#[tokio::test]
 async fn a_hook_that_throws_still_sees_each_message() {
     let rig = Rig::new();
     let filter = FILTER.replace("return false", "return false; null.x");

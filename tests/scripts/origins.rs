@@ -223,6 +223,7 @@ async fn an_older_lock_file_does_not_trust_what_was_saved_since() {
     managed.write("scripts.lock", &older);
     assert_eq!(managed.confined().await, "later notes");
     managed.change("trust later; mv later.js later.off; scan; mv later.off later.js").await;
+    managed.change("scan; mv later.js other.js; scan; mv other.js later.js").await;
     assert_eq!(managed.confined().await, "notes");
 }
 

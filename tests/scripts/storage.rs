@@ -104,3 +104,11 @@ async fn a_script_that_was_away_gets_its_data_back_after_another_has_had_its_nam
     managed.folder.sync().await.unwrap();
     assert_eq!(managed.rig.say("/go").await, "secret secret");
 }
+
+#[tokio::test]
+async fn a_second_value_of_a_lua_call_is_no_owner() {
+    let rig = Rig::new();
+    let body = "vicky.kv.set('k', ('a  b'):gsub(' +', ' ')) return vicky.kv.get('k')";
+    rig.load("a.lua", &go("a.lua", "", body)).await;
+    assert_eq!(rig.say("/go").await, "a b");
+}

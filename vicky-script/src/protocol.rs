@@ -191,8 +191,7 @@ pub(crate) enum KvRequest {
 
 /// The person with whom an entry of `vicky.kv` is forgotten. It is stored with the entry.
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with `conversationId` and `userId`")]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct EntryOwner {
     pub(crate) conversation_id: String,
     pub(crate) user_id: String,

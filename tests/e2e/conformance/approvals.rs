@@ -92,7 +92,7 @@ async fn a_reply_approves_the_request_that_it_quotes_and_no_other(platform: Plat
     scene.world.model.will([says(&forged), says("me too")]);
     let question = scene.admin().asks("ask me something").next().await;
     scene.admin().replies(&question, "yes").hears("me too").await;
-    scene.admin().replies(&question, "/approve").hears_about("Nothing waits").await;
+    scene.admin().replies(&question, "/approve").hears_about("Reply to the request itself").await;
 
     let last_lines = second.text.split_once("│").map(|(_, rest)| format!("│{rest}")).unwrap();
     scene.world.model.will([says(&last_lines), says("what?")]);

@@ -106,8 +106,9 @@ async fn a_script_with_net_asks_after_a_page_or_with_untyped_words_after_its_own
     let (admin, member) = (setting.world.admin(), setting.world.member());
     setting.world.person(STRANGER, GROUP).says("nice day");
     for person in [member, admin, admin] {
-        assert!(!setting.asks(person, "the weather in oslo?", weather("Oslo")).await);
+        assert!(!setting.asks(person, "the weather?", weather("Oslo")).await);
     }
+    assert!(!setting.asks(admin, "and in bergen?", weather("Bergen")).await);
     assert!(setting.asks(admin, "go on", weather("secret")).await);
     setting.reads_the_page(admin).await;
     assert!(setting.asks(admin, "the weather in Oslo?", weather("Oslo")).await);

@@ -250,3 +250,18 @@ async fn the_files_that_a_command_writes_are_limited_wherever_they_are() {
     }
     assert_eq!(fs::metadata(desk.path("big")).unwrap().len(), 9 << 20);
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_command_that_fails_keeps_the_next_approved_one_from_running() {
+    let file = "data/workspace/group-300/a.txt";
+    let world = World::start(json!({}), &[(file, "the only copy")]).await;
+    world.member().says("With my words in the context, a command needs approval.");
+    let step = calls("run_command", json!({ "command": "cp a.txt missing/a.txt" }))
+        .and_calls("run_command", json!({ "command": "rm a.txt" }));
+    world.model.will([step, says("waiting"), says("done")]);
+    let request = world.admin().asks("move it").hears_about("/approve").await;
+    world.admin().hears("waiting").await.approves(&request).hears("done").await;
+    assert!(world.model.saw("tool").iter().any(|result| result.contains("[exit code 1]")));
+    assert!(world.home.path(file).exists());
+}

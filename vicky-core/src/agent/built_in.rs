@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::wording;
 use crate::{
+    gate::consent::Consent,
     provider::ToolCall,
     tool::{Egress, Tool, ToolResult, ToolSpec, tool_fn},
 };
@@ -76,8 +77,12 @@ pub(crate) fn is_interim_reply(call: &ToolCall, step: &[ToolCall]) -> bool {
 fn approve() -> Arc<dyn Tool> {
     let spec = ToolSpec::command(APPROVE, "Allow a risky call that waits for you: /approve [CODE]");
     tool_fn(spec, |context, _| async move {
-        if !context.inbound().is_bare_approval() {
-            return Ok(ToolResult::new(wording::no_such_code(context.language())));
+        match Consent::of(context.inbound()) {
+            None => return Ok(ToolResult::new(wording::no_request_named(context.language()))),
+            Some(Consent::Code(_)) => {
+                return Ok(ToolResult::new(wording::no_such_code(context.language())));
+            }
+            Some(Consent::Bare) => {}
         }
         let waiting = context.agent().gate().approvals.waiting_for(context.inbound()).await;
         let count = waiting.map_err(crate::ToolError::new)?.len();

@@ -172,6 +172,13 @@ pub(crate) fn code_needed(language: Language, waiting: usize) -> &'static str {
     }
 }
 
+pub(crate) fn no_request_named(language: Language) -> &'static str {
+    language.pick(
+        "Nothing was approved. Reply to the request itself, or send /approve with its code.",
+        "没有确认任何操作。请引用那条请求本身来回复，或发送 /approve 和其中的确认码。",
+    )
+}
+
 pub(crate) fn no_such_code(language: Language) -> &'static str {
     language.pick(
         "Nothing waits for your approval under that code. Use /approve CODE; a code works once, for 5 minutes.",

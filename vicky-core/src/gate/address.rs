@@ -132,10 +132,13 @@ fn is_one_address(text: &str) -> bool {
     let text = normalised(&text.replace(['\t', '\n', '\r'], ""));
     let authority = text.split_once('/').map(|(authority, _)| authority).unwrap_or_default();
     let (host, port) = authority.split_once(':').unwrap_or((authority, ""));
+    // These forms of a host also turn up in sentences, as in "rated 4.5/5".
+    let is_encoded = host.contains('.') && host.contains('%');
+    let is_odd_host = !text.contains(' ') && (is_encoded || is_short_ipv4(host));
     starts_with_scheme(&text)
         || (host.chars().all(|c| c.is_alphanumeric() || "-._%".contains(c))
             && port.chars().all(|c| c.is_ascii_digit())
-            && starts_with_host(host, true))
+            && (is_odd_host || starts_with_host(host, true)))
 }
 
 /// The rest of `word` from where an address starts in it, as in `site:a.example` or `(a.example)`.
@@ -185,12 +188,7 @@ fn starts_with_host(text: &str, goes_on: bool) -> bool {
     let host = host.replace("%2e", ".");
     let host = host.trim_matches('.');
     let is_share = text.starts_with("\\\\") && !host.is_empty();
-    let has_path = goes_on || !below.is_empty();
-    if is_share
-        || host == "localhost"
-        || host.parse::<Ipv4Addr>().is_ok()
-        || (has_path && is_short_ipv4(host))
-    {
+    if is_share || host == "localhost" || host.parse::<Ipv4Addr>().is_ok() {
         return true;
     }
     let Some((name, ending)) = host.rsplit_once('.') else { return false };
@@ -198,10 +196,8 @@ fn starts_with_host(text: &str, goes_on: bool) -> bool {
     let ascii = ending.split(|c: char| !c.is_ascii()).next().filter(|ascii| !ascii.is_empty());
     let ending = ascii.unwrap_or(ending);
     let is_among = |endings: &str| endings.split_whitespace().any(|known| known == ending);
-    let has_room = has_path || name.contains('.') || !user.is_empty();
-    let is_encoded = ending.split_once('%').is_some_and(|(_, code)| code.len() >= 2);
-    let is_domain = is_encoded
-        || is_among(PRIVATE_ENDINGS)
+    let has_room = goes_on || !below.is_empty() || name.contains('.') || !user.is_empty();
+    let is_domain = is_among(PRIVATE_ENDINGS)
         || psl::suffix(format!("{name}.{ending}").as_bytes()).is_some_and(|it| it.is_known());
     is_domain && (has_room || !is_among(AMBIGUOUS_EXTENSIONS))
 }
@@ -283,6 +279,9 @@ mod tests {
             "你好。再见",
             "os.path console.log report.xlsm Node.proto",
             "2027/01/05, up by 4.50%",
+            "phones rated 4.5/5",
+            "3.11/3.12 changes",
+            "react-dom@18.2/client",
         ] {
             let arguments = json!({ "query": text, "relationship": "x", "link_id": 1, "zip": 2 });
             assert_eq!(addresses_in(&arguments), [""; 0], "{text}");

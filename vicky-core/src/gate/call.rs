@@ -169,7 +169,8 @@ impl CallSite {
             None => self.call_tool(&call.name, call.arguments.clone()).await,
         };
         let Marks { role, foreign } = *self.marks.lock();
-        let (is_error, end_turn) = (result.is_err(), result.as_ref().is_ok_and(|it| it.end_turn));
+        let is_error = !result.as_ref().is_ok_and(|result| !result.has_failed);
+        let end_turn = result.as_ref().is_ok_and(|result| result.end_turn);
         let images = result.as_mut().map(|it| std::mem::take(&mut it.images)).unwrap_or_default();
         let mut text = match result {
             Ok(result) if result.to_agent.trim().is_empty() => "(done, with no output)".to_owned(),

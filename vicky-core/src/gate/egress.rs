@@ -59,7 +59,8 @@ impl Background<'_> {
                 !self.is_scheduled(arguments)
             }
             Egress::ToFixedHosts => {
-                self.has_outside_text(None) && !are_typed(arguments, &self.typed_text())
+                self.has_outside_text(None)
+                    && !are_typed(arguments, &self.typed_or_sent(&tool.name))
             }
             _ => false,
         };
@@ -86,6 +87,17 @@ impl Background<'_> {
         inbound.occasion == Occasion::Reminder
             && delegation.is_none()
             && are_typed(arguments, &task)
+    }
+
+    /// The speaker's own words, and those that this tool has already carried out.
+    fn typed_or_sent(&self, tool: &str) -> TypedText {
+        let mut known = self.typed_text();
+        for message in self.messages() {
+            let Message::Assistant(step) = message else { continue };
+            let sent = step.calls.iter().filter(|it| it.call.name == tool && !it.outcome.is_error);
+            sent.flat_map(|it| texts_in(&it.call.arguments)).for_each(|text| known.add(&text));
+        }
+        known
     }
 
     /// The speaker's own words. Recalled memory, summaries and a sub-agent's task are never among

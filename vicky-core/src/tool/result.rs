@@ -24,6 +24,9 @@ pub struct ToolResult {
     pub images: Vec<Image>,
     /// For a command: starts a turn, as if the person had said this.
     pub asks: Option<String>,
+    /// Whether the work has failed though there is output, as with a program's exit code. The calls
+    /// that were approved to follow it are then not run.
+    pub has_failed: bool,
 }
 
 impl ToolResult {

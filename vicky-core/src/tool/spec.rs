@@ -37,7 +37,7 @@ pub enum Egress {
     /// or another tool calls it outside a step of the model's.
     AsUrl,
     /// Like [`Egress::Anywhere`], for a tool that talks only with fixed hosts and returns nothing but
-    /// their answers. After nothing but its own results, it may still send the speaker's own words.
+    /// their answers. After nothing but its own results, it may still send the speaker's own words, and what it has sent before.
     ToFixedHosts,
     /// Out, whatever they are. Besides [`Egress::ToAddresses`], every call is judged once a page, a
     /// file or a tool's foreign result is in the context.

@@ -141,7 +141,7 @@ impl Disk {
     #[cfg(feature = "manage")]
     fn add_lost_entries(&self, found: &Found, lock: &mut LockFile) {
         for source in found.values().flatten() {
-            if lock.scripts.contains_key(source.name()) {
+            if lock.scripts.contains_key(source.name()) || lock.has_trusted(source) {
                 continue;
             }
             let grant = crate::manage::history::last_grant(&*self.host.services.store, source);

@@ -176,6 +176,13 @@ impl LockFile {
         }
     }
 
+    /// Whether the operator has trusted this text, under any name.
+    #[cfg(feature = "manage")]
+    pub(super) fn has_trusted(&self, source: &Source) -> bool {
+        let hashes = Hashes::of(source);
+        self.scripts.values().any(|entry| entry.was_confined && hashes.has_main_in(entry))
+    }
+
     /// What a script has been granted; none if it is the operator's.
     pub(super) fn granted(&self, name: &str) -> Option<&Permissions> {
         self.scripts.get(name).filter(|entry| entry.is_confined()).map(|entry| &entry.granted)

@@ -1,12 +1,14 @@
 //! What follows when a call fails, when a VM dies, and when a function is paused.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use vicky_core::ToolContext;
 
 use super::{
     backoff::Cause,
-    calls::{Call, Outcome, Scope},
+    calls::{Call, Outcome, Running, Scope},
     instance::Instance,
     manifest::Callee,
 };
@@ -97,6 +99,28 @@ impl Instance<'_> {
             format!("{person}：你的 /{name} 已有 {share} 项在等待，请稍后再试。"),
         ));
         Some(Ok(Value::Null))
+    }
+
+    /// A flood may have begun many calls before any of them did its work. Each member who is past
+    /// their share keeps only the oldest, since one long call is no flood.
+    pub(super) fn end_calls_past_share(&mut self) {
+        const REASON: &str = "its user has had their share of the script's time";
+        let mut past_share = Vec::from_iter(self.calls.iter().filter_map(|(id, running)| {
+            let caller = running.call.caller.as_ref().filter(|it| !it.speaker().is_admin())?;
+            let until = self.health.share_used_until(caller.user_id())?;
+            Some((*id, caller.clone(), until))
+        }));
+        past_share.sort_by_key(|(id, ..)| *id);
+        let mut have_kept_one = HashSet::new();
+        for (id, caller, until) in past_share {
+            if !have_kept_one.insert(caller.user_id().clone())
+                && let Some(Running { call, .. }) = self.calls.remove(&id)
+            {
+                self.ready.reject_results_for(id, REASON);
+                self.cancel_work_of(id, call.cause(), REASON);
+                call.done.send(self.answer_past_share(&call.callee, &caller, until)).ok();
+            }
+        }
     }
 
     fn answer_past_share(&self, callee: &Callee, caller: &ToolContext, until: Instant) -> Outcome {

@@ -237,6 +237,7 @@ impl<'a> Instance<'a> {
         for call in over {
             self.expire(call);
         }
+        self.end_calls_past_share();
         self.end_timers_on_standby().await;
         let is_rested = self.health.rest_until().is_none();
         let ready = self.ready.take(|scope| {
@@ -287,7 +288,6 @@ impl<'a> Instance<'a> {
         self.ready.push(scope, Delivery::Forget { requests, functions });
     }
 
-    /// What the call waits for fails, so that its promises settle and its `finally` blocks run.
     fn expire(&mut self, call: CallId) {
         let Some(Running { call: running, .. }) = self.calls.get(&call) else { return };
         let limits = self.version.settings.limits;
@@ -300,18 +300,23 @@ impl<'a> Instance<'a> {
             Callee::OnUnload => self.version.too_slow("onUnload", limits.load),
             _ => self.version.too_slow("the call", limits.call),
         };
-        let expired = Scope { is_expired: true, ..Scope::of(call, None, running.cause()) };
+        self.cancel_work_of(call, running.cause(), error.message());
+        self.finish(call, Err(error));
+    }
+
+    /// What the call waits for fails, so that its promises settle and its `finally` blocks run.
+    pub(super) fn cancel_work_of(&mut self, call: CallId, cause: Cause, reason: &str) {
+        let expired = Scope { is_expired: true, ..Scope::of(call, None, cause) };
         self.refusals_left = REFUSALS_AFTER_EXPIRY;
         self.ready
             .scopes_mut()
             .filter(|scope| scope.call == call)
             .for_each(|scope| *scope = expired.clone());
         for waiting in self.waits.cancel_where(|waiting| waiting.scope.call == call) {
-            self.answer(expired.clone(), waiting.request, Err(error.message().to_owned()));
+            self.answer(expired.clone(), waiting.request, Err(reason.to_owned()));
         }
         let functions = self.timers.expire(&expired);
         self.forget(expired, Vec::new(), functions);
-        self.finish(call, Err(error));
     }
 
     /// Stops all that no running call has set going. The VM is about to go, and is not told.

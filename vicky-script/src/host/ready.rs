@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::calls::Scope;
-use crate::protocol::Delivery;
+use crate::protocol::{CallId, Delivery};
 
 const MAX_BYTES: usize = 16 << 20;
 
@@ -48,6 +48,15 @@ impl Ready {
         let (scope, delivery, bytes) = self.queue.remove(position)?;
         self.bytes -= bytes;
         Some((scope, delivery))
+    }
+
+    /// Turns the results that wait for a call into errors, so that it does not go on with its work.
+    pub(super) fn reject_results_for(&mut self, call: CallId, reason: &str) {
+        for (_, delivery, _) in self.queue.iter_mut().filter(|(scope, ..)| scope.call == call) {
+            if let Delivery::Resolve { request, .. } = *delivery {
+                *delivery = Delivery::Reject { request, message: reason.to_owned() };
+            }
+        }
     }
 
     pub(super) fn scopes_mut(&mut self) -> impl Iterator<Item = &mut Scope> {

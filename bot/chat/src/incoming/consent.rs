@@ -11,8 +11,8 @@ use crate::{
     platform::Platform,
 };
 
-/// No request has this code, so the person is told to send the right one.
-const NO_CODE: &str = "0";
+/// In the place of a code, this has the person told how to name the request.
+const NO_CODE: &str = "?";
 
 /// A message that may reply to a request.
 pub(super) struct Reply<'a> {

@@ -80,7 +80,9 @@ impl Commands {
             .await
             .map_err(ToolError::public)?;
 
-        Ok(foreign(report))
+        let mut result = foreign(report.text);
+        result.has_failed = report.has_failed;
+        Ok(result)
     }
 }
 

@@ -102,7 +102,7 @@ impl Drop for Running {
 }
 
 /// Gives the output, and how it ended.
-pub(super) async fn run(launch: Launch, sandbox: &Sandbox) -> Result<String, SandboxError> {
+pub(super) async fn run(launch: Launch, sandbox: &Sandbox) -> Result<Report, SandboxError> {
     let mut command = Command::from(launch.command);
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     #[cfg(unix)]
@@ -136,6 +136,7 @@ pub(super) async fn run(launch: Launch, sandbox: &Sandbox) -> Result<String, San
     })
     .await
     .ok();
+    let has_failed = ending != Ok(Some(0));
     let last_line = match ending {
         Ok(Some(1..)) if output.bytes == 0 && own.bytes > 0 => {
             return Err(SandboxError::Failed(start_of(&own.text(), 500)));
@@ -144,5 +145,12 @@ pub(super) async fn run(launch: Launch, sandbox: &Sandbox) -> Result<String, San
         Ok(None) => "[it was killed]".to_owned(),
         Err(limit) => format!("[it was stopped: {limit}]"),
     };
-    Ok(format!("{}\n{last_line}", output.text()).trim_start_matches('\n').to_owned())
+    let text = format!("{}\n{last_line}", output.text()).trim_start_matches('\n').to_owned();
+    Ok(Report { text, has_failed })
+}
+
+/// What a command has written, with a last line that says how it ended.
+pub(super) struct Report {
+    pub(super) text: String,
+    pub(super) has_failed: bool,
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Topic, Type, function};
 use crate::{
     api::{Arguments, Bridge, Response},
-    protocol::{FileRequest, KvRequest, Request},
+    protocol::{EntryOwner, FileRequest, KvRequest, Request},
 };
 
 const MAX_KEY_BYTES: usize = 256;
@@ -27,7 +27,7 @@ pub(super) const TOPIC: Topic = Topic {
             &["key: Id", "value: any", "owner?: Owner"],
             "Promise<void>",
             "Stores any JSON value. Null deletes. Name an `owner` for whatever holds a person's words or name.",
-            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, given.take()?, given.take()?)),
+            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, given.take()?, owner(given)?)),
         ),
         function(
             "vicky.kv.delete",
@@ -119,6 +119,14 @@ fn key(given: &mut Arguments) -> Result<String, String> {
         Value::String(key) => Ok(key),
         Value::Number(number) => Ok(number.to_string()),
         _ => Err("expected a string".to_owned()),
+    })
+}
+
+/// Only an object counts, because a Lua call such as `gsub` adds a second value to the arguments.
+fn owner(given: &mut Arguments) -> Result<Option<EntryOwner>, String> {
+    given.take_with(|value| match value {
+        Value::Object(_) => serde_json::from_value(value).map_err(|error| error.to_string()),
+        _ => Ok(None),
     })
 }
 
