@@ -6,7 +6,7 @@
 //! 2. in the conversation's queue, rewrites the history, and has each eraser clear its own store;
 //! 3. has the summary written anew if it was made of anything that went, and the database purged.
 //!
-//! Rows change at once. Only the two parts of the last step can wait, as [`costly`] says.
+//! Rows change at once. Only the two parts of the last step can wait, as `costly.rs` says.
 
 mod costly;
 mod job;
