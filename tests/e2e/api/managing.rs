@@ -60,7 +60,7 @@ async fn a_script_that_asks_for_permissions_is_saved_only_once_they_are_approved
         )
         .await;
     assert!(
-        asked["text"].as_str().unwrap().contains("{\"llm\":true}")
+        asked["text"].as_str().unwrap().contains("New permission: ask the model")
             && !world.home.path("scripts/a.js").exists()
     );
     admin
