@@ -50,7 +50,7 @@ def edit_a_script(page):
     click(page, "Test")
     expect(page.locator(".source .success")).to_contain_text("passed")
     click(page, "Save")
-    expect(page.get_by_role("dialog")).to_contain_text('{"fs":true}')
+    expect(page.get_by_role("dialog")).to_contain_text("New permission: keep files of its own")
     click(page, "Approve")
     expect(page.locator(".source .success")).to_contain_text("ping.js is live")
     expect(page.get_by_role("log")).to_contain_text("<b>logged</b>")
