@@ -74,6 +74,7 @@ struct Exports(PathBuf);
 fn erase_from_exports(
     folder: &Path,
     prefix: &str,
+    since_ms: i64,
     erase: impl Fn(&str, i64) -> String,
 ) -> anyhow::Result<()> {
     let files = match std::fs::read_dir(folder) {
@@ -86,9 +87,13 @@ fn erase_from_exports(
             continue;
         }
         let written = DateTime::<Utc>::from(file.metadata()?.modified()?).timestamp_millis();
+        let written_ms = written + FILE_TIME_MARGIN_MS;
+        if written_ms < since_ms {
+            continue;
+        }
         let bytes = std::fs::read(file.path())?;
         let page = String::from_utf8_lossy(&bytes);
-        let rest = erase(&page, written + FILE_TIME_MARGIN_MS);
+        let rest = erase(&page, written_ms);
         if rest != page {
             replace_file(&file.path(), rest.as_bytes())?;
         }
@@ -106,14 +111,11 @@ impl Eraser for Exports {
     ) -> Result<(), StoreError> {
         let (folder, prefix) = (self.0.clone(), export_prefix(chat));
         let (sessions, forgetting) = (agent.sessions(chat), Arc::clone(forgetting));
-        let erase = move |page: &str, written_ms| {
-            // Recalls are frequent, and an older page cannot have their messages.
-            if forgetting.is_recall() && written_ms < forgetting.since_ms() {
-                return page.to_owned();
-            }
-            sessions.erase_from_export(page, &forgetting, written_ms)
-        };
-        on_disk(move || erase_from_exports(&folder, &prefix, erase)).await
+        // Recalls are frequent, and an older page cannot have their messages.
+        let since_ms = if forgetting.is_recall() { forgetting.since_ms() } else { i64::MIN };
+        let erase =
+            move |page: &str, written_ms| sessions.erase_from_export(page, &forgetting, written_ms);
+        on_disk(move || erase_from_exports(&folder, &prefix, since_ms, erase)).await
     }
 }
 

@@ -87,18 +87,29 @@ impl Instance<'_> {
         if left_behind.count() < share {
             return None;
         }
+        let reason = format!("{share} timers of this user are waiting already");
+        let english = format!("has {share} things waiting for you already. Try again later.");
+        let chinese = format!("已有 {share} 项在等待，请稍后再试。");
+        Some(self.turn_away(callee, caller, reason, (english, chinese)))
+    }
+
+    /// A command's caller is told in a sentence that ends with these words. Any other gets an error.
+    fn turn_away(
+        &self,
+        callee: &Callee,
+        caller: &ToolContext,
+        reason: String,
+        (english, chinese): (String, String),
+    ) -> Outcome {
         let Callee::Command(name) = callee else {
-            let reason = format!("{share} timers of this user are waiting already");
-            return Some(Err(self.version.error(ScriptErrorKind::Paused, reason)));
+            return Err(self.version.error(ScriptErrorKind::Paused, reason));
         };
         let person = &caller.speaker().name;
         caller.reply(caller.language().pick(
-            format!(
-                "{person}: /{name} has {share} things waiting for you already. Try again later."
-            ),
-            format!("{person}：你的 /{name} 已有 {share} 项在等待，请稍后再试。"),
+            format!("{person}: /{name} {english}"),
+            format!("{person}：你的 /{name} {chinese}"),
         ));
-        Some(Ok(Value::Null))
+        Ok(Value::Null)
     }
 
     /// A flood may have begun many calls before any of them did its work. Each member who is past
@@ -124,21 +135,14 @@ impl Instance<'_> {
     }
 
     fn answer_past_share(&self, callee: &Callee, caller: &ToolContext, until: Instant) -> Outcome {
-        let (seconds, person) = (seconds_until(until), &caller.speaker().name);
+        let seconds = seconds_until(until);
         let reason = format!("this user has had their share of its time for the next {seconds} s");
-        match callee {
-            Callee::Command(name) => {
-                caller.reply(caller.language().pick(
-                    format!(
-                        "{person}: /{name} has worked a lot for you. Try again in {seconds} s."
-                    ),
-                    format!("{person}：你的 /{name} 占用时间过多，请 {seconds} 秒后再试。"),
-                ));
-                Ok(Value::Null)
-            }
-            Callee::Hook(..) => Ok(self.veto(&reason)),
-            _ => Err(self.version.error(ScriptErrorKind::Paused, reason)),
+        if let Callee::Hook(..) = callee {
+            return Ok(self.veto(&reason));
         }
+        let english = format!("has worked a lot for you. Try again in {seconds} s.");
+        let chinese = format!("占用时间过多，请 {seconds} 秒后再试。");
+        self.turn_away(callee, caller, reason, (english, chinese))
     }
 
     /// A hook may be a filter, and stalling it must be no way around it.
@@ -156,23 +160,15 @@ impl Instance<'_> {
     ) -> Outcome {
         let (seconds, backoff) = (seconds_until(until), &self.health.backoff);
         let reason = format!("it keeps failing for this user, so it is paused for {seconds} s");
-        match callee {
-            Callee::Command(name) => {
-                let person = &caller.speaker().name;
-                caller.reply(caller.language().pick(
-                    format!("{person}: /{name} keeps failing for you. Try again in {seconds} s."),
-                    format!("{person}：你的 /{name} 连续出错，请 {seconds} 秒后再试。"),
-                ));
-                Ok(Value::Null)
-            }
-            Callee::Hook(..)
-                if !caller.speaker().is_admin()
-                    && backoff.has_killed(cause)
-                    && !backoff.is_broken(callee) =>
-            {
-                Ok(self.veto(&reason))
-            }
-            _ => Err(self.version.error(ScriptErrorKind::Paused, reason)),
+        if let Callee::Hook(..) = callee
+            && !caller.speaker().is_admin()
+            && backoff.has_killed(cause)
+            && !backoff.is_broken(callee)
+        {
+            return Ok(self.veto(&reason));
         }
+        let english = format!("keeps failing for you. Try again in {seconds} s.");
+        let chinese = format!("连续出错，请 {seconds} 秒后再试。");
+        self.turn_away(callee, caller, reason, (english, chinese))
     }
 }
