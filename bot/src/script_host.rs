@@ -44,21 +44,14 @@ pub(crate) fn with_chats(
 }
 
 fn wording(trouble: &Trouble, language: Language) -> String {
-    let (english, chinese, error) = match trouble {
-        Trouble::NotLoaded(error) => ("A script did not load.", "脚本加载失败。", error),
-        Trouble::OldVersionStays(error) => (
-            "A save did not load; the old version stays.",
-            "新版本加载失败，旧版本继续运行。",
-            error,
-        ),
-        Trouble::KeepsFailing(error) => (
-            "A part of a script keeps failing. The rest goes on, and that part is tried again.",
-            "脚本的一部分反复出错。其余部分照常运行，出错的部分稍后会重试。",
-            error,
-        ),
+    let texts = language.texts();
+    let (headline, error) = match trouble {
+        Trouble::NotLoaded(error) => (texts.alert_script_not_loaded(), error),
+        Trouble::OldVersionStays(error) => (texts.alert_script_old_version_stays(), error),
+        Trouble::KeepsFailing(error) => (texts.alert_script_keeps_failing(), error),
         _ => return String::new(),
     };
-    format!("{}\n{error}", language.pick(english, chinese))
+    format!("{headline}\n{error}")
 }
 
 /// Without a platform nothing is sent, and an author at a terminal still sees what would be.

@@ -1,6 +1,9 @@
 //! The language of the agent's own messages.
 
-/// The language of notices and built-in commands. The model answers in the speaker's language.
+use chrono::Weekday;
+pub use vicky_texts::{Text, Texts};
+
+/// The language of notices, built-in commands and the prompt. The model answers in the speaker's language.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Language {
@@ -12,11 +15,21 @@ pub enum Language {
 }
 
 impl Language {
-    /// Chooses between two wordings.
+    /// The catalogue of the agent's own messages.
+    #[doc(hidden)]
+    pub fn texts(self) -> Texts {
+        self.pick(Texts::En, Texts::Zh)
+    }
+
+    /// Chooses between two wordings, for a tool that answers in both languages.
     pub fn pick<T>(self, english: T, chinese: T) -> T {
         match self {
             Self::English => english,
             Self::Chinese => chinese,
         }
     }
+}
+
+pub(crate) fn weekday_name(day: Weekday, texts: Texts) -> &'static str {
+    texts.weekdays().split(' ').nth(day.num_days_from_monday() as usize).unwrap_or_default()
 }

@@ -110,6 +110,8 @@ pub use identity::{ConversationId, ConversationKind, ParseIdError, Role, Speaker
 pub use inbound::{Inbound, Occasion};
 pub use language::Language;
 #[doc(hidden)]
+pub use language::{Text, Texts};
+#[doc(hidden)]
 pub use memory::{Memory, Recalled, Recollection};
 pub use messenger::{Messenger, SendError};
 pub use meter::{

@@ -7,7 +7,7 @@ use syn::{
 };
 
 use crate::{
-    options::{Options, doc_comment},
+    options::{Options, Title, doc_comment},
     parameter::{self, Parameter},
 };
 
@@ -166,10 +166,13 @@ impl Source<'_> {
         if let Some(egress) = &self.options.egress {
             spec.extend(quote!(.with_egress(#core::Egress::#egress)));
         }
-        for texts in &self.options.titles {
-            let method =
-                if texts.len() == 2 { quote!(with_title) } else { quote!(with_action_title) };
-            spec.extend(quote!(.#method(#(#texts),*)));
+        for title in &self.options.titles {
+            spec.extend(match title {
+                Title::Given(texts) if texts.len() == 2 => quote!(.with_title(#(#texts),*)),
+                Title::Given(texts) => quote!(.with_action_title(#(#texts),*)),
+                Title::Own(Some(action), text) => quote!(.with_own_title(Some(#action), #text)),
+                Title::Own(None, text) => quote!(.with_own_title(None, #text)),
+            });
         }
         timeout_ms
             .map(|ms| quote!(.with_timeout(::core::time::Duration::from_millis(#ms))))

@@ -6,7 +6,6 @@ use syn::{
     meta::ParseNestedMeta,
     parse::{ParseStream, Parser},
     parse_quote,
-    punctuated::Punctuated,
 };
 
 #[derive(Clone, Default)]
@@ -19,7 +18,7 @@ pub(crate) struct Options {
     /// A variant of `Egress`.
     pub(crate) egress: Option<Ident>,
     /// Each is an English and a Chinese text, perhaps after an action.
-    pub(crate) titles: Vec<Vec<LitStr>>,
+    pub(crate) titles: Vec<Title>,
     pub(crate) admin: bool,
     pub(crate) risky: bool,
     pub(crate) alone: bool,
@@ -87,15 +86,32 @@ fn egress(given: &LitStr) -> syn::Result<Ident> {
     Ok(Ident::new(variant, given.span()))
 }
 
-fn title(meta: &ParseNestedMeta<'_>) -> syn::Result<Vec<LitStr>> {
+/// What a request for approval calls a tool.
+#[derive(Clone)]
+pub(crate) enum Title {
+    /// English and Chinese, perhaps after an action.
+    Given(Vec<LitStr>),
+    /// For Vicky's own tools: an action, and a text of the catalogue.
+    Own(Option<LitStr>, syn::Path),
+}
+
+fn title(meta: &ParseNestedMeta<'_>) -> syn::Result<Title> {
     let fix = r#"write `title("ENGLISH", "CHINESE")` or `title("ACTION", "ENGLISH", "CHINESE")`"#;
     if !meta.input.peek(syn::token::Paren) {
         return Err(meta.error(fix));
     }
     let inner;
     syn::parenthesized!(inner in meta.input);
-    let texts = Vec::from_iter(Punctuated::<LitStr, Token![,]>::parse_terminated(&inner)?);
-    if (2..=3).contains(&texts.len()) { Ok(texts) } else { Err(meta.error(fix)) }
+    let mut texts = Vec::new();
+    while inner.peek(LitStr) {
+        texts.push(inner.parse::<LitStr>()?);
+        inner.parse::<Option<Token![,]>>()?;
+    }
+    match (texts.len(), inner.is_empty()) {
+        (2 | 3, true) => Ok(Title::Given(texts)),
+        (0 | 1, false) => Ok(Title::Own(texts.pop(), inner.parse()?)),
+        _ => Err(meta.error(fix)),
+    }
 }
 
 fn is_admin(role: &LitStr) -> syn::Result<bool> {

@@ -65,23 +65,23 @@ impl Permissions {
     #[cfg(feature = "manage")]
     pub(crate) fn in_words(&self, language: vicky_core::Language) -> String {
         let lists = [
-            (&self.net, language.pick("reach the hosts", "访问网站")),
-            (&self.onebot, language.pick("run the QQ actions", "执行 QQ 操作")),
-            (&self.tools, language.pick("call the tools", "调用工具")),
-            (&self.hooks, language.pick("see and change the events", "查看并干预事件")),
-            (&self.host, language.pick("call the functions", "调用函数")),
+            (&self.net, language.texts().permission_net()),
+            (&self.onebot, language.texts().permission_onebot()),
+            (&self.tools, language.texts().permission_tools()),
+            (&self.hooks, language.texts().permission_hooks()),
+            (&self.host, language.texts().permission_host()),
         ];
         let switches = [
-            (self.llm, language.pick("ask the model", "调用模型")),
-            (self.fs, language.pick("keep files of its own", "保存自己的文件")),
-            (self.send, language.pick("send to any chat", "向任何聊天发送消息")),
+            (self.llm, language.texts().permission_llm()),
+            (self.fs, language.texts().permission_fs()),
+            (self.send, language.texts().permission_send()),
         ];
         let lists = lists.into_iter().filter(|(names, _)| !names.is_empty());
         // The script has chosen the names, so they are quoted, with any line break escaped.
         let quoted = |names: &[String]| Vec::from_iter(names.iter().map(|it| format!("{it:?}")));
         let lists = lists.map(|(names, what)| format!("{what} {}", quoted(names).join(", ")));
         let switches = switches.into_iter().filter(|(is_on, _)| *is_on);
-        let opening = language.pick("New permission: ", "新权限：");
+        let opening = language.texts().permission_new();
         let wishes = lists.chain(switches.map(|(_, what)| what.to_owned()));
         Vec::from_iter(wishes.map(|wish| format!("{opening}{wish}"))).join("\n")
     }

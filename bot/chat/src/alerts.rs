@@ -62,10 +62,7 @@ impl Alerts {
     pub(crate) fn alert(&self, headline: &str, cause: &str) {
         let cause = first_line(cause);
         let Some(held_back) = self.errors.lock().admit(&cause) else { return };
-        let more = self.settings.now().language.pick(
-            format!("\n(Before it, {held_back} more went only to the log.)"),
-            format!("\n（此前另有 {held_back} 条只写入了日志。）"),
-        );
+        let more = self.settings.now().language.texts().alert_held_back(held_back);
         let more = if held_back > 0 { more.as_str() } else { "" };
         self.tell_of_error(&format!("{headline}\n{cause}{more}"));
     }

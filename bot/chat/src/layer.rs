@@ -108,7 +108,7 @@ impl ChatLayer {
     /// Sends the admins a provider's notice in private, unless errors for them are switched off.
     pub fn tell_admins_about_model(&self, notice: &str) {
         let language = self.components.settings.now().language;
-        self.components.alerts.notify(language.pick("About the model:", "关于模型："), notice);
+        self.components.alerts.notify(language.texts().alert_about_model(), notice);
     }
 
     /// Sends all admins a text in private.

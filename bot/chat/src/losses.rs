@@ -117,10 +117,7 @@ impl Losses {
         if count == 0 {
             return false;
         }
-        let headline = self.settings.now().language.pick(
-            format!("Messages that were not delivered, or may not have been: {count}."),
-            format!("有 {count} 条消息未送达，或不确定是否送达。"),
-        );
+        let headline = self.settings.now().language.texts().alert_losses(count);
         let lines = examples.iter().map(|Loss { chat, cause, .. }| format!("\n{chat}: {cause}"));
         self.alerts.tell_of_error(&(headline + &String::from_iter(lines)));
         self.outbox.flush().await;

@@ -171,10 +171,7 @@ impl Mutes {
         self.muted.lock().insert((chat.clone(), account.to_owned()), mute);
         if is_news && tells_admins {
             tracing::warn!("the bot is muted in {chat}, and answers nothing there meanwhile");
-            self.alerts.tell_of_error(&self.settings.now().language.pick(
-                format!("I am muted in {chat}, and answer nothing there until that is lifted."),
-                format!("我在 {chat} 被禁言，解除前不会回应那里的消息。"),
-            ));
+            self.alerts.tell_of_error(&self.settings.now().language.texts().alert_muted(chat));
         }
         self.save(chat, account).await;
     }

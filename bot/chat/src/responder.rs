@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use vicky_core::{
-    Account, Content, Ending, Event, Inbound, Language, LimitError, Occasion, Segment, Trace,
-    TraceRecord, TurnError, async_trait,
+    Account, Content, Ending, Event, Inbound, Language, LimitError, Occasion, Segment, Text, Texts,
+    Trace, TraceRecord, TurnError, async_trait,
     coordination::{Phase, Responder, Tag},
     forgetting::Forgetting,
 };
@@ -69,9 +69,9 @@ impl MessageHistory {
         self.components.settings.now().language
     }
 
-    fn note(&self, english: &'static str, chinese: &'static str) {
+    fn note(&self, note: Text) {
         if let Some(trace) = self.trace() {
-            trace.note(self.language().pick(english, chinese));
+            trace.note(note(&self.language().texts()));
         }
     }
 
@@ -166,22 +166,19 @@ impl ChatResponder {
     /// Models send through a tool and then say the same again, or do not stop sending.
     fn may_say(&self, content: &Content, is_capped: bool) -> bool {
         if self.history.entry.verdict().is_silenced() {
-            self.history.note("Not sent: nothing may answer it.", "未发送：这条消息不予回应。");
+            self.history.note(Texts::why_not_sent_silenced);
             return false;
         }
         let mut state = self.state.lock();
         let Some(said) = &mut state.said_in_turn else { return true };
         if said.iter().any(|old| repeats(content, old)) {
-            self.history.note("Not sent: the turn has said it already.", "未发送：本轮已经说过。");
+            self.history.note(Texts::why_not_sent_repeated);
             return false;
         }
         let settings = self.components().settings.now();
         if is_capped && settings.limits_enabled && said.len() >= MAX_SENDS_PER_TURN {
-            self.history.note("Not sent: the turn has sent too much.", "未发送：本轮发送过多。");
-            let cause = settings.language.pick(
-                format!("tools may send {MAX_SENDS_PER_TURN} messages in one turn"),
-                format!("每轮对话中工具最多发送 {MAX_SENDS_PER_TURN} 条消息"),
-            );
+            self.history.note(Texts::why_not_sent_capped);
+            let cause = settings.language.texts().loss_send_cap(MAX_SENDS_PER_TURN);
             self.components().losses.count(Loss::new(&self.inbound().conversation, 1, &cause));
             return false;
         }
@@ -235,10 +232,7 @@ impl ChatResponder {
         tracing::warn!(
             "{user} in {chat} seems to be a bot, and is not answered for {minutes} minutes"
         );
-        let notice = settings.language.pick(
-            format!("We have been at it without a break, so I will not answer {user} for {minutes} minutes."),
-            format!("我们已经连续聊了很久，接下来 {minutes} 分钟我不再回应 {user}。"),
-        );
+        let notice = settings.language.texts().limit_bot_loop(minutes, user);
         self.add(Draft { is_urgent, ..Draft::new(notice.into()) });
     }
 }
@@ -275,16 +269,13 @@ impl Responder for ChatResponder {
             }
             Event::Failed { id, text, cause, .. } => {
                 self.say(Draft::new(text.into()), tag, false);
-                let (english, chinese) =
-                    (format!("Error {id} in {chat}:"), format!("{chat} 出错（{id}）："));
-                alerts.alert(&self.history.language().pick(english, chinese), &cause);
+                alerts.alert(&self.history.language().texts().alert_error(chat, id), &cause);
             }
             Event::Limited { limit, text, .. } => {
                 self.say(Draft::new(text.into()), tag, false);
                 if let LimitError::Tokens(Account::Overall, tokens) = limit {
                     let language = self.history.language();
-                    let headline =
-                        language.pick("Today's budget is used up.", "今天的总额度已用完。");
+                    let headline = language.texts().alert_budget_used_up();
                     alerts.alert(headline, &format!("limits.overall.tokensPerDay: {tokens}"));
                 }
             }

@@ -77,63 +77,28 @@ impl Verdict {
 
     /// `settings_key` is the key under which the platform is configured, such as `oneBot`.
     pub(crate) fn in_words(self, language: Language, settings_key: &str) -> Cow<'static, str> {
-        let (english, chinese) = match self {
-            Self::Private => ("It woke the bot: a private chat.", "已唤醒：私聊。"),
-            Self::Mention => ("It woke the bot: an @.", "已唤醒：被 @。"),
-            Self::Reply => ("It woke the bot: a reply to it.", "已唤醒：回复了机器人。"),
-            Self::Word => ("It woke the bot: a wake word.", "已唤醒：含唤醒词。"),
-            Self::Chance => ("It woke the bot by chance, unasked.", "已唤醒：随机插话。"),
-            Self::PossibleReply => {
-                ("It replies to a message that is being looked up.", "正在查询它所回复的消息。")
-            }
-            Self::Upgraded => ("It woke the bot before an upgrade.", "已唤醒：升级前收到的消息。"),
-            Self::Reminder => ("A reminder came due.", "提醒到期。"),
-            Self::Muted => (
-                "It did not wake the bot, which is muted in this group.",
-                "未唤醒：机器人在本群被禁言。",
-            ),
-            Self::Chatter => (
-                "It did not wake the bot: no @, no reply to it and no wake word.",
-                "未唤醒：没有 @、没有回复机器人，也没有唤醒词。",
-            ),
-            Self::CoolingDown => (
-                "It did not wake the bot, which has joined in unasked too recently.",
-                "未唤醒：随机插话还在冷却中。",
-            ),
-            Self::Paused => (
-                "It did not wake the bot: its sender is paused for seeming to be a bot.",
-                "未唤醒：发送者疑似机器人，已暂停回应。",
-            ),
-            Self::NotListed => (
-                "Ignored: the chat is not in KEY.groupWhitelist or KEY.userWhitelist.",
-                "已忽略：不在 KEY.groupWhitelist 或 KEY.userWhitelist 中。",
-            ),
-            Self::SwitchedOff => (
-                "Ignored: the group is switched off. /group ID enabled on undoes that.",
-                "已忽略：这个群已被关闭，可用 /group 群号 enabled on 开启。",
-            ),
-            Self::Own => ("Ignored: it is the bot's own.", "已忽略：这是机器人自己的消息。"),
-            Self::Repeated => {
-                ("It came again, and that was ignored.", "同一条消息再次送达，已忽略。")
-            }
-            Self::Stale => (
-                "Ignored: it was older than KEY.maxMessageAgeMs when it came.",
-                "已忽略：送达时已超过 KEY.maxMessageAgeMs。",
-            ),
-            Self::OpenCommand => (
-                "Its sender is on no whitelist, but anyone may use this command in private.",
-                "发送者不在白名单中，但任何人都可以在私聊中使用这条命令。",
-            ),
-            Self::OtherAccount => (
-                "Ignored: another of the bot's accounts takes it.",
-                "已忽略：由机器人的另一个账号处理。",
-            ),
+        let texts = language.texts();
+        let words = match self {
+            Self::Private => texts.verdict_private(),
+            Self::Mention => texts.verdict_mention(),
+            Self::Reply => texts.verdict_reply(),
+            Self::Word => texts.verdict_word(),
+            Self::Chance => texts.verdict_chance(),
+            Self::PossibleReply => texts.verdict_possible_reply(),
+            Self::Upgraded => texts.verdict_upgraded(),
+            Self::Reminder => texts.verdict_reminder(),
+            Self::Muted => texts.verdict_muted(),
+            Self::Chatter => texts.verdict_chatter(),
+            Self::CoolingDown => texts.verdict_cooling_down(),
+            Self::Paused => texts.verdict_paused(),
+            Self::NotListed => return texts.verdict_not_listed(settings_key).into(),
+            Self::SwitchedOff => texts.verdict_switched_off(),
+            Self::Own => texts.verdict_own(),
+            Self::Repeated => texts.verdict_repeated(),
+            Self::Stale => return texts.verdict_stale(settings_key).into(),
+            Self::OpenCommand => texts.verdict_open_command(),
+            Self::OtherAccount => texts.verdict_other_account(),
         };
-        let words = language.pick(english, chinese);
-        if matches!(self, Self::NotListed | Self::Stale) {
-            words.replace("KEY", settings_key).into()
-        } else {
-            words.into()
-        }
+        words.into()
     }
 }

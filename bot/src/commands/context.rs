@@ -2,37 +2,29 @@
 
 use std::sync::Arc;
 
-use vicky_core::{ContextUsage, Ending, SessionChange, Tool, ToolContext, ToolError, ToolSpec};
+use vicky_core::{
+    ContextUsage, Ending, SessionChange, Texts, Tool, ToolContext, ToolError, ToolSpec,
+};
 
 use super::{await_change, change_session, ensure_owner, turn_number, word};
 
 pub(super) fn command() -> Arc<dyn Tool> {
-    let spec = ToolSpec::command(
-        "ctx",
-        "Show the size of the context; also /ctx clear | compact | drop [TURN]",
-    );
+    let spec = ToolSpec::own_command("ctx", Texts::help_ctx);
     super::command(spec.with_timeout(super::UNHURRIED), |context, text| async move {
-        let (language, (action, rest)) = (context.language(), word(&text));
-        let (change, english, chinese) = match (action.to_lowercase().as_str(), rest) {
+        let (texts, (action, rest)) = (context.texts(), word(&text));
+        let (change, done) = match (action.to_lowercase().as_str(), rest) {
             ("", _) => return show(&context).await,
             ("compact", "") => return compact(&context).await,
-            ("clear", "") => {
-                (SessionChange::New(None), "The context is cleared.", "上下文已清空。")
+            ("clear", "") => (SessionChange::New(None), texts.context_cleared()),
+            ("drop", turn) => {
+                (SessionChange::Drop(turn_number(&context, turn)?), texts.context_turn_dropped())
             }
-            ("drop", turn) => (
-                SessionChange::Drop(turn_number(&context, turn)?),
-                "That turn has left the context.",
-                "已把这一轮移出上下文。",
-            ),
             _ => {
-                return Err(ToolError::public(language.pick(
-                    "Use /ctx, /ctx clear, /ctx compact or /ctx drop [TURN].",
-                    "用法：/ctx、/ctx clear、/ctx compact 或 /ctx drop [轮次编号]",
-                )));
+                return Err(ToolError::public(texts.context_usage()));
             }
         };
         change_session(&context, change).await?;
-        Ok(language.pick(english, chinese).to_owned())
+        Ok(done.to_owned())
     })
 }
 
@@ -60,17 +52,18 @@ async fn show(context: &ToolContext) -> Result<String, ToolError> {
     };
     let (history, rounds) =
         (out_of(history_tokens, settings.max_context_tokens), out_of(rounds, settings.max_rounds));
-    Ok(context.language().pick(
-        format!(
-            "Context: about {total} tokens, in mode {mode}\nHistory: {history} (turns: {rounds})\n\
-             · messages {talk}, tool results {result_tokens}, summary {summary_tokens}\n\
-             System prompt: {system_tokens} (skills: {skill_tokens})\nTools: {tool_tokens} (offered: {tools})"
-        ),
-        format!(
-            "上下文约 {total} token，模式 {mode}\n历史：{history}（{rounds} 轮）\n\
-             · 消息 {talk}，工具结果 {result_tokens}，摘要 {summary_tokens}\n\
-             系统提示：{system_tokens}（技能 {skill_tokens}）\n工具：{tool_tokens}（{tools} 个）"
-        ),
+    Ok(context.texts().context_size(
+        history,
+        mode,
+        result_tokens,
+        rounds,
+        skill_tokens,
+        summary_tokens,
+        system_tokens,
+        talk,
+        tool_tokens,
+        tools,
+        total,
     ))
 }
 
@@ -80,8 +73,5 @@ async fn compact(context: &ToolContext) -> Result<String, ToolError> {
         return Ok(String::new());
     }
     let tokens = usage(context).await?.history_tokens;
-    Ok(context.language().pick(
-        format!("The old turns are a summary now. The history has about {tokens} tokens."),
-        format!("旧对话已压缩为摘要，历史现在约 {tokens} token。"),
-    ))
+    Ok(context.texts().context_compacted(tokens))
 }

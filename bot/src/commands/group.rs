@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use vicky_core::{Language, Role, Tool, ToolContext, ToolError, ToolKind, ToolSpec, read_number};
+use vicky_core::{
+    Language, Role, Texts, Tool, ToolContext, ToolError, ToolKind, ToolSpec, read_number,
+};
 use vicky_script::Scripts;
 
 use crate::{
@@ -17,10 +19,7 @@ const KEYS: &str = "enabled, persona, mode, model, tools.NAME, scripts.NAME, ski
     wake.cooldownMs, wake.settleMs, limits.turnsPerMinute, limits.tokensPerDay";
 
 pub(super) fn command(live: Arc<LiveConfig>, scripts: Scripts) -> Arc<dyn Tool> {
-    let spec = ToolSpec::command(
-        "group",
-        "Show or change a group's settings: /group [ID] [KEY VALUE | reset [KEY]]",
-    );
+    let spec = ToolSpec::own_command("group", Texts::help_group);
     super::command(spec.with_role(Role::Admin), move |context, text| {
         let (live, scripts) = (Arc::clone(&live), scripts.clone());
         async move {
@@ -115,17 +114,15 @@ impl GroupCommand {
     }
 
     fn usage(&self) -> ToolError {
-        ToolError::public(self.language.pick(
-            format!("Use /group, /group KEY VALUE or /group reset [KEY]; outside the group, put its number first. Keys: {KEYS}"),
-            format!("用法：/group、/group 键 值 或 /group reset [键]；不在该群时先写群号。可用的键：{KEYS}"),
-        ))
+        ToolError::public(self.language.texts().group_usage(KEYS))
     }
 
     async fn check(&self, key: &str, value: &Value) -> Result<(), ToolError> {
         Group::default().with(key, value).map_err(|fault| match fault {
-            Some(fault) => {
-                ToolError::public(format!("{}{key}: {fault}", self.language.pick("", "值不对，")))
-            }
+            Some(fault) => ToolError::public(format!(
+                "{}{key}: {fault}",
+                self.language.texts().group_bad_value()
+            )),
             None => self.usage(),
         })?;
         let (now, text) = (self.live.now(), value.as_str().unwrap_or_default());
@@ -171,10 +168,7 @@ impl GroupCommand {
         };
         let listed = choices.join(", ");
         choices.iter().any(|it| it == name).then_some(()).ok_or_else(|| {
-            ToolError::public(self.language.pick(
-                format!("There is no {name}, only: {listed}"),
-                format!("没有 {name}，可选：{listed}"),
-            ))
+            ToolError::public(self.language.texts().group_no_such_choice(listed, name))
         })
     }
 
@@ -184,22 +178,12 @@ impl GroupCommand {
         let lines = differences.into_iter().map(|(key, value)| {
             let is_from_chat =
                 now.overrides.iter().any(|(it, _)| it.strip_prefix(prefix) == Some(&key));
-            let source = if is_from_chat {
-                ""
-            } else {
-                self.language.pick(" (from the file)", "（来自配置文件）")
-            };
+            let source = if is_from_chat { "" } else { self.language.texts().group_from_file() };
             format!("\n{key}: {value}{source}")
         });
         match lines.collect::<String>() {
-            lines if lines.is_empty() => self.language.pick(
-                format!("Group {id} has the general settings."),
-                format!("群 {id} 使用通用设置。"),
-            ),
-            lines => self.language.pick(
-                format!("What differs in group {id}:{lines}"),
-                format!("群 {id} 的单独设置：{lines}"),
-            ),
+            lines if lines.is_empty() => self.language.texts().group_has_general_settings(id),
+            lines => self.language.texts().group_differences(id, lines),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vicky_core::{ConversationKind, Role, Tool, ToolContext, ToolError, ToolSpec};
+use vicky_core::{ConversationKind, Role, Texts, Tool, ToolContext, ToolError, ToolSpec};
 use vicky_server::redeem_pairing_code;
 
 use crate::{config::Overrides, live_config::LiveConfig};
@@ -10,8 +10,8 @@ use crate::{config::Overrides, live_config::LiveConfig};
 pub(crate) const OPEN_COMMANDS: &[&str] = &["whoami", "pair"];
 
 pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
-    let whoami_spec = ToolSpec::command("whoami", "Show your id and your role");
-    let pair_spec = ToolSpec::command("pair", "Become an admin, in private: /pair CODE");
+    let whoami_spec = ToolSpec::own_command("whoami", Texts::help_whoami);
+    let pair_spec = ToolSpec::own_command("pair", Texts::help_pair);
     [
         super::command(whoami_spec, |context, _| async move { Ok(whoami(&context)) }),
         super::command(pair_spec, move |context, code| pair(Arc::clone(&live), context, code)),
@@ -20,13 +20,14 @@ pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
 
 fn whoami(context: &ToolContext) -> String {
     let (language, id, role) = (context.language(), context.user_id(), context.speaker().role);
-    let chinese_role = if role >= Role::Admin { "管理员" } else { "成员" };
-    let mut answer = language.pick(
-        format!("Your id: {id}\nYour role: {role}"),
-        format!("你的 ID：{id}\n你的身份：{chinese_role}"),
-    );
+    let role = if role >= Role::Admin {
+        language.texts().role_admin()
+    } else {
+        language.texts().role_member()
+    };
+    let mut answer = language.texts().whoami(id, role);
     if let Some(group) = context.conversation().group_id() {
-        answer += &language.pick(format!("\nThis group: {group}"), format!("\n本群 ID：{group}"));
+        answer += &language.texts().whoami_group(group);
     }
     answer
 }
@@ -36,27 +37,21 @@ async fn pair(
     context: ToolContext,
     code: String,
 ) -> Result<String, ToolError> {
-    let language = context.language();
-    let refuse = |english, chinese| Err(ToolError::public(language.pick(english, chinese)));
+    let texts = context.texts();
+    let refuse = |reason| Err(ToolError::public(reason));
     // The code is used up in any chat, because in a group others have read it.
     let is_valid =
         redeem_pairing_code(&**context.agent().state(), &code).await.map_err(ToolError::new)?;
     if context.conversation().kind() != ConversationKind::Private {
-        return refuse(
-            "/pair works only in a private chat. That code is void now.",
-            "/pair 只能在私聊中使用。这个配对码已作废。",
-        );
+        return refuse(texts.pair_only_in_private());
     }
     if !is_valid {
-        return refuse(
-            "That code is wrong, used or expired. `vicky pair` prints a new one.",
-            "配对码错误、已用过或已过期。可运行 `vicky pair` 获取新的配对码。",
-        );
+        return refuse(texts.pair_wrong_code());
     }
     let user = context.user_id();
     live.set(&Overrides::admin_key(user.as_str()), Some(&true.into()))
         .await
         .map_err(ToolError::new)?;
     tracing::warn!("{user} has become an admin with a pairing code");
-    Ok(language.pick("You are an admin now.", "你现在是管理员了。").to_owned())
+    Ok(texts.pair_done().to_owned())
 }

@@ -50,11 +50,7 @@ fn word(text: &str) -> (&str, &str) {
 /// A group's context is everyone's, so no member may change it.
 fn ensure_owner(context: &ToolContext) -> Result<(), ToolError> {
     match context.conversation().group_id().is_some() && !context.speaker().is_admin() {
-        true => Err(ToolError::public(
-            context
-                .language()
-                .pick("In a group, only admins can do that.", "群里只有管理员可以这样做。"),
-        )),
+        true => Err(ToolError::public(context.texts().command_not_for_members())),
         false => Ok(()),
     }
 }
@@ -62,12 +58,7 @@ fn ensure_owner(context: &ToolContext) -> Result<(), ToolError> {
 /// As `/session tree` shows it; none for no text.
 fn turn_number(context: &ToolContext, text: &str) -> Result<Option<EntryId>, ToolError> {
     let number = if text.is_empty() { Some(None) } else { vicky_core::read_number(text).map(Some) };
-    number.ok_or_else(|| {
-        ToolError::public(context.language().pick(
-            "Give a turn's number, as /session tree shows it.",
-            "请写轮次编号，可用 /session tree 查看。",
-        ))
-    })
+    number.ok_or_else(|| ToolError::public(context.texts().session_turn_number_needed()))
 }
 
 async fn change_session(context: &ToolContext, change: SessionChange) -> Result<(), ToolError> {

@@ -3,20 +3,14 @@
 use std::sync::Arc;
 
 use vicky_core::{
-    Language, Model, Role, Thinking, ThinkingSent, Tool, ToolContext, ToolError, ToolSpec,
+    Language, Model, Role, Texts, Thinking, ThinkingSent, Tool, ToolContext, ToolError, ToolSpec,
 };
 
 const RESET: [&str; 3] = ["default", "reset", "默认"];
 
 pub(super) fn commands() -> [Arc<dyn Tool>; 2] {
-    let model = ToolSpec::command(
-        "model",
-        "List the models, or choose this chat's: /model [NAME | default]",
-    );
-    let think = ToolSpec::command(
-        "think",
-        "Set how hard the model thinks here: /think off | low | medium | high | default",
-    );
+    let model = ToolSpec::own_command("model", Texts::help_model);
+    let think = ToolSpec::own_command("think", Texts::help_think);
     [
         super::command(model.with_role(Role::Admin), async |context, text| {
             choose_model(&context, &text).await
@@ -44,29 +38,20 @@ async fn choose_model(context: &ToolContext, text: &str) -> Result<String, ToolE
                 format!(
                     "\n{mark} {}{}",
                     model.name,
-                    if has_failed {
-                        language.pick(" (has just failed)", "（刚刚请求失败）")
-                    } else {
-                        ""
-                    }
+                    if has_failed { language.texts().model_has_failed() } else { "" }
                 )
             };
             let list: String = models.iter().map(line).collect();
             return match text {
-                "" => Ok(language.pick("Models:", "可用的模型：").to_owned() + &list),
-                _ => Err(ToolError::public(
-                    language
-                        .pick("There is no such model, only:", "没有这个模型，可选：")
-                        .to_owned()
-                        + &list,
-                )),
+                "" => Ok(language.texts().model_list().to_owned() + &list),
+                _ => Err(ToolError::public(language.texts().model_unknown().to_owned() + &list)),
             };
         }
     };
     let choice =
         agent.choose(chat, |it| it.model.clone_from(&name)).await.map_err(ToolError::new)?;
     let name = &choice.model_in(settings).name;
-    Ok(language.pick(format!("This chat now uses {name}."), format!("这里改用模型 {name}。")))
+    Ok(language.texts().model_chosen(name))
 }
 
 async fn choose_level(context: &ToolContext, text: &str) -> Result<String, ToolError> {
@@ -80,7 +65,7 @@ async fn choose_level(context: &ToolContext, text: &str) -> Result<String, ToolE
                 "on" | "开" => Some(Thinking::Medium),
                 _ => Some(text.parse().map_err(|_| {
                     let levels = "off | minimal | low | medium | high | xhigh | max | default";
-                    ToolError::public(format!("{}/think {levels}", language.pick("Use ", "用法：")))
+                    ToolError::public(format!("{}/think {levels}", language.texts().command_use()))
                 })?),
             };
             agent.choose(chat, |it| it.thinking = level).await.map_err(ToolError::new)?
@@ -95,16 +80,12 @@ fn describe_thinking(model: &Model, chosen: Option<Thinking>, language: Language
     let sent = model.provider.thinking_sent(chosen);
     let level = match sent {
         ThinkingSent::Level(level) => word(level),
-        ThinkingSent::On => language.pick("on", "开"),
-        _ => language.pick("the model's default", "模型默认"),
+        ThinkingSent::On => language.texts().think_on(),
+        _ => language.texts().think_default(),
     };
-    let line =
-        language.pick(format!("Thinking here: {level}."), format!("这里的思考强度：{level}。"));
+    let line = language.texts().think_level(level);
     match chosen.filter(|chosen| sent != ThinkingSent::Level(*chosen)).map(word) {
-        Some(chosen) => language.pick(
-            format!("{line} {} does not take {chosen}.", model.name),
-            format!("{line}{} 不支持 {chosen}。", model.name),
-        ),
+        Some(chosen) => language.texts().think_not_taken(chosen, &line, &model.name),
         None => line,
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use vicky_core::{
-    Session, SessionChange, SessionStatistics, Sessions, Tool, ToolContext, ToolError, ToolSpec,
-    TreeTurn,
+    Session, SessionChange, SessionStatistics, Sessions, Texts, Tool, ToolContext, ToolError,
+    ToolSpec, TreeTurn,
 };
 
 use super::{UNHURRIED, change_session, ensure_owner, turn_number, word};
@@ -17,12 +17,6 @@ use crate::{
 const LISTED_SESSIONS: usize = 15;
 const LISTED_TURNS: usize = 25;
 const GLIMPSE_CHARS: usize = 30;
-const USAGE: [&str; 2] = [
-    "/session list | stats | export\n/session new [NAME]\n/session name NAME\n/session resume ID\n\
-     /session tree [TURN]\n/session goto TURN\n/session fork [TURN]",
-    "/session list | stats | export\n/session new [名称]\n/session name 名称\n/session resume 会话编号\n\
-     /session tree [轮次编号]\n/session goto 轮次编号\n/session fork [轮次编号]",
-];
 
 pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
     let command = move |context: ToolContext| {
@@ -30,11 +24,8 @@ pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
         SessionCommand { live: Arc::clone(&live), sessions, context }
     };
     let (session, new, for_new) = (
-        ToolSpec::command(
-            "session",
-            "List, resume, fork and export this chat's sessions: /session help",
-        ),
-        ToolSpec::command("new", "Start a fresh session: /new [NAME]"),
+        ToolSpec::own_command("session", Texts::help_session),
+        ToolSpec::own_command("new", Texts::help_new),
         command.clone(),
     );
     [
@@ -82,21 +73,16 @@ impl SessionCommand {
             ("resume", false) => SessionChange::Resume(rest.to_owned()),
             ("fork", _) => SessionChange::Fork(turn()?),
             ("goto" | "navigate", false) => SessionChange::Navigate(turn()?.filter(|id| *id != 0)),
-            ("help", _) => return Ok(language.pick(USAGE[0], USAGE[1]).to_owned()),
-            _ => return Err(ToolError::public(language.pick(USAGE[0], USAGE[1]))),
+            ("help", _) => return Ok(language.texts().session_usage().to_owned()),
+            _ => return Err(ToolError::public(language.texts().session_usage())),
         };
         change_session(&self.context, change).await?;
         let present = self.sessions.present().await.map_err(ToolError::new)?;
         let said = self.sessions.last_said(&present).await.map_err(ToolError::new)?;
         let session = label(&present);
         Ok(match said.map(|it| glimpse(&it.text)) {
-            Some(said) => language.pick(
-                format!("Now in session {session}, after: {said}"),
-                format!("当前会话 {session}，上一句是：{said}"),
-            ),
-            None => {
-                language.pick(format!("Now in session {session}."), format!("当前会话 {session}。"))
-            }
+            Some(said) => language.texts().session_now_after(said, session),
+            None => language.texts().session_now(session),
         })
     }
 
@@ -121,9 +107,7 @@ impl SessionCommand {
         }
         let more = all.len() - lines.len();
         let language = self.context.language();
-        lines.extend((more > 0).then(|| {
-            language.pick(format!("and {more} older ones"), format!("还有 {more} 个更早的会话"))
-        }));
+        lines.extend((more > 0).then(|| language.texts().session_older(more)));
         Ok(lines.join("\n"))
     }
 
@@ -136,7 +120,7 @@ impl SessionCommand {
         let line = |TreeTurn { id, parent, message, is_on_path, .. }: &TreeTurn| {
             let branch = match parent.unwrap_or(0) {
                 _ if *parent == previous.replace(*id) => String::new(),
-                parent => language.pick(format!(" (after #{parent})"), format!("（接 #{parent}）")),
+                parent => language.texts().session_branch(parent),
             };
             let name = if message.speaker.name.is_empty() {
                 message.speaker.id.as_str()
@@ -153,7 +137,7 @@ impl SessionCommand {
         let mut lines: Vec<_> = turns.iter().map(line).collect();
         lines.drain(..lines.len().saturating_sub(LISTED_TURNS));
         Ok(match lines.is_empty() {
-            true => language.pick("There are no turns here yet.", "这里还没有对话。").to_owned(),
+            true => language.texts().session_no_turns().to_owned(),
             false => lines.join("\n"),
         })
     }
@@ -163,24 +147,21 @@ impl SessionCommand {
         let SessionStatistics { turns, speakers, answers, calls, failed_calls, summaries, .. } =
             self.sessions.statistics(&present).await?;
         let session = label(&present);
-        Ok(self.context.language().pick(
-            format!(
-                "Session {session}\nTurns: {turns}, speakers: {speakers}\nModel answers: {answers}\n\
-                 Tool calls: {calls} (failed: {failed_calls})\nSummaries: {summaries}"
-            ),
-            format!(
-                "会话 {session}\n{turns} 轮对话，{speakers} 人参与\n模型回答 {answers} 次\n\
-                 工具调用 {calls} 次（失败 {failed_calls} 次）\n压缩 {summaries} 次"
-            ),
+        Ok(self.context.texts().session_statistics(
+            answers,
+            calls,
+            failed_calls,
+            session,
+            speakers,
+            summaries,
+            turns,
         ))
     }
 
     async fn export(&self) -> Result<String, ToolError> {
         let (speaker, language) = (self.context.speaker(), self.context.language());
         if !speaker.is_admin() {
-            return Err(ToolError::public(
-                language.pick("Only admins can export.", "只有管理员可以导出。"),
-            ));
+            return Err(ToolError::public(language.texts().session_export_for_admins()));
         }
         let present = self.sessions.present().await.map_err(ToolError::new)?;
         let page =
@@ -191,9 +172,6 @@ impl SessionCommand {
         let written =
             tokio::task::spawn_blocking(move || replace_file(&file, page.as_bytes())).await;
         written.map_err(ToolError::new)?.map_err(|error| ToolError::new(format!("{error:#}")))?;
-        Ok(language.pick(
-            format!("Written to data/exports/{name} in the config directory."),
-            format!("已导出到配置目录下的 data/exports/{name}"),
-        ))
+        Ok(language.texts().session_exported(name))
     }
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use vicky_core::{CallError, Language, Role, Tool, ToolContext, ToolError, ToolKind, ToolSpec};
+use vicky_core::{
+    CallError, Language, Role, Texts, Tool, ToolContext, ToolError, ToolKind, ToolSpec,
+};
 
 pub(super) fn command() -> Arc<dyn Tool> {
-    let spec = ToolSpec::command("tool", "Call a tool directly: /tool NAME ARGS");
+    let spec = ToolSpec::own_command("tool", Texts::help_tool);
     super::command(
         spec.with_role(Role::Admin).with_timeout(super::UNHURRIED),
         |context, text| async move {
@@ -21,18 +23,14 @@ pub(super) fn command() -> Arc<dyn Tool> {
                     Ok(String::new())
                 }
                 Ok(result) if result.user_reply.is_none() && result.to_agent.trim().is_empty() => {
-                    Ok(context
-                        .language()
-                        .pick("Done, with no output.", "已执行，没有输出。")
-                        .to_owned())
+                    Ok(context.texts().tool_no_output().to_owned())
                 }
                 Ok(result) => Ok(result.to_agent),
                 Err(CallError::AwaitingApproval) => Ok(String::new()),
                 // An admin has every role, so only a switch can forbid it.
-                Err(CallError::Forbidden(_)) => Err(ToolError::public(context.language().pick(
-                    format!("{name} is switched off here."),
-                    format!("{name} 在这里已被关闭。"),
-                ))),
+                Err(CallError::Forbidden(_)) => {
+                    Err(ToolError::public(context.texts().tool_switched_off(name)))
+                }
                 Err(error @ CallError::Arguments(_)) => Err(ToolError::public(format!(
                     "{name}: {error}\n/tool {name} {}",
                     example(&spec.parameters)
@@ -44,16 +42,11 @@ pub(super) fn command() -> Arc<dyn Tool> {
 }
 
 fn usage(context: &ToolContext, name: &str) -> String {
-    let unknown = context
-        .language()
-        .pick(format!("There is no tool `{name}`. "), format!("没有工具 {name}。"));
+    let unknown = context.texts().tool_unknown(name);
     let unknown = if name.is_empty() { "" } else { &unknown };
     let tools = context.agent().permitted(context.inbound(), ToolKind::Tool);
     let names = tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
-    context.language().pick(
-        format!("{unknown}Use /tool NAME key=value … or /tool NAME {{JSON}}, where NAME is one of: {names}"),
-        format!("{unknown}用法：/tool 名称 键=值 … 或 /tool 名称 {{JSON}}。可用的工具：{names}"),
-    )
+    context.texts().tool_usage(names, unknown)
 }
 
 fn example(schema: &Value) -> Value {
@@ -79,9 +72,8 @@ fn arguments(given: &str, schema: &Value, language: Language) -> Result<Value, S
         return Ok(json!({}));
     }
     if given.starts_with('{') {
-        return serde_json::from_str(given).map_err(|error| {
-            format!("{}{error}", language.pick("The arguments are not JSON: ", "参数不是 JSON："))
-        });
+        return serde_json::from_str(given)
+            .map_err(|error| format!("{}{error}", language.texts().tool_not_json()));
     }
     let no_fields = Map::new();
     let fields = schema.get("properties").and_then(Value::as_object).unwrap_or(&no_fields);
@@ -90,26 +82,19 @@ fn arguments(given: &str, schema: &Value, language: Language) -> Result<Value, S
         let required = schema.pointer("/required/0").and_then(Value::as_str);
         let main = required
             .or(fields.keys().next().map(String::as_str))
-            .ok_or(language.pick("This tool takes no arguments.", "这个工具不需要参数。"))?;
+            .ok_or(language.texts().tool_takes_no_arguments())?;
         return Ok(json!({ main: given }));
     }
-    let pairs = shlex::split(given)
-        .ok_or(language.pick("A quotation mark is not closed.", "有引号没有闭合。"))?;
+    let pairs = shlex::split(given).ok_or(language.texts().tool_open_quotation())?;
     let pair = |pair: String| match pair.split_once('=') {
         Some((key, value)) if fields.is_empty() || fields.contains_key(key) => {
             Ok((key.to_owned(), Value::from(value)))
         }
         Some((key, _)) => {
             let known = Vec::from_iter(fields.keys());
-            Err(language.pick(
-                format!("There is no parameter `{key}`, only {known:?}."),
-                format!("没有参数 {key}，只有 {known:?}。"),
-            ))
+            Err(language.texts().tool_no_such_parameter(key, format!("{known:?}")))
         }
-        None => Err(language.pick(
-            format!("`{pair}` is not key=value; put a value with spaces in quotes."),
-            format!("{pair} 不是 键=值；带空格的值请加引号。"),
-        )),
+        None => Err(language.texts().tool_not_a_pair(pair)),
     };
     pairs.into_iter().map(pair).collect::<Result<Map<_, _>, _>>().map(Value::from)
 }

@@ -3,30 +3,22 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use vicky_core::{Tool, ToolError, ToolResult, ToolSpec, tool_fn};
+use vicky_core::{Texts, Tool, ToolError, ToolResult, ToolSpec, tool_fn};
 
 pub(super) fn commands() -> [Arc<dyn Tool>; 2] {
-    let go_on = ToolSpec::command("continue", "Have the model go on from where it stopped");
-    let follow_up =
-        ToolSpec::command("followup", "Ask this when the running turn is over: /followup TEXT");
+    let go_on = ToolSpec::own_command("continue", Texts::help_continue);
+    let follow_up = ToolSpec::own_command("followup", Texts::help_followup);
     [
         tool_fn(go_on, |context, _| async move {
             let language = context.language();
             if context.history().await.map_err(ToolError::new)?.is_empty() {
-                return Err(ToolError::public(
-                    language.pick("There is nothing to continue.", "没有可以继续的内容。"),
-                ));
+                return Err(ToolError::public(language.texts().continue_nothing()));
             }
-            Ok(ToolResult::default()
-                .asking(language.pick("Go on from where you stopped.", "请从刚才停下的地方继续。")))
+            Ok(ToolResult::default().asking(language.texts().continue_prompt()))
         }),
         tool_fn(follow_up, |context, arguments| async move {
             let text = arguments.get("text").and_then(Value::as_str).filter(|it| !it.is_empty());
-            let usage = || {
-                ToolError::public(
-                    context.language().pick("Use /followup TEXT.", "用法：/followup 内容"),
-                )
-            };
+            let usage = || ToolError::public(context.texts().followup_usage());
             Ok(ToolResult::default().asking(text.ok_or_else(usage)?))
         }),
     ]

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use chrono::Days;
 use vicky_core::{
-    Account, ConversationKind, Language, Spending, Tool, ToolContext, ToolError, ToolSpec,
+    Account, ConversationKind, Language, Spending, Texts, Tool, ToolContext, ToolError, ToolSpec,
 };
 
 use crate::live_config::LiveConfig;
@@ -13,10 +13,7 @@ const MAX_DAYS: u64 = 92;
 const TOP: usize = 5;
 
 pub(super) fn command(live: Arc<LiveConfig>) -> Arc<dyn Tool> {
-    let spec = ToolSpec::command(
-        "usage",
-        "Show today's tokens, cache hits and cost; for admins also /usage DAYS",
-    );
+    let spec = ToolSpec::own_command("usage", Texts::help_usage);
     super::command(spec, move |context, text| {
         let currency = live.now().config.currency().to_owned();
         async move { report(&context, &text, &currency).await }
@@ -31,12 +28,7 @@ async fn report(context: &ToolContext, text: &str, currency: &str) -> Result<Str
     } else {
         vicky_core::read_number(text).filter(|days| is_admin && (1..=MAX_DAYS).contains(days))
     };
-    let days = days.ok_or_else(|| {
-        ToolError::public(language.pick(
-            format!("Use /usage. Only admins can add a number of days, up to {MAX_DAYS}."),
-            format!("用法：/usage。只有管理员可以加上天数，最多 {MAX_DAYS}。"),
-        ))
-    })?;
+    let days = days.ok_or_else(|| ToolError::public(language.texts().usage_usage(MAX_DAYS)))?;
     let (today, mut totals) =
         (context.inbound().sent_at.date_naive(), HashMap::<Account, Spending>::new());
     for day in (0..days).filter_map(|back| today.checked_sub_days(Days::new(back))) {
@@ -47,27 +39,21 @@ async fn report(context: &ToolContext, text: &str, currency: &str) -> Result<Str
     let limits = context.agent().settings(chat).limits;
     let you = (
         Account::User(context.user_id().clone()),
-        language.pick("You", "你"),
+        language.texts().usage_you(),
         if is_admin { 0 } else { limits.user.tokens_per_day },
     );
     let you = Some(you).filter(|_| chat.kind() != ConversationKind::Console);
     let group = chat.group_id().map(|id| {
-        (
-            Account::Group(id.to_owned()),
-            language.pick("This group", "本群"),
-            limits.group.tokens_per_day,
-        )
+        (Account::Group(id.to_owned()), language.texts().usage_group(), limits.group.tokens_per_day)
     });
     let overall = is_admin.then_some((
         Account::Overall,
-        language.pick("Overall", "总计"),
+        language.texts().usage_overall(),
         limits.overall.tokens_per_day,
     ));
     let mut lines = vec![match days {
-        1 => language.pick(format!("Usage on {today}"), format!("{today} 的用量")),
-        _ => {
-            language.pick(format!("Usage in the last {days} days"), format!("最近 {days} 天的用量"))
-        }
+        1 => language.texts().usage_on_day(today),
+        _ => language.texts().usage_in_days(days),
     }];
     for (account, label, budget) in you.into_iter().chain(group).chain(overall) {
         let spending = totals.remove(&account).unwrap_or_default();
@@ -104,12 +90,9 @@ fn figures(spending: Spending, budget: u64, currency: &str, language: Language) 
     };
     let hits = cached.saturating_mul(100) / input.max(1);
     let cost = if cost > 0.0 {
-        format!("{}{currency}{cost:.4}", language.pick(", ", "，"))
+        format!("{}{currency}{cost:.4}", language.texts().list_separator())
     } else {
         String::new()
     };
-    language.pick(
-        format!("{tokens} tokens ({input} in, {hits}% of them cached; {output} out), requests: {requests}{cost}"),
-        format!("{tokens} token（输入 {input}，缓存命中 {hits}%；输出 {output}），请求 {requests} 次{cost}"),
-    )
+    language.texts().usage_figures(cost, hits, input, output, requests, tokens)
 }

@@ -98,10 +98,7 @@ impl Approver {
             return true;
         };
         screen.styled(question.call);
-        let prompt = language.pick(
-            "Allow it? [y]es, [n]o, [a]ll from now on: ",
-            "允许吗？y 是，n 否，a 之后全部允许：",
-        );
+        let prompt = language.texts().terminal_allow();
         let is_allowed = loop {
             let Ok(Some(line)) = keyboard.read(Some(prompt)).await else { return false };
             match line.trim().to_lowercase().as_str() {

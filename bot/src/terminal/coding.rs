@@ -5,30 +5,18 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use vicky_core::{Inbound, Skill, ToolKind};
+use vicky_core::{Inbound, Skill, Text, Texts, ToolKind};
 
 use super::Terminal;
 
-const HELP: [(&str, &str, &str); 7] = [
-    ("/clear", "Start with an empty context", "清空上下文"),
-    (
-        "/fresh",
-        "Switch whether each turn starts with an empty context",
-        "切换是否每轮都从空上下文开始",
-    ),
-    (
-        "/status",
-        "Show the folder, the model, the sandbox and the context",
-        "查看目录、模型、沙箱和上下文",
-    ),
-    ("/skills", "List the skills", "列出技能"),
-    ("/workflows", "List the workflows", "列出工作流"),
-    ("/tools", "List the tools", "列出工具"),
-    (
-        "/exit",
-        "Leave. End a line with \\ or press Alt-Enter for another line",
-        "退出。行尾加 \\ 或按 Alt-Enter 可换行",
-    ),
+const HELP: [(&str, Text); 7] = [
+    ("/clear", Texts::terminal_help_clear),
+    ("/fresh", Texts::terminal_help_fresh),
+    ("/status", Texts::terminal_help_status),
+    ("/skills", Texts::terminal_help_skills),
+    ("/workflows", Texts::terminal_help_workflows),
+    ("/tools", Texts::terminal_help_tools),
+    ("/exit", Texts::terminal_help_exit),
 ];
 
 pub(crate) struct Coding {
@@ -55,43 +43,37 @@ impl Terminal<'_> {
                     .map(|it| line(it)),
             )
         };
-        let lines = match Inbound::parse_command(&line)
-            .map(|(name, _)| name.to_lowercase())
-            .as_deref()
-        {
-            Some("clear") => return Some("/ctx clear".to_owned()),
-            Some("help" | "h") => {
-                HELP.iter().for_each(|(name, english, chinese)| {
-                    self.screen.line(format!("{name} - {}", language.pick(english, chinese)))
-                });
-                return Some(line);
-            }
-            Some("status") => {
-                self.screen.line(self.status(coding).await);
-                return Some("/ctx".to_owned());
-            }
-            Some("fresh") if coding.is_fresh.fetch_not(Ordering::Relaxed) => vec![
-                language.pick("Turns build on each other.", "各轮对话将保留上下文。").to_owned(),
-            ],
-            Some("fresh") => vec![
-                language
-                    .pick("Each turn starts with an empty context.", "每轮都将从空上下文开始。")
-                    .to_owned(),
-            ],
-            Some("skills") => skills(false),
-            Some("workflows") => skills(true),
-            Some("tools") => {
-                let tools = agent.permitted(&self.inbound(String::new()), ToolKind::Tool);
-                tools.iter().map(|it| format!("{} - {}", it.name, it.summary())).collect()
-            }
-            None if coding.is_fresh.load(Ordering::Relaxed) && !line.trim().is_empty() => {
-                agent.clear(&self.conversation).await.ok();
-                return Some(line);
-            }
-            _ => return Some(line),
-        };
+        let lines =
+            match Inbound::parse_command(&line).map(|(name, _)| name.to_lowercase()).as_deref() {
+                Some("clear") => return Some("/ctx clear".to_owned()),
+                Some("help" | "h") => {
+                    HELP.iter().for_each(|(name, text)| {
+                        self.screen.line(format!("{name} - {}", text(&language.texts())))
+                    });
+                    return Some(line);
+                }
+                Some("status") => {
+                    self.screen.line(self.status(coding).await);
+                    return Some("/ctx".to_owned());
+                }
+                Some("fresh") if coding.is_fresh.fetch_not(Ordering::Relaxed) => {
+                    vec![language.texts().terminal_fresh_off().to_owned()]
+                }
+                Some("fresh") => vec![language.texts().terminal_fresh_on().to_owned()],
+                Some("skills") => skills(false),
+                Some("workflows") => skills(true),
+                Some("tools") => {
+                    let tools = agent.permitted(&self.inbound(String::new()), ToolKind::Tool);
+                    tools.iter().map(|it| format!("{} - {}", it.name, it.summary())).collect()
+                }
+                None if coding.is_fresh.load(Ordering::Relaxed) && !line.trim().is_empty() => {
+                    agent.clear(&self.conversation).await.ok();
+                    return Some(line);
+                }
+                _ => return Some(line),
+            };
         self.screen.line(if lines.is_empty() {
-            language.pick("There are none.", "没有。").to_owned()
+            language.texts().terminal_none().to_owned()
         } else {
             lines.join("\n")
         });
@@ -116,9 +98,6 @@ impl Terminal<'_> {
         } else {
             name(serde_json::json!(loaded.config.approval))
         };
-        language.pick(
-            format!("Folder: {folder}\nModel: {model}\nSandbox: {sandbox}\nApproval: {approval}"),
-            format!("目录：{folder}\n模型：{model}\n沙箱：{sandbox}\n确认方式：{approval}"),
-        )
+        language.texts().terminal_status(approval, folder, model, sandbox)
     }
 }

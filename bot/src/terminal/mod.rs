@@ -154,7 +154,7 @@ impl Terminal<'_> {
         };
         Some(match ending {
             Ok(Ending::Aborted) => {
-                self.screen.remark(self.language().pick("(stopped)", "（已停止）"));
+                self.screen.remark(self.language().texts().terminal_stopped());
                 ExitCode::from(130)
             }
             Ok(_) => ExitCode::SUCCESS,
@@ -165,10 +165,7 @@ impl Terminal<'_> {
     pub(crate) async fn chat(&self) -> anyhow::Result<()> {
         let mut editor = self.editor()?;
         self.coding.iter().for_each(|it| self.screen.remark(it.folder.display().to_string()));
-        self.screen.remark(self.language().pick(
-            "Vicky is listening. /help lists the commands, Ctrl-C stops an answer, Ctrl-D or /exit leaves.",
-            "Vicky 已就绪。/help 查看命令，Ctrl-C 打断回答，Ctrl-D 或 /exit 退出。",
-        ));
+        self.screen.remark(self.language().texts().terminal_greeting());
         let mut waiting: Option<Exchange> = None;
         loop {
             let line =

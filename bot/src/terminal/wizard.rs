@@ -4,11 +4,11 @@
 //! An environment variable counts before the file that is saved here. What a variable sets is
 //! therefore not asked for, so that the chat uses the same server and key as the trial.
 
-use std::path::PathBuf;
+use std::{fmt::Display, path::PathBuf};
 
 use dialoguer::{Confirm, FuzzySelect, Input, Password, Select};
 use tokio::runtime::Handle;
-use vicky_core::{HttpConfig, HttpProvider, Language, ProviderErrorKind, Request};
+use vicky_core::{HttpConfig, HttpProvider, Language, ProviderErrorKind, Request, Text, Texts};
 
 use super::screen::Screen;
 use crate::{
@@ -41,17 +41,13 @@ enum Next {
 impl Wizard<'_> {
     /// Gives the file that was written, or none if the person skipped.
     pub(crate) fn run(&self) -> anyhow::Result<Option<PathBuf>> {
-        for (variable, english, chinese) in [
-            (ADDRESS_VARIABLE, "That server will be used.", "将使用这个接口地址"),
-            (
-                KEY_VARIABLE,
-                "That key will go to the server that you choose.",
-                "这个密钥会发给所选的服务",
-            ),
-            (MODEL_VARIABLE, "That model will be used.", "将使用这个模型"),
+        for (variable, note) in [
+            (ADDRESS_VARIABLE, Texts::setup_address_is_set as Text),
+            (KEY_VARIABLE, Texts::setup_key_is_set),
+            (MODEL_VARIABLE, Texts::setup_model_is_set),
         ] {
             if value_of(variable).is_some() {
-                self.say(format!("note: {variable} is set. {}", self.bilingual(english, chinese)));
+                self.say(format!("note: {variable} is set. {}", self.bilingual(note)));
             }
         }
         let can_start_over = value_of(ADDRESS_VARIABLE).and(value_of(KEY_VARIABLE)).is_none();
@@ -67,9 +63,11 @@ impl Wizard<'_> {
     }
 
     /// Whoever is here has had no chance to choose a language yet.
-    fn bilingual(&self, english: &str, chinese: &str) -> String {
-        Language::from(self.loaded.config.language)
-            .pick(english.to_owned(), format!("{chinese} / {english}"))
+    fn bilingual<T: Display>(&self, text: impl Fn(&Texts) -> T) -> String {
+        match Language::from(self.loaded.config.language).texts() {
+            Texts::En => text(&Texts::En).to_string(),
+            other => format!("{} / {}", text(&other), text(&Texts::En)),
+        }
     }
 
     /// The next question must not be drawn before the line.
@@ -111,14 +109,13 @@ impl Wizard<'_> {
             if preset.needs_key() {
                 preset.name.clone()
             } else {
-                format!("{} ({})", preset.name, self.bilingual("local", "本地"))
+                format!("{} ({})", preset.name, self.bilingual(Texts::setup_local))
             }
         };
         let mut choices: Vec<_> = PRESETS.iter().map(label).collect();
-        choices.push(self.bilingual("Another OpenAI-compatible server", "其他服务"));
-        choices.push(self.bilingual("Skip", "跳过"));
-        let question =
-            self.bilingual("No model is set up. Which provider?", "还没有配置模型，请选择模型服务");
+        choices.push(self.bilingual(Texts::setup_other_server));
+        choices.push(self.bilingual(Texts::setup_skip));
+        let question = self.bilingual(Texts::setup_which_provider);
         let menu = Select::new().with_prompt(question).items(&choices);
         let choice = menu.default(last.as_ref().map_or(0, |(choice, _)| *choice)).interact_opt()?;
         let Some(choice) = choice.filter(|choice| *choice <= PRESETS.len()) else {
@@ -139,7 +136,7 @@ impl Wizard<'_> {
 
     fn ask_for_address(&self, usual: Option<String>) -> dialoguer::Result<String> {
         let mut input = Input::new()
-            .with_prompt(self.bilingual("Base URL", "接口地址"))
+            .with_prompt(self.bilingual(Texts::setup_base_url))
             .validate_with(|url: &String| HttpUrl::try_from(url.clone()).map(drop));
         if let Some(usual) = usual {
             input = input.default(usual);
@@ -149,14 +146,11 @@ impl Wizard<'_> {
 
     fn ask_for_key(&self, has_key: bool, needs_key: bool) -> dialoguer::Result<Option<String>> {
         let prompt = if has_key {
-            self.bilingual(
-                "API key (hidden; empty for the one that is set)",
-                "API 密钥（不显示，留空沿用已有的）",
-            )
+            self.bilingual(Texts::setup_key_or_existing)
         } else if needs_key {
-            self.bilingual("API key (hidden; empty to skip)", "API 密钥（不显示，留空跳过）")
+            self.bilingual(Texts::setup_key_or_skip)
         } else {
-            self.bilingual("API key (hidden; empty for none)", "API 密钥（不显示，可留空）")
+            self.bilingual(Texts::setup_key_or_none)
         };
         let is_ascii = |key: &String| {
             let is_ascii = key.trim().chars().all(|c| c.is_ascii_graphic());
@@ -175,13 +169,13 @@ impl Wizard<'_> {
             let Some(model) = self.ask_for_model(server, &offered)? else {
                 return Ok(Next::StartOver);
             };
-            self.say(self.bilingual(&format!("Trying {model}…"), "正在试用"));
+            self.say(self.bilingual(|texts| texts.setup_trying(&model)));
             match self.runtime.block_on(try_model(config(&model), self.request)) {
                 Ok(notices) => {
                     for notice in notices {
                         self.say(format!("note: {notice}"));
                     }
-                    self.say(self.bilingual(&format!("{model} answers."), "模型可用"));
+                    self.say(self.bilingual(|texts| texts.setup_works(&model)));
                     return Ok(Next::Save { model });
                 }
                 Err(error) => self.say(format!("error: {model}: {error}")),
@@ -195,18 +189,15 @@ impl Wizard<'_> {
     /// Gives none if the person wants to choose another model of the same server.
     fn ask_after_failure(&self, model: String) -> dialoguer::Result<Option<Next>> {
         let mut choices = vec![
-            (self.bilingual("Choose a model again", "重新选择模型"), None),
-            (
-                self.bilingual("Choose the provider and the key again", "重新选择服务和密钥"),
-                Some(Next::StartOver),
-            ),
-            (self.bilingual("Save it all the same", "仍然保存"), Some(Next::Save { model })),
-            (self.bilingual("Skip", "跳过"), Some(Next::Skip)),
+            (self.bilingual(Texts::setup_choose_model_again), None),
+            (self.bilingual(Texts::setup_start_over), Some(Next::StartOver)),
+            (self.bilingual(Texts::setup_save_anyway), Some(Next::Save { model })),
+            (self.bilingual(Texts::setup_skip), Some(Next::Skip)),
         ];
         if self.mention_if_set(MODEL_VARIABLE) {
             choices.remove(0);
         }
-        let question = self.bilingual("That did not work. What now?", "试用失败，接下来");
+        let question = self.bilingual(Texts::setup_what_now);
         let menu =
             Select::new().with_prompt(question).items(choices.iter().map(|(label, _)| label));
         let choice = menu.default(0).interact_opt()?.and_then(|at| choices.into_iter().nth(at));
@@ -217,8 +208,7 @@ impl Wizard<'_> {
     fn mention_if_set(&self, variable: &str) -> bool {
         let is_set = value_of(variable).is_some();
         if is_set {
-            let advice =
-                self.bilingual("To use another, change or unset it.", "要换用别的，请修改或取消它");
+            let advice = self.bilingual(Texts::setup_change_variable);
             self.say(format!("note: {variable} is set. {advice}"));
         }
         is_set
@@ -228,31 +218,24 @@ impl Wizard<'_> {
     fn list_models(&self, config: HttpConfig) -> anyhow::Result<Option<Vec<String>>> {
         match self.runtime.block_on(HttpProvider::new(config)?.list_models()) {
             Ok(names) if names.is_empty() => {
-                self.say(self.bilingual("The server lists no model.", "服务上还没有模型"));
+                self.say(self.bilingual(Texts::setup_no_models));
                 Ok(Some(names))
             }
             Ok(names) => Ok(Some(names)),
             Err(error) if error.kind() == ProviderErrorKind::Unavailable => {
-                let line = self.bilingual(
-                    "The server does not answer. Is it running?",
-                    "服务没有响应，请确认它已启动",
-                );
+                let line = self.bilingual(Texts::setup_no_answer);
                 self.say(format!("{line} {error}"));
                 Ok(Some(Vec::new()))
             }
             Err(error) if error.kind() == ProviderErrorKind::Auth => {
-                self.say(format!(
-                    "{}: {error}",
-                    self.bilingual("The key was refused", "密钥被拒绝")
-                ));
+                self.say(format!("{}: {error}", self.bilingual(Texts::setup_key_refused)));
                 self.mention_if_set(KEY_VARIABLE);
                 // A restricted key may be allowed to use a model, though not to list them.
-                let question =
-                    self.bilingual("Try a model with it all the same?", "仍然用它试用模型吗");
+                let question = self.bilingual(Texts::setup_try_anyway);
                 Ok(Confirm::new().with_prompt(question).default(false).interact()?.then(Vec::new))
             }
             Err(error) => {
-                let line = self.bilingual("The server gave no list of models", "没能取得模型列表");
+                let line = self.bilingual(Texts::setup_no_list);
                 self.say(format!("{line}: {error}"));
                 Ok(Some(Vec::new()))
             }
@@ -274,12 +257,9 @@ impl Wizard<'_> {
             // Most lists do not say which models can chat.
             let is_for_search = |name: &str| name.contains("embed") || name.contains("rerank");
             choices.sort_by_key(|name| (Some(name) != suggestion, is_for_search(name)));
-            choices.push(self.bilingual("Another name", "其他名称"));
+            choices.push(self.bilingual(Texts::setup_other_name));
             let choice = FuzzySelect::new()
-                .with_prompt(self.bilingual(
-                    "Model (type to search, Esc to go back)",
-                    "模型（输入可搜索，Esc 返回）",
-                ))
+                .with_prompt(self.bilingual(Texts::setup_search_model))
                 .items(&choices)
                 .default(0)
                 .max_length(VISIBLE_MODELS)
@@ -291,10 +271,10 @@ impl Wizard<'_> {
         }
         let mut input = Input::<String>::new().allow_empty(true);
         input = match suggestion {
-            Some(name) => input.with_prompt(self.bilingual("Model", "模型")).default(name.clone()),
-            None => {
-                input.with_prompt(self.bilingual("Model (empty to go back)", "模型（留空返回）"))
+            Some(name) => {
+                input.with_prompt(self.bilingual(Texts::setup_model)).default(name.clone())
             }
+            None => input.with_prompt(self.bilingual(Texts::setup_model_or_back)),
         };
         Ok(Some(input.interact_text()?.trim().to_owned()).filter(|name| !name.is_empty()))
     }

@@ -1,7 +1,7 @@
 //! Tools that need nothing but their context.
 
 use chrono::Utc;
-use vicky_core::{SessionChange, ToolContext, ToolError, ToolResult, Zone, ZoneError, tool};
+use vicky_core::{SessionChange, Texts, ToolContext, ToolError, ToolResult, Zone, ZoneError, tool};
 
 /// Give the date and the time, here or in another time zone.
 #[tool(group = "builtin", egress = "none")]
@@ -18,7 +18,7 @@ pub(super) async fn current_time(
 }
 
 /// Forget this conversation and start afresh. In a group, only for admins.
-#[tool(group = "builtin", egress = "none", risky, alone, title("Clear the context", "清空上下文"))]
+#[tool(group = "builtin", egress = "none", risky, alone, title(Texts::title_clear_context))]
 pub(super) async fn clear_context(context: &ToolContext) -> Result<ToolResult, ToolError> {
     if context.conversation().group_id().is_some() {
         context.require_admin("in a group, only admins can clear the context")?;
@@ -28,6 +28,6 @@ pub(super) async fn clear_context(context: &ToolContext) -> Result<ToolResult, T
         .change_session(SessionChange::New(None))
         .await
         .ok_or_else(|| ToolError::new("a script has kept the context"))?;
-    let notice = context.language().pick("The context is cleared.", "上下文已清空。");
+    let notice = context.texts().context_cleared();
     Ok(ToolResult::new("cleared").with_reply(notice).ending_turn())
 }

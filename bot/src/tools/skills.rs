@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vicky_core::{Skill, ToolContext, ToolError, tool_group};
+use vicky_core::{Skill, Texts, ToolContext, ToolError, tool_group};
 
 use crate::{library::Librarian, live_config::LiveConfig};
 
@@ -27,9 +27,9 @@ impl Skills {
     /// List the skills, or switch on, switch off or delete one or a whole group, in all chats.
     #[tool(
         assess = super::safe_to_list,
-        title("enable", "Switch a skill on", "启用技能"),
-        title("disable", "Switch a skill off", "停用技能"),
-        title("delete", "Delete a skill", "删除技能")
+        title("enable", Texts::title_switch_skill_on),
+        title("disable", Texts::title_switch_skill_off),
+        title("delete", Texts::title_delete_skill)
     )]
     async fn manage_skills(
         &self,

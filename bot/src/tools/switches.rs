@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vicky_core::{ToolContext, ToolError, ToolKind, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolKind, tool_group};
 
 use crate::live_config::LiveConfig;
 
@@ -24,8 +24,8 @@ impl Switches {
     #[tool(
         group = "builtin",
         assess = super::safe_to_list,
-        title("enable", "Switch a tool on", "启用工具"),
-        title("disable", "Switch a tool off", "停用工具")
+        title("enable", Texts::title_switch_tool_on),
+        title("disable", Texts::title_switch_tool_off)
     )]
     async fn manage_tools(
         &self,
@@ -72,7 +72,7 @@ impl Switches {
     }
 
     /// Let this group's members use the bot, for good.
-    #[tool(group = "chat", title("Let this group use the bot", "允许本群使用机器人"))]
+    #[tool(group = "chat", title(Texts::title_let_this_group_use_bot))]
     async fn group_whitelist_add(&self, context: &ToolContext) -> Result<String, ToolError> {
         let group =
             context.conversation().group_id().ok_or_else(|| ToolError::new("this is no group"))?;

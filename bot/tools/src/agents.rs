@@ -60,15 +60,12 @@ pub fn agent_command(agent: &Arc<SubAgent>) -> Option<Arc<dyn Tool>> {
         async move {
             let (name, language) =
                 (agent.command.as_deref().unwrap_or_default(), context.language());
-            let usage = || {
-                ToolError::public(
-                    language.pick(format!("Use /{name} TASK."), format!("用法：/{name} 任务")),
-                )
-            };
+            let usage = || ToolError::public(language.texts().agent_usage(name));
             let given = Some(text_of(&arguments)).filter(|it| !it.is_empty());
-            let usual = agent.default_task.as_ref().map(|it| {
-                format!("{it} {}", language.pick("Answer in English.", "Answer in Chinese."))
-            });
+            let usual = agent
+                .default_task
+                .as_ref()
+                .map(|it| format!("{it} {}", language.texts().agent_answer_language()));
             let answer = context.delegate(&agent, given.or(usual).ok_or_else(usage)?).await?;
             Ok(ToolResult::default().with_reply(answer))
         }

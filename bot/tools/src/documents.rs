@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde_json::Value;
-use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolResult, tool_group};
 use vicky_documents::{DocumentError, Format, Picture, SheetEdit};
 
 use crate::{
@@ -75,7 +75,7 @@ impl Documents {
     }
 
     /// Write a .docx, .html, .md or .txt file.
-    #[tool(risky, alone, title("Write a document", "写入文档"))]
+    #[tool(risky, alone, title(Texts::title_write_document))]
     async fn write_document(
         &self,
         context: &ToolContext,
@@ -89,7 +89,7 @@ impl Documents {
     }
 
     /// Create or change a sheet of an .xlsx file. A string is always text, never a formula.
-    #[tool(risky, alone, title("Change a spreadsheet", "修改表格"))]
+    #[tool(risky, alone, title(Texts::title_change_spreadsheet))]
     #[allow(clippy::too_many_arguments, reason = "they are the model's")]
     async fn update_spreadsheet(
         &self,
@@ -132,7 +132,7 @@ impl Documents {
     }
 
     /// Draw an SVG file as PNG pictures and as an ICO icon, beside it.
-    #[tool(risky, alone, title("Save an SVG file as pictures", "把 SVG 导出为图片"))]
+    #[tool(risky, alone, title(Texts::title_save_svg_file_as_pictures))]
     async fn export_svg_assets(
         &self,
         context: &ToolContext,

@@ -1,7 +1,7 @@
 //! Messages to places that the operator has named. The model never learns their addresses.
 
 use serde_json::{Value, json};
-use vicky_core::{Risk, ToolContext, ToolError, ToolSpec, tool_group};
+use vicky_core::{Risk, Texts, ToolContext, ToolError, ToolSpec, tool_group};
 
 use crate::{Channel, Server, WebhookFormat, Workbench};
 
@@ -105,7 +105,7 @@ impl Notifications {
     }
 
     /// Send a notification.
-    #[tool(risky, assess = safe_as_dry_run, title("Send a notification", "发送通知"))]
+    #[tool(risky, assess = safe_as_dry_run, title(Texts::title_send_notification))]
     async fn send_notification(
         &self,
         channel: &str,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_core::{
-    Agent, ConversationId, Role, StoreError, Tool, ToolContext, ToolError, ToolResult, ToolSpec,
-    async_trait,
+    Agent, ConversationId, Role, StoreError, Texts, Tool, ToolContext, ToolError, ToolResult,
+    ToolSpec, async_trait,
     forgetting::{Eraser, Forgetting},
     read_number, tool_fn, tool_group,
 };
@@ -266,11 +266,8 @@ impl Tasks {
     async fn list_tasks(&self, context: &ToolContext) -> Result<ToolResult, ToolError> {
         let (tasks, _) = self.read(context).await?;
         let lines = Vec::from_iter(tasks.iter().map(Task::headline)).join("\n");
-        let mut result = ToolResult::new(if tasks.is_empty() {
-            context.language().pick("There are no tasks.", "没有任务。")
-        } else {
-            &lines
-        });
+        let mut result =
+            ToolResult::new(if tasks.is_empty() { context.texts().tasks_none() } else { &lines });
         result.foreign = tasks.iter().any(|it| it.is_foreign);
         Ok(result)
     }
@@ -291,8 +288,7 @@ impl Tasks {
 }
 
 pub(crate) fn command(bench: Workbench) -> Arc<dyn Tool> {
-    let spec = ToolSpec::command("tasks", "List the tasks here, or show one: /tasks [NUMBER]")
-        .with_role(Role::Admin);
+    let spec = ToolSpec::own_command("tasks", Texts::help_tasks).with_role(Role::Admin);
     tool_fn(spec, move |context, arguments| {
         let tasks = Tasks(bench.clone());
         async move {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use vicky_core::{
-    ToolContext, ToolError, ToolResult,
+    Texts, ToolContext, ToolError, ToolResult,
     net::{FetchRequest, FetchResponse},
     tool_group,
 };
@@ -66,7 +66,7 @@ impl Web {
 #[tool_group(name = "workspace", fold = "workspace", role = "admin")]
 impl Web {
     /// Read a web page as text.
-    #[tool(egress = "as_url", title("Read a web page", "读取网页"))]
+    #[tool(egress = "as_url", title(Texts::title_read_web_page))]
     async fn web_fetch(
         &self,
         url: &str,
@@ -104,7 +104,7 @@ impl Web {
     }
 
     /// Download a file of up to 100 MB into the workspace.
-    #[tool(risky, alone, timeout_ms = 330_000, title("Download a file", "下载文件"))]
+    #[tool(risky, alone, timeout_ms = 330_000, title(Texts::title_download_file))]
     async fn web_download_file(
         &self,
         context: &ToolContext,
@@ -134,7 +134,7 @@ impl Web {
     }
 
     /// Read a file or list a folder of a GitHub repository.
-    #[tool(egress = "as_address", title("Read from GitHub", "读取 GitHub 仓库"))]
+    #[tool(egress = "as_address", title(Texts::title_read_from_github))]
     async fn github(
         &self,
         /// owner/name

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::wording;
 use crate::{
     gate::consent::Consent,
+    language::Texts,
     provider::ToolCall,
     tool::{Egress, Tool, ToolResult, ToolSpec, tool_fn},
 };
@@ -22,8 +23,7 @@ pub(crate) fn all() -> impl Iterator<Item = Arc<dyn Tool>> {
 }
 
 fn stop() -> Arc<dyn Tool> {
-    let spec =
-        ToolSpec::command(STOP, "Stop your running and waiting turns; an admin stops everyone's");
+    let spec = ToolSpec::own_command(STOP, Texts::help_stop);
     tool_fn(spec, |context, _| async move {
         let whose = Some(context.user_id()).filter(|_| !context.speaker().is_admin());
         let turns = context
@@ -75,7 +75,7 @@ pub(crate) fn is_interim_reply(call: &ToolCall, step: &[ToolCall]) -> bool {
 
 /// A good code is redeemed before any command runs, so this sees only the others.
 fn approve() -> Arc<dyn Tool> {
-    let spec = ToolSpec::command(APPROVE, "Allow a risky call that waits for you: /approve [CODE]");
+    let spec = ToolSpec::own_command(APPROVE, Texts::help_approve);
     tool_fn(spec, |context, _| async move {
         match Consent::of(context.inbound()) {
             None => return Ok(ToolResult::new(wording::no_request_named(context.language()))),

@@ -21,6 +21,7 @@ use serde_json::Value;
 use super::{egress::Leak, request::WaitingCall};
 use crate::{
     language::Language,
+    language::{Text, Texts},
     text::spelt_out,
     tool::{ToolKind, ToolSpec},
 };
@@ -31,40 +32,40 @@ const MAX_SUMMARY_CHARS: usize = 80;
 const MAX_SPACES: usize = 24;
 const MAX_LINE_CHARS: usize = 240;
 const MAX_EMPTY_LINES: usize = 2;
-const CHINESE_LABELS: [(&str, &str); 33] = [
-    ("action", "操作"),
-    ("append", "追加"),
-    ("args", "参数"),
-    ("channel", "渠道"),
-    ("chatType", "聊天类型"),
-    ("city", "城市"),
-    ("command", "命令"),
-    ("content", "内容"),
-    ("cron", "重复规则"),
-    ("durationSeconds", "秒数"),
-    ("friendId", "好友"),
-    ("groupId", "群号"),
-    ("id", "编号"),
-    ("imageUrl", "图片网址"),
-    ("inSeconds", "多少秒后"),
-    ("memberId", "成员"),
-    ("message", "留言"),
-    ("messageRef", "消息编号"),
-    ("name", "名称"),
-    ("nameCard", "群名片"),
-    ("new", "改为"),
-    ("old", "原文"),
-    ("path", "路径"),
-    ("query", "查询"),
-    ("repo", "仓库"),
-    ("savePath", "保存到"),
-    ("tags", "标签"),
-    ("targetId", "对象"),
-    ("task", "任务"),
-    ("text", "文字"),
-    ("title", "标题"),
-    ("url", "网址"),
-    ("value", "值"),
+const LABELS: [(&str, Text); 33] = [
+    ("action", Texts::argument_action),
+    ("append", Texts::argument_append),
+    ("args", Texts::argument_args),
+    ("channel", Texts::argument_channel),
+    ("chatType", Texts::argument_chat_type),
+    ("city", Texts::argument_city),
+    ("command", Texts::argument_command),
+    ("content", Texts::argument_content),
+    ("cron", Texts::argument_cron),
+    ("durationSeconds", Texts::argument_duration_seconds),
+    ("friendId", Texts::argument_friend_id),
+    ("groupId", Texts::argument_group_id),
+    ("id", Texts::argument_id),
+    ("imageUrl", Texts::argument_image_url),
+    ("inSeconds", Texts::argument_in_seconds),
+    ("memberId", Texts::argument_member_id),
+    ("message", Texts::argument_message),
+    ("messageRef", Texts::argument_message_ref),
+    ("name", Texts::argument_name),
+    ("nameCard", Texts::argument_name_card),
+    ("new", Texts::argument_new),
+    ("old", Texts::argument_old),
+    ("path", Texts::argument_path),
+    ("query", Texts::argument_query),
+    ("repo", Texts::argument_repo),
+    ("savePath", Texts::argument_save_path),
+    ("tags", Texts::argument_tags),
+    ("targetId", Texts::argument_target_id),
+    ("task", Texts::argument_task),
+    ("text", Texts::argument_text),
+    ("title", Texts::argument_title),
+    ("url", Texts::argument_url),
+    ("value", Texts::argument_value),
 ];
 
 /// The request is longer than its limit.
@@ -94,7 +95,7 @@ pub(super) fn describe(
     max_chars: usize,
 ) -> Result<String, TooLong> {
     let mut lines = Lines { lines: Vec::new(), chars_left: max_chars };
-    lines.push(language.pick("Approval needed:", "需要你确认："))?;
+    lines.push(language.texts().approval_needed())?;
     for (number, call) in (1..).zip(calls) {
         let title = title(&call.tool, &call.arguments, language);
         lines.push(&if calls.len() > 1 { format!("{number}. {title}") } else { title })?;
@@ -120,15 +121,8 @@ fn wrapped(line: &str) -> String {
 
 /// Says how to approve. A space follows the code, so that a double tap selects it.
 pub(super) fn last_line(code: &str, can_reply: bool, language: Language) -> String {
-    let (english, chinese) = if can_reply {
-        (", or reply “yes” to this message", "，或引用本消息回复“同意”")
-    } else {
-        ("", "")
-    };
-    language.pick(
-        format!("To allow it, send /approve {code} within 5 minutes{english}."),
-        format!("如果同意，请发送 /approve {code} （5 分钟内有效）{chinese}。"),
-    )
+    let texts = language.texts();
+    texts.approval_last_line(code, if can_reply { texts.approval_or_reply() } else { "" })
 }
 
 /// The code in a text that ends as a request does.
@@ -141,39 +135,33 @@ pub(super) fn code_at_end(text: &str) -> Option<&str> {
 
 fn warning(leak: Leak, language: Language) -> &'static str {
     match leak {
-        Leak::UntypedAddress => language.pick(
-            "You did not type this address, and it could carry data out.",
-            "其中的地址不是你输入的，可能把数据带到外部。",
-        ),
-        Leak::Network => language.pick(
-            "This sends data out, and a page or a file that I have read may have asked for that.",
-            "这会向外部发送数据，可能是我读过的网页或文件指使的。",
-        ),
+        Leak::UntypedAddress => language.texts().approval_untyped_address(),
+        Leak::Network => language.texts().approval_network(),
     }
 }
 
 fn title(tool: &ToolSpec, arguments: &Value, language: Language) -> String {
     let name = visible(&tool.name);
-    if let Some(title) = tool.title(arguments, language) {
-        return language.pick(format!("{title} ({name})"), format!("{title}（{name}）"));
+    if let Some(title) = tool.title(arguments, language).filter(|_| tool.kind == ToolKind::Tool) {
+        return language.texts().approval_title(name, title);
     }
     let mut summary = String::from_iter(tool.summary().chars().take(MAX_SUMMARY_CHARS));
     if summary.len() < tool.summary().len() {
         summary.push('…');
     }
     let lead = match tool.kind {
-        ToolKind::Tool => language.pick("Use the tool ", "使用工具 "),
-        ToolKind::Command => language.pick("Run the command /", "执行命令 /"),
+        ToolKind::Tool => language.texts().approval_use_tool(),
+        ToolKind::Command => language.texts().approval_run_command(),
     };
-    let colon = if summary.is_empty() { "" } else { language.pick(": ", "：") };
+    let colon = if summary.is_empty() { "" } else { language.texts().colon() };
     format!("{lead}{name}{colon}{}", visible(&summary))
 }
 
 /// A key that is no plain name is quoted, so that it cannot pass for another key's label.
 fn label(key: &str, language: Language) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    match CHINESE_LABELS.iter().find(|(english, _)| *english == key) {
-        Some((english, chinese)) => (*language.pick(english, chinese)).to_owned(),
+    match LABELS.iter().find(|(argument, _)| *argument == key) {
+        Some((_, label)) => label(&language.texts()).to_owned(),
         None if !key.is_empty() && key.chars().all(is_plain) => key.to_owned(),
         None => format!("“{}”", visible(key).replace('”', "\\u{201d}")),
     }
@@ -204,9 +192,9 @@ fn add_value(
         }
         Value::String(text) if !text.is_empty() => visible(text),
         Value::Number(number) => number.to_string(),
-        Value::Bool(true) => language.pick("yes", "是").to_owned(),
-        Value::Bool(false) => language.pick("no", "否").to_owned(),
-        _ => language.pick("(empty)", "（空）").to_owned(),
+        Value::Bool(true) => language.texts().approval_yes().to_owned(),
+        Value::Bool(false) => language.texts().approval_no().to_owned(),
+        _ => language.texts().approval_empty().to_owned(),
     };
     lines.push(&format!("{BAR}{name}: {shown}"))
 }
@@ -216,8 +204,7 @@ fn add_lines(lines: &mut Lines, text: &str, language: Language) -> Result<(), To
     for run in given.chunk_by(|first, second| first.trim().is_empty() && second.trim().is_empty()) {
         let count = run.len();
         if count > MAX_EMPTY_LINES {
-            let note =
-                language.pick(format!("({count} empty lines)"), format!("（{count} 个空行）"));
+            let note = language.texts().approval_empty_lines(count);
             lines.push(&format!("{BAR}{note}"))?;
         } else {
             run.iter().try_for_each(|line| lines.push(&format!("{BAR}{BAR}{}", visible(line))))?;

@@ -99,10 +99,7 @@ impl Exchange {
             let (failed, name) = (&model.name, &next.name);
             tracing::warn!("the model {failed} failed, so {name} is asked: {error}");
             self.inbound.trace().into_iter().for_each(|trace| {
-                trace.note(self.settings.language.pick(
-                    format!("The model {failed} failed, so {name} was asked."),
-                    format!("模型 {failed} 请求失败，改用 {name}。"),
-                ));
+                trace.note(self.settings.language.texts().why_model_failed(failed, name));
             });
             model = next;
         }

@@ -145,17 +145,13 @@ impl Reminders {
         let due = std::mem::replace(&mut inbound.sent_at, self.0.zone().now());
         if inbound.sent_at - due > LATE {
             let due = due.format("%m-%d %H:%M");
-            inbound.text +=
-                &language.pick(format!(" (it was due at {due})"), format!("（原定 {due}）"));
+            inbound.text += &language.texts().reminder_was_due(due);
         }
         if is_task {
             return (Kind::Turn, inbound);
         }
-        let mut segments = vec![Segment::Text(format!(
-            "{}{}",
-            language.pick("Reminder: ", "提醒："),
-            inbound.text
-        ))];
+        let mut segments =
+            vec![Segment::Text(format!("{}{}", language.texts().reminder_lead(), inbound.text))];
         if inbound.conversation.group_id().is_some() {
             segments.splice(
                 ..0,

@@ -1,9 +1,14 @@
 //! One reminder, as it is stored. Released data must stay readable: only add to it.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, Datelike, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{crontab::Crontab, identity::Speaker, language::Language, zone::Zone};
+use crate::{
+    crontab::Crontab,
+    identity::Speaker,
+    language::{Language, weekday_name},
+    zone::Zone,
+};
 
 /// Keys are ids, and values are reminders as JSON.
 pub(super) const NAMESPACE: &str = "reminders";
@@ -38,16 +43,11 @@ impl Reminder {
     pub(super) fn describe(&self, zone: &Zone, language: Language) -> String {
         let Self { id, text, .. } = self;
         let due = zone.at(self.due);
-        let weekday = due.format("%u").to_string().parse::<usize>().unwrap_or(1);
-        let chinese_day = "一二三四五六日".chars().nth(weekday - 1).unwrap_or_default();
-        let time = language.pick(
-            due.format("%Y-%m-%d %a %H:%M").to_string(),
-            format!("{} 周{chinese_day} {}", due.format("%Y-%m-%d"), due.format("%H:%M")),
-        );
-        let repeats = self.cron.as_ref().map(|cron| {
-            language.pick(format!(", and then on `{cron}`"), format!("，之后按 {cron} 重复"))
-        });
-        let kind = if self.is_task { language.pick(" (task)", "（任务）") } else { "" };
+        let texts = language.texts();
+        let weekday = weekday_name(due.weekday(), texts);
+        let time = format!("{} {weekday} {}", due.format("%Y-%m-%d"), due.format("%H:%M"));
+        let repeats = self.cron.as_ref().map(|cron| language.texts().reminder_repeats(cron));
+        let kind = if self.is_task { language.texts().reminder_is_task() } else { "" };
         format!("#{id} {time}{}{kind}: {text}", repeats.unwrap_or_default())
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Shared, reminder::Reminder, when::When};
 use crate::{
     inbound::Occasion,
+    language::Texts,
     tool::{Risk, Tool, ToolContext, ToolError, ToolResult, ToolSpec, tool_fn},
     tool_group,
 };
@@ -21,7 +22,7 @@ const MAX_IN_ALL: usize = 10_000;
 impl Shared {
     /// Remind the speaker in this chat later, once or repeatedly.
     /// Give one of `at`, `inSeconds` and `cron`, in the chat's time zone. The chat is told that it is set.
-    #[tool(alone, assess = risk_of_setting, title("Set a reminder or a scheduled task", "设置提醒或定时任务"))]
+    #[tool(alone, assess = risk_of_setting, title(Texts::title_set_reminder_or_scheduled_task))]
     async fn set_reminder(
         &self,
         context: &ToolContext,
@@ -70,11 +71,8 @@ impl Shared {
         };
         self.add(&mut reminder, is_unbounded).await?;
         let language = context.language();
-        let line = format!(
-            "{}{}",
-            language.pick("Reminder set: ", "已设置提醒："),
-            reminder.describe(&zone, language)
-        );
+        let line =
+            format!("{}{}", language.texts().reminder_set(), reminder.describe(&zone, language));
         Ok(ToolResult::new(format!("The chat has been told: {line}")).with_reply(line))
     }
 
@@ -91,26 +89,22 @@ impl Shared {
             reminder.describe(&zone, language) + &owner
         };
         let lines: Vec<_> = self.within_reach(context).await?.iter().map(line).collect();
-        let none = language.pick("There are no reminders here.", "这里没有提醒。");
+        let none = language.texts().reminder_none();
         Ok(if lines.is_empty() { none.to_owned() } else { lines.join("\n") })
     }
 
     /// Cancel a reminder.
-    #[tool(risky, title("Cancel a reminder", "取消提醒"))]
+    #[tool(risky, title(Texts::title_cancel_reminder))]
     async fn cancel_reminder(&self, context: &ToolContext, id: u32) -> Result<String, ToolError> {
         let language = context.language();
         while let Some((_, row)) =
             self.within_reach(context).await?.into_iter().find(|(it, _)| it.id == id)
         {
             if self.swap(id, Some(&row), None).await.map_err(ToolError::new)? {
-                return Ok(language
-                    .pick(format!("Reminder #{id} is cancelled."), format!("已取消提醒 #{id}。")));
+                return Ok(language.texts().reminder_cancelled(id));
             }
         }
-        Err(ToolError::public(language.pick(
-            format!("You have no reminder #{id} in this chat."),
-            format!("你在这里没有 #{id} 号提醒。"),
-        )))
+        Err(ToolError::public(language.texts().reminder_unknown(id)))
     }
 }
 
@@ -173,10 +167,7 @@ async fn risk_of_setting(
 
 /// With no model, so that it also works when a budget is used up.
 pub(super) fn command(book: Arc<Shared>) -> Arc<dyn Tool> {
-    let spec = ToolSpec::command(
-        "reminders",
-        "List your reminders here; /reminders cancel ID cancels one",
-    );
+    let spec = ToolSpec::own_command("reminders", Texts::help_reminders);
     tool_fn(spec, move |context, arguments| {
         let book = Arc::clone(&book);
         async move {
@@ -186,10 +177,7 @@ pub(super) fn command(book: Arc<Shared>) -> Arc<dyn Tool> {
             let reply = match id {
                 Some(id) => book.cancel_reminder(&context, id).await,
                 None if text.is_empty() || text == "list" => book.list_reminders(&context).await,
-                None => Err(ToolError::public(context.language().pick(
-                    "Use /reminders or /reminders cancel ID.",
-                    "用法：/reminders 或 /reminders cancel 编号",
-                ))),
+                None => Err(ToolError::public(context.texts().reminder_usage())),
             };
             reply.map(ToolResult::new)
         }

@@ -50,8 +50,8 @@ fn section(message: &Message, language: Language) -> String {
                 folded(&it.call.name, &format!("{}\n\n{}", it.call.arguments, it.outcome.text))
             });
             let title = match step.is_spoken || step.text.is_empty() {
-                true => language.pick("Model", "模型"),
-                false => language.pick("Model, not sent", "模型（未发送）"),
+                true => language.texts().export_model(),
+                false => language.texts().export_model_not_sent(),
             };
             (
                 "model",
@@ -61,7 +61,7 @@ fn section(message: &Message, language: Language) -> String {
         }
         other => {
             let text = other.for_model().unwrap_or_default();
-            ("program", String::new(), folded(language.pick("The program", "程序"), &text))
+            ("program", String::new(), folded(language.texts().export_program(), &text))
         }
     };
     format!("<section class=\"{class}\">{}{body}</section>\n", element("h2", &title))
@@ -93,7 +93,7 @@ impl Sessions {
         let sections: String = messages.iter().map(|it| section(it, language)).collect();
         Ok(format!(
             "<!doctype html>\n<html lang=\"{}\">\n{HEAD}\n{}\n{}\n{sections}</html>\n",
-            language.pick("en", "zh-CN"),
+            language.texts().language_tag(),
             element("title", &title),
             element("h1", &title),
         ))

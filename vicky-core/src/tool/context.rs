@@ -66,6 +66,12 @@ impl ToolContext {
         self.site.exchange.settings.language
     }
 
+    /// The catalogue of the agent's own messages, in that language.
+    #[doc(hidden)]
+    pub fn texts(&self) -> crate::Texts {
+        self.language().texts()
+    }
+
     /// The settings of this turn or command.
     pub fn settings(&self) -> &Settings {
         &self.site.exchange.settings

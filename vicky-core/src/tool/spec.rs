@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{identity::Role, language::Language, tool::Risk};
+use crate::{
+    identity::Role,
+    language::{Language, Text, Texts},
+    tool::Risk,
+};
 
 /// Who calls it. Each kind has its own names, so a tool and a command may share one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -111,6 +115,12 @@ impl ToolSpec {
         Self { kind: ToolKind::Command, parameters, ..Self::new(name, description) }
     }
 
+    /// A command for members whose description is in the catalogue.
+    #[doc(hidden)]
+    pub fn own_command(name: impl Into<String>, description: Text) -> Self {
+        Self::command(name, description(&Texts::En)).with_own_title(None, description)
+    }
+
     /// Sets the JSON Schema of the arguments.
     #[must_use]
     pub fn with_parameters(mut self, schema: Value) -> Self {
@@ -179,6 +189,21 @@ impl ToolSpec {
         let (english, chinese) = (english.into(), chinese.into());
         self.titles.push(Title { action: Some(action.into()), english, chinese });
         self
+    }
+
+    /// Like [`ToolSpec::with_title`] or [`ToolSpec::with_action_title`], with a text of the catalogue.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_own_title(mut self, action: Option<&str>, title: Text) -> Self {
+        let (english, chinese) = (title(&Texts::En).to_owned(), title(&Texts::Zh).to_owned());
+        self.titles.push(Title { action: action.map(str::to_owned), english, chinese });
+        self
+    }
+
+    /// What people are told of a command: its title in their language, or else its description.
+    #[doc(hidden)]
+    pub fn description_in(&self, language: Language) -> &str {
+        self.title(&Value::Null, language).unwrap_or(self.description.trim())
     }
 
     pub(crate) fn title(&self, arguments: &Value, language: Language) -> Option<&str> {

@@ -44,78 +44,63 @@ fn line(step: &TraceStep, language: Language, details: bool) -> Option<String> {
         true => format!(" {}", glimpse(text)),
         false => String::new(),
     };
-    let (english, chinese) = match step {
-        TraceStep::Note { text } => return Some(text.to_string()),
+    let texts = language.texts();
+    Some(match step {
+        TraceStep::Note { text } => text.to_string(),
         // The hook has a note of its own.
         TraceStep::Reworded => return None,
-        TraceStep::Turn { mode } => {
-            (format!("A turn began, in mode {mode}."), format!("开始一轮对话，模式 {mode}。"))
-        }
-        TraceStep::Tokens { input, cached, output } => (
-            format!("Tokens: {input} in ({cached} cached), {output} out."),
-            format!("token：输入 {input}（缓存命中 {cached}），输出 {output}。"),
-        ),
+        TraceStep::Turn { mode } => texts.why_turn_began(mode),
+        TraceStep::Tokens { input, cached, output } => texts.why_tokens(cached, input, output),
         TraceStep::Answer { text, calls } if calls.is_empty() && text.trim().is_empty() => {
-            ("The model wrote nothing.".to_owned(), "模型没有输出。".to_owned())
+            texts.why_model_wrote_nothing().to_owned()
         }
-        TraceStep::Answer { text, calls } if calls.is_empty() => (
-            format!("The model wrote text.{}", detail(text)),
-            format!("模型输出了文字。{}", detail(text)),
-        ),
+        TraceStep::Answer { text, calls } if calls.is_empty() => {
+            texts.why_model_wrote_text(detail(text))
+        }
         TraceStep::Answer { calls, .. } => {
             let call =
                 |call: &crate::ToolCall| glimpse(&call.name) + &detail(&call.arguments.to_string());
             let calls = calls.iter().map(call).collect::<Vec<_>>().join(", ");
-            (format!("The model called {calls}"), format!("模型调用了 {calls}"))
+            texts.why_model_called(calls)
         }
         TraceStep::Outcome { tool, text, is_error: true, .. }
             if text.ends_with(&CallError::AwaitingApproval.to_string()) =>
         {
-            (format!("{tool} waits for /approve."), format!("{tool} 等待 /approve 确认。"))
+            texts.why_waits_for_approval(tool)
         }
         TraceStep::Outcome { tool, text, is_error, .. } => {
             let (tool, text) = (glimpse(tool), detail(text));
             match is_error {
-                true => (
-                    format!("{tool} failed or was refused.{text}"),
-                    format!("{tool} 失败或被拒绝。{text}"),
-                ),
-                false => (format!("{tool} succeeded.{text}"), format!("{tool} 成功。{text}")),
+                true => texts.why_tool_failed(text, tool),
+                false => texts.why_tool_succeeded(text, tool),
             }
         }
-        TraceStep::Hidden => {
-            ("This mode does not show that text.".to_owned(), "当前模式不显示这段文字。".to_owned())
-        }
+        TraceStep::Hidden => texts.why_hidden().to_owned(),
         TraceStep::Said { text, .. } | TraceStep::Notice { text } => {
-            (format!("To send: {}", glimpse(text)), format!("待发送：{}", glimpse(text)))
+            texts.why_to_send(glimpse(text))
         }
         TraceStep::Failed { cause } => {
             let cause = cause.lines().next().filter(|_| details)?;
-            (format!("Cause: {cause}"), format!("原因：{cause}"))
+            texts.why_cause(cause)
         }
-        TraceStep::Ended { ending } => return Some(ending_in_words(*ending, language).to_owned()),
-    };
-    Some(language.pick(english, chinese))
+        TraceStep::Ended { ending } => ending_in_words(*ending, language).to_owned(),
+    })
 }
 
 fn ending_in_words(ending: Ending, language: Language) -> &'static str {
-    let (english, chinese) = match ending {
-        Ending::Answered => ("The model's text ended the turn.", "模型给出文字，本轮结束。"),
-        Ending::Silent => ("The model chose to say nothing more.", "模型选择不再发言。"),
-        Ending::EndedByTool => ("A tool ended the turn.", "工具结束了本轮。"),
-        Ending::OutOfSteps => ("The turn ran out of steps.", "本轮步数用尽。"),
-        Ending::NoProgress => ("The model kept repeating itself.", "模型一直在重复，已停止。"),
-        Ending::Command => ("It ran as a command.", "已作为命令执行。"),
-        Ending::Ignored => ("It started no turn and no command.", "没有触发对话或命令。"),
-        Ending::Awaited => {
-            ("A script was waiting for it, and took it.", "有脚本在等这条消息，已交给脚本。")
-        }
-        Ending::Merged => ("It joined the speaker's message before.", "已并入此人的上一条消息。"),
-        Ending::Vetoed => ("A hook stopped it.", "被钩子拦下。"),
-        Ending::Aborted => ("It was aborted.", "已中止。"),
-        Ending::HandedOver => {
-            ("It goes on later, or on another node.", "将在稍后或其他节点上继续。")
-        }
-    };
-    language.pick(english, chinese)
+    let texts = language.texts();
+    match ending {
+        Ending::Answered => texts.ending_answered(),
+        Ending::Silent => texts.ending_silent(),
+        Ending::EndedByTool => texts.ending_by_tool(),
+        Ending::OutOfSteps => texts.ending_out_of_steps(),
+        Ending::NoProgress => texts.ending_no_progress(),
+        Ending::Command => texts.ending_command(),
+        Ending::Ignored => texts.ending_ignored(),
+        Ending::Awaited => texts.ending_awaited(),
+        Ending::Merged => texts.ending_merged(),
+        Ending::Vetoed => texts.ending_vetoed(),
+        Ending::Aborted => texts.ending_aborted(),
+        Ending::HandedOver => texts.ending_handed_over(),
+    }
 }

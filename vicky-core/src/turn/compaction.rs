@@ -116,10 +116,7 @@ impl Exchange {
         cut(&mut summary.text, MAX_SUMMARY_CHARS);
         history.append(Record::Summary { keep_from, summary, is_partial }).await?;
         self.inbound.trace().into_iter().for_each(|trace| {
-            trace.note(self.settings.language.pick(
-                format!("Old turns became a summary: {turns}."),
-                format!("{turns} 轮旧对话已压缩为摘要。"),
-            ));
+            trace.note(self.settings.language.texts().why_summarised(turns));
         });
         Ok(Summarised::Yes)
     }

@@ -281,10 +281,7 @@ impl CallSite {
             self.exchange.start_in_background(&delegate.name, work, Onward(Arc::clone(&chat)))
         {
             let name = &delegate.name;
-            let failure = self.exchange.settings.language.pick(
-                format!("[{name}] could not be started. Please ask again in a moment."),
-                format!("[{name}] 未能启动，请稍后再试。"),
-            );
+            let failure = self.exchange.settings.language.texts().agent_not_started(name);
             chat.flush_after(receipt, failure);
         }
         Ok(())

@@ -88,9 +88,8 @@ impl Instance<'_> {
             return None;
         }
         let reason = format!("{share} timers of this user are waiting already");
-        let english = format!("has {share} things waiting for you already. Try again later.");
-        let chinese = format!("已有 {share} 项在等待，请稍后再试。");
-        Some(self.turn_away(callee, caller, reason, (english, chinese)))
+        let words = caller.texts().script_has_waiting(share);
+        Some(self.turn_away(callee, caller, reason, words))
     }
 
     /// A command's caller is told in a sentence that ends with these words. Any other gets an error.
@@ -99,16 +98,13 @@ impl Instance<'_> {
         callee: &Callee,
         caller: &ToolContext,
         reason: String,
-        (english, chinese): (String, String),
+        words: String,
     ) -> Outcome {
         let Callee::Command(name) = callee else {
             return Err(self.version.error(ScriptErrorKind::Paused, reason));
         };
         let person = &caller.speaker().name;
-        caller.reply(caller.language().pick(
-            format!("{person}: /{name} {english}"),
-            format!("{person}：你的 /{name} {chinese}"),
-        ));
+        caller.reply(caller.language().texts().script_command_turned_away(name, person, words));
         Ok(Value::Null)
     }
 
@@ -140,9 +136,8 @@ impl Instance<'_> {
         if let Callee::Hook(..) = callee {
             return Ok(self.veto(&reason));
         }
-        let english = format!("has worked a lot for you. Try again in {seconds} s.");
-        let chinese = format!("占用时间过多，请 {seconds} 秒后再试。");
-        self.turn_away(callee, caller, reason, (english, chinese))
+        let words = caller.texts().script_has_worked(seconds);
+        self.turn_away(callee, caller, reason, words)
     }
 
     /// A hook may be a filter, and stalling it must be no way around it.
@@ -167,8 +162,7 @@ impl Instance<'_> {
         {
             return Ok(self.veto(&reason));
         }
-        let english = format!("keeps failing for you. Try again in {seconds} s.");
-        let chinese = format!("连续出错，请 {seconds} 秒后再试。");
-        self.turn_away(callee, caller, reason, (english, chinese))
+        let words = caller.texts().script_keeps_failing(seconds);
+        self.turn_away(callee, caller, reason, words)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::{Weak, atomic::Ordering};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use vicky_core::{
-    CallError, Content, Decision, Ending, HookPoint, Hooks, Inbound, Rewrite, SessionChange,
-    ToolContext, ToolResult, TurnError,
+    CallError, Content, Decision, Ending, HookPoint, Hooks, Inbound, Rewrite, SessionChange, Text,
+    Texts, ToolContext, ToolResult, TurnError,
 };
 
 use super::{Host, calls::Door, manifest::Callee};
@@ -38,18 +38,15 @@ impl Hook {
         }
         let answer = outcome.ok();
         if let (None, Callee::Hook(event, _)) = (&answer, &self.callee) {
-            self.trace(context, *event, ("failed", "出错了"));
+            self.trace(context, *event, Texts::why_hook_failed);
         }
         answer
     }
 
-    fn trace(&self, context: &ToolContext, event: HookEvent, (english, chinese): (&str, &str)) {
+    fn trace(&self, context: &ToolContext, event: HookEvent, what: Text) {
         let (script, event) = (self.script(), event.name());
         if let Some(trace) = context.inbound().trace() {
-            trace.note(context.language().pick(
-                format!("The {event} hook of the script {script} {english}."),
-                format!("脚本 {script} 的 {event} 钩子{chinese}。"),
-            ));
+            trace.note(context.texts().why_hook(event, script, what(&context.texts())));
         }
     }
 
@@ -99,7 +96,7 @@ impl ScriptHooks {
             match hook.call(context, show(&value)).await {
                 Some(answer) if let Some(reason) = veto(&answer, &hook) => {
                     self.note(&hook, event, "vetoed");
-                    hook.trace(context, event, ("stopped it", "拦下了它"));
+                    hook.trace(context, event, Texts::why_hook_stopped);
                     return Decision::Veto(reason);
                 }
                 Some(Value::Null) => {}
@@ -108,7 +105,7 @@ impl ScriptHooks {
                     change(&mut value, answer);
                     if value != before {
                         self.note(&hook, event, "changed");
-                        hook.trace(context, event, ("changed it", "改写了它"));
+                        hook.trace(context, event, Texts::why_hook_changed);
                     }
                 }
                 // It may be a guard.

@@ -3,37 +3,21 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use vicky_core::{CallError, Role, Tool, ToolError, ToolResult, ToolSpec, tool_fn};
+use vicky_core::{CallError, Role, Texts, Tool, ToolError, ToolResult, ToolSpec, tool_fn};
 
 use super::{NAME, TIMEOUT};
 use crate::host::RESCUE_COMMAND;
 
-const USAGE: &str = "/script list | load_all | guide\n\
-    /script view | load | unload | reload | delete | diagnose | test | history NAME\n\
-    /script create | update NAME.ts (or .js, .lua) SOURCE\n\
-    /script run NAME {JSON}\n\
-    /script rollback | view NAME [VERSION]\n\
-    /script test NAME [TRANSCRIPT]";
-
-const USAGE_IN_CHINESE: &str = "/script list | load_all | guide\n\
-    /script view | load | unload | reload | delete | diagnose | test | history 名称\n\
-    /script create | update 名称.ts（或 .js、.lua） 源码\n\
-    /script run 名称 {JSON}\n\
-    /script rollback | view 名称 [版本]\n\
-    /script test 名称 [对话记录]";
-
 pub(super) fn command() -> Arc<dyn Tool> {
     let [name, alias] = RESCUE_COMMAND;
-    let spec = ToolSpec::command(name, "Look after the scripts: /script list").with_alias(alias);
+    let spec = ToolSpec::own_command(name, Texts::help_script).with_alias(alias);
     tool_fn(spec.with_role(Role::Admin).with_timeout(TIMEOUT * 2), |context, given| async move {
         let text = given.get("text").and_then(Value::as_str).unwrap_or_default();
         match context.call_tool(NAME, arguments(text)).await {
             Ok(result) if result.user_reply.is_some() => Ok(ToolResult::default()),
             Ok(result) => Ok(result),
             Err(CallError::AwaitingApproval) => Ok(ToolResult::default()),
-            Err(CallError::Arguments(_)) => {
-                Err(ToolError::public(context.language().pick(USAGE, USAGE_IN_CHINESE)))
-            }
+            Err(CallError::Arguments(_)) => Err(ToolError::public(context.texts().script_usage())),
             Err(error) => Err(ToolError::public(error)),
         }
     })

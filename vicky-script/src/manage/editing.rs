@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use vicky_core::{ToolError, ToolResult};
+use std::fmt::Display;
+
+use vicky_core::{Texts, ToolError, ToolResult};
 
 use super::{Action, Desk, history, refusal, sharing::Edit};
 use crate::{
@@ -15,28 +17,20 @@ impl Desk<'_> {
     pub(super) fn draft(&self) -> Result<Source, ToolError> {
         let (given, name) = (self.given_name()?, self.name()?);
         if self.given.action == Action::Create && self.found.contains_key(name) {
-            return Err(self.refuse(
-                format!("there already is a script `{name}`; use `update` to replace it"),
-                format!("已有脚本 {name}，请用 update 替换"),
-            ));
+            return Err(refusal(self.texts().script_exists(name)));
         }
         let file = match (ScriptLanguage::split(given), self.source()) {
             (Some(_), _) => given.to_owned(),
             (None, Ok(existing)) => self.single_file(existing)?.to_owned(),
             (None, _) if name.contains('.') => {
-                return Err(self.refuse(
-                    "a script's file name ends in .js, .ts or .lua",
-                    "脚本的文件名须以 .js、.ts 或 .lua 结尾",
-                ));
+                return Err(refusal(self.texts().script_bad_extension()));
             }
             (None, _) => format!("{name}.ts"),
         };
         let content = self.given.content.as_deref().filter(|content| !content.trim().is_empty());
         let source = Source::new(
             &file,
-            content.ok_or_else(|| {
-                self.refuse("this action needs `content`", "这个操作需要源码（content）")
-            })?,
+            content.ok_or_else(|| refusal(self.texts().script_needs_content()))?,
         );
         Ok(source.map_err(refusal)?.untrusted(self.given.grant.clone()))
     }
@@ -51,12 +45,9 @@ impl Desk<'_> {
     }
 
     fn single_file<'s>(&self, source: &'s Source) -> Result<&'s str, ToolError> {
-        Some(source.entry()).filter(|entry| !entry.contains('/')).ok_or_else(|| {
-            self.refuse(
-                "only the operator can change a script that is a folder",
-                "文件夹形式的脚本只能在服务器上修改",
-            )
-        })
+        Some(source.entry())
+            .filter(|entry| !entry.contains('/'))
+            .ok_or_else(|| refusal(self.texts().script_is_folder()))
     }
 
     /// The script's file as it is, kept in the history so that replacing it loses nothing.
@@ -108,7 +99,7 @@ impl Desk<'_> {
         self.share(name, Edit::Saved(&source)).await.map_err(refusal)?;
         if !self.given.auto_load {
             self.host.unload(name);
-            return Ok(self.done(source.entry(), "saved, and not loaded", "已保存，未加载"));
+            return Ok(self.done(source.entry(), Texts::script_saved_not_loaded));
         }
         Ok(self.live(&source))
     }
@@ -125,11 +116,7 @@ impl Desk<'_> {
         let unloaded = (!self.given.auto_load).then(|| source.fingerprint());
         Mark::Unloaded.set(&*self.host.services.store, source.name(), unloaded.as_deref()).await;
         self.disk().save(source, old_file).await.map_err(|error| {
-            refusal(format!(
-                "{} {}: {error}",
-                self.pick("cannot write", "无法写入"),
-                source.entry()
-            ))
+            refusal(format!("{} {}: {error}", self.texts().script_cannot_write(), source.entry()))
         })
     }
 
@@ -151,17 +138,15 @@ impl Desk<'_> {
         })
     }
 
-    fn done(&self, file: &str, english: &str, chinese: &str) -> ToolResult {
-        let notice = self
-            .context
-            .language()
-            .pick(format!("{file} is {english}."), format!("{file} {chinese}。"));
-        ToolResult::new(format!("{file} is {english}.")).with_reply(notice)
+    /// The model is told in English, and the chat in its own language.
+    fn done<T: Display>(&self, file: &str, state: impl Fn(&Texts) -> T) -> ToolResult {
+        let sentence = |texts: Texts| texts.script_done(file, state(&texts));
+        ToolResult::new(sentence(Texts::En)).with_reply(sentence(self.texts()))
     }
 
     fn live(&self, source: &Source) -> ToolResult {
         let offers = self.offers(source.name());
-        self.done(source.entry(), &format!("live: {offers}"), &format!("已生效：{offers}"))
+        self.done(source.entry(), |texts| texts.script_live(&offers))
     }
 
     pub(super) async fn delete(&self) -> Result<ToolResult, ToolError> {
@@ -176,11 +161,7 @@ impl Desk<'_> {
         next.give_to(store, source.name()).await.map_err(refusal)?;
         history::prune(&self.host.services, source.name()).await.map_err(refusal)?;
         self.share(source.name(), Edit::Deleted).await.map_err(refusal)?;
-        Ok(self.done(
-            source.entry(),
-            "deleted; `rollback` brings it back",
-            "已删除，可用 rollback 恢复",
-        ))
+        Ok(self.done(source.entry(), Texts::script_deleted))
     }
 
     pub(super) async fn load(&self) -> Result<ToolResult, ToolError> {
@@ -204,11 +185,7 @@ impl Desk<'_> {
             Err(_) => {}
         }
         self.share(name, Edit::Switched).await.map_err(refusal)?;
-        Ok(self.done(
-            name,
-            "unloaded, until it is loaded or saved again",
-            "已卸载，再次加载或保存后恢复",
-        ))
+        Ok(self.done(name, Texts::script_unloaded))
     }
 
     pub(super) async fn load_all(&self) -> ToolResult {
@@ -228,10 +205,7 @@ impl Desk<'_> {
             .into_iter()
             .map(|outcome| outcome.unwrap_or_else(|error| format!("FAILED {error}")))
             .collect();
-        let notice = self.context.language().pick(
-            format!("Loaded {live} of {all} scripts."),
-            format!("已加载 {live}/{all} 个脚本。"),
-        );
+        let notice = self.context.texts().script_loaded_all(all, live);
         ToolResult::new(lines.join("\n")).with_reply(notice)
     }
 }

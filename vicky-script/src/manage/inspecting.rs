@@ -22,24 +22,23 @@ impl Desk<'_> {
             line += &if script.is_some_and(|it| it.is_live) {
                 self.offers(name)
             } else {
-                self.pick("not loaded", "未加载").to_owned()
+                self.texts().script_not_loaded().to_owned()
             };
-            line.extend(source.and_then(Source::granted).map(|granted| {
-                self.pick(
-                    format!(" (written through chat, granted {granted})"),
-                    format!("（通过聊天写入，已授权 {granted}）"),
-                )
-            }));
-            line.extend(script.and_then(|it| it.error.as_ref().or(it.last_failure.as_ref())).map(
-                |error| {
-                    self.pick(format!(" (last error: {error})"), format!("（最近的错误：{error}）"))
-                },
-            ));
+            line.extend(
+                source
+                    .and_then(Source::granted)
+                    .map(|granted| self.texts().script_from_chat(granted)),
+            );
+            line.extend(
+                script
+                    .and_then(|it| it.error.as_ref().or(it.last_failure.as_ref()))
+                    .map(|error| self.texts().script_last_error(error)),
+            );
             line
         };
         let lines: Vec<_> = names.into_iter().map(line).collect();
         let mut result = ToolResult::new(if lines.is_empty() {
-            self.pick("There are no scripts.", "还没有脚本。").to_owned()
+            self.texts().script_none().to_owned()
         } else {
             lines.join("\n")
         });
@@ -55,9 +54,9 @@ impl Desk<'_> {
             None => self.source()?.clone(),
         };
         let state = if self.host.board.is_running(&source) {
-            self.pick("loaded", "已加载")
+            self.texts().script_loaded()
         } else {
-            self.pick("not loaded", "未加载")
+            self.texts().script_not_loaded()
         };
         let files: Vec<_> =
             source.files().map(|(path, text)| format!("{path} ({state}):\n{text}")).collect();
@@ -78,15 +77,12 @@ impl Desk<'_> {
             let (history::Revision { number, file, by, .. }, bytes) =
                 (revision, revision.text.len());
             let is_current = revision.is(current, &storage);
-            self.pick(
-                format!("version {number}: {file}, {time}, by {by}, {bytes} bytes"),
-                format!("版本 {number}：{file}，{time}，作者 {by}，{bytes} 字节"),
-            ) + if is_current { self.pick(", same as now", "，与当前相同") } else { "" }
+            self.texts().script_version(by, bytes, file, number, time)
+                + if is_current { self.texts().script_same_as_now() } else { "" }
         };
         let lines: Vec<_> = self.revisions().await?.iter().map(line).collect();
         Ok(ToolResult::new(if lines.is_empty() {
-            self.pick("It has never been changed through chat.", "它从未通过聊天修改过。")
-                .to_owned()
+            self.texts().script_no_history().to_owned()
         } else {
             lines.join("\n")
         }))
@@ -101,11 +97,6 @@ impl Desk<'_> {
         };
         let mut wanted = self.revisions().await?.into_iter().rev().filter(is_wanted);
         let found = wanted.find_map(|revision| revision.source().map(|source| (revision, source)));
-        found.ok_or_else(|| {
-            self.refuse(
-                "there is no such earlier version; `history` shows them",
-                "没有这个历史版本，可用 history 查看",
-            )
-        })
+        found.ok_or_else(|| refusal(self.texts().script_no_such_version()))
     }
 }

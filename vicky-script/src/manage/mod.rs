@@ -16,7 +16,7 @@ use std::{
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use vicky_core::{Risk, Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
+use vicky_core::{Risk, Role, Texts, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
 
 use crate::{
     Folder, Permissions, ScriptError, ScriptLanguage, Source,
@@ -121,12 +121,12 @@ fn spec() -> ToolSpec {
         .with_parameters(parameters)
         .with_role(Role::Admin)
         .with_egress(vicky_core::Egress::None)
-        .with_title("Change which scripts run", "改变脚本的运行状态")
-        .with_action_title("create", "Save a new script", "保存新脚本")
-        .with_action_title("update", "Change a script", "修改脚本")
-        .with_action_title("rollback", "Restore a script's earlier version", "恢复脚本的旧版本")
-        .with_action_title("delete", "Delete a script", "删除脚本")
-        .with_action_title("run", "Try a script, with the real web", "联网试运行脚本")
+        .with_own_title(None, Texts::title_change_which_scripts_run)
+        .with_own_title(Some("create"), Texts::title_save_new_script)
+        .with_own_title(Some("update"), Texts::title_change_script)
+        .with_own_title(Some("rollback"), Texts::title_restore_script_earlier_version)
+        .with_own_title(Some("delete"), Texts::title_delete_script)
+        .with_own_title(Some("run"), Texts::title_try_script_with_real_web)
         .risky()
         .alone()
         .with_timeout(TIMEOUT)
@@ -214,8 +214,7 @@ impl Tool for ManageScripts {
         // The settings may hold keys, and so far only the operator's own code has had them.
         let gets_settings =
             granted.is_none() && desk.host.settings(desk.name()?).config != json!({});
-        let settings = language
-            .pick("It will be able to read this script's settings.", "它将能读取这个脚本的配置。");
+        let settings = language.texts().permission_settings();
         let questions: Vec<_> =
             new.as_deref().into_iter().chain(gets_settings.then_some(settings)).collect();
         Ok(if questions.is_empty() { Risk::Risky } else { Risk::Confirm(questions.join("\n")) })
@@ -255,12 +254,8 @@ impl Tool for ManageScripts {
 }
 
 impl Desk<'_> {
-    fn pick<T>(&self, english: T, chinese: T) -> T {
-        self.context.language().pick(english, chinese)
-    }
-
-    fn refuse<T: std::fmt::Display>(&self, english: T, chinese: T) -> ToolError {
-        refusal(self.pick(english, chinese))
+    fn texts(&self) -> Texts {
+        self.context.texts()
     }
 
     fn disk(&self) -> Disk {
@@ -273,7 +268,7 @@ impl Desk<'_> {
     }
 
     fn not_saved(&self, error: &ScriptError) -> ToolError {
-        let verdict = self.pick("Not saved; nothing has changed.", "未保存，没有任何改动。");
+        let verdict = self.texts().script_not_saved();
         refusal(format!("{verdict}\n{}", error.detailed()))
     }
 
@@ -282,7 +277,7 @@ impl Desk<'_> {
             .name
             .as_deref()
             .map(str::trim)
-            .ok_or_else(|| self.refuse("this action needs `name`", "这个操作需要脚本名（name）"))
+            .ok_or_else(|| refusal(self.texts().script_needs_name()))
     }
 
     /// The script's name, without an extension. It cannot lead out of the folder.
@@ -296,12 +291,8 @@ impl Desk<'_> {
 
     fn source(&self) -> Result<&Source, ToolError> {
         let name = self.name()?;
-        let source = self.found.get(name).ok_or_else(|| {
-            self.refuse(
-                format!("there is no script `{name}`; `list` shows them"),
-                format!("没有脚本 {name}，可用 list 查看"),
-            )
-        })?;
+        let source =
+            self.found.get(name).ok_or_else(|| refusal(self.texts().script_unknown(name)))?;
         source.as_ref().map_err(refusal)
     }
 
@@ -316,6 +307,6 @@ impl Desk<'_> {
         script
             .map(|script| script.offers.join(", "))
             .filter(|it| !it.is_empty())
-            .unwrap_or(self.pick("no tool, command or hook", "没有工具、命令或钩子").to_owned())
+            .unwrap_or(self.texts().script_offers_nothing().to_owned())
     }
 }

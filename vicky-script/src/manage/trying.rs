@@ -78,10 +78,7 @@ impl Desk<'_> {
         let described = self.describe(draft, true).await?;
         // Otherwise it would load, and fail only when its timer fires and nobody is looking.
         if sends && described.as_ref().is_ok_and(|manifest| !manifest.permissions.send) {
-            return Err(self.refuse(
-                "Not saved: sendMessage and sendGroupMessage need `send: true` in the script's `permissions`.",
-                "未保存：sendMessage 和 sendGroupMessage 需要在脚本的 permissions 中声明 send: true。",
-            ));
+            return Err(refusal(self.texts().script_needs_send()));
         }
         Ok(described.map_err(|error| self.not_saved(&error))?.permissions)
     }
@@ -111,12 +108,7 @@ impl Desk<'_> {
         };
         let offers: Vec<_> = offers.iter().map(ToString::to_string).collect();
         let offers = offers.join(", ");
-        Ok(ToolResult::new(self.pick(
-            format!(
-                "Its top level runs. It offers [{offers}], with the permissions {permissions}."
-            ),
-            format!("顶层代码可以运行。提供 [{offers}]，权限为 {permissions}。"),
-        )))
+        Ok(ToolResult::new(self.texts().script_top_level_runs(offers, permissions)))
     }
 
     /// One call, with the real web and model, but with empty storage and no chat.
@@ -148,9 +140,9 @@ impl Desk<'_> {
             .as_ref()
             .or(offers.iter().find(|it| !it.starts_with('/')))
             .or(offers.first());
-        let chosen = chosen.filter(|it| offers.contains(it)).ok_or_else(|| {
-            refusal(format!("{} {offers:?}", self.pick("`tool` must be one of", "tool 只能是")))
-        })?;
+        let chosen = chosen
+            .filter(|it| offers.contains(it))
+            .ok_or_else(|| refusal(format!("{} {offers:?}", self.texts().script_tool_must_be())))?;
         let (arguments, chat) =
             (self.given.args.clone().unwrap_or(json!({})), ConversationId::console(RUNNER));
         let (heard, to) = (said.clone(), chat.clone());
@@ -176,12 +168,7 @@ impl Desk<'_> {
         tokio::task::spawn_blocking(|| drop(files));
         self.context.note_foreign_text();
         let sent: String = std::iter::from_fn(|| said.next())
-            .map(|(to, text)| {
-                self.pick(
-                    format!("\n(would send to {to}) {text}"),
-                    format!("\n（将发往 {to}）{text}"),
-                )
-            })
+            .map(|(to, text)| self.texts().script_would_send(text, to))
             .collect();
         outcome.map(|text| ToolResult::new(text + &sent)).map_err(|error| refusal(error + &sent))
     }
@@ -197,9 +184,7 @@ impl Desk<'_> {
                 let read = tokio::task::spawn_blocking(|| transcript::read(path))
                     .await
                     .map_err(refusal)?;
-                read.map_err(|error| {
-                    self.refuse(format!("{file}: {error}; write that file, or give a transcript after the name, as `content`"), format!("{file}：{error}。请先写好这个文件，或在脚本名后附上对话记录（content）"))
-                })?
+                read.map_err(|error| refusal(self.texts().script_no_transcript(error, &file)))?
             }
         };
         let reports = transcript::run(&self.host, self.directory, (name, None), &text)

@@ -169,10 +169,7 @@ impl Opener {
             let settings = self.components.settings.now();
             entry.set_verdict(details.verdict, &settings, &platform.ids);
             if details.verdict != Verdict::PossibleReply {
-                trace.note(settings.language.pick(
-                    "It was taken up after a restart, or from another node.",
-                    "重启后继续处理，或由其他节点转来。",
-                ));
+                trace.note(settings.language.texts().why_taken_up());
             }
         }
         log.replace(&entry);

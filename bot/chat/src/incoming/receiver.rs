@@ -165,7 +165,7 @@ impl Inner {
         }
         let (chat, needs_row) = (&inbound.conversation, agent.is_for_agent(&inbound));
         if !needs_row && !nodes::is_responsible(agent, ids, chat, &place.account) {
-            let note = settings.language.pick("It was left to another node.", "交由其他节点处理。");
+            let note = settings.language.texts().why_left_to_another_node();
             inbound.trace()?.note(note);
             return None;
         }
@@ -194,9 +194,9 @@ impl Inner {
             (&entry.inbound.conversation, self.components.settings.now().language);
         tracing::error!("a message in {chat} was not stored: {error}");
         if let Some(trace) = entry.inbound.trace() {
-            trace.note(language.pick("The inbox did not take it.", "未能存入收件队列。"));
+            trace.note(language.texts().why_not_stored());
         }
-        let headline = language.pick("A message was not stored:", "有消息未能存入数据库：");
+        let headline = language.texts().alert_not_stored();
         self.components.alerts.alert(headline, &error.to_string());
         self.classifier.forget(&key);
         let is_command = Inbound::parse_command(&entry.inbound.text).is_some();
@@ -224,15 +224,9 @@ impl Inner {
         }
         let language = self.components.settings.now().language;
         let failure = if self.agent.cluster().is_some() {
-            language.pick(
-                "My database is out of reach. Please ask again in a moment.",
-                "暂时连不上数据库，请稍后再问。",
-            )
+            language.texts().error_database_out_of_reach()
         } else {
-            language.pick(
-                "The history could not be read or saved. Please ask again in a moment.",
-                "聊天记录读写失败，请稍后再问。",
-            )
+            language.texts().error_not_stored()
         };
         let text = error.refusal(language).unwrap_or_else(|| failure.to_owned());
         let message = Outgoing { content: text.into(), ..Outgoing::default() };

@@ -50,16 +50,13 @@ pub(crate) enum Outcome {
 impl Outcome {
     /// The line that `/why` shows.
     pub(crate) fn in_words(&self, language: Language) -> Cow<'static, str> {
-        let (english, chinese, cause) = match self {
-            Self::Delivered => return language.pick("Delivered.", "已送达。").into(),
-            Self::Failed(cause) => ("Not sent:", "未发送：", cause),
-            Self::Unknown(cause) => (
-                "Its delivery is unknown, so it is not sent again:",
-                "不确定是否送达，不会重发：",
-                cause,
-            ),
+        let texts = language.texts();
+        let (verdict, cause) = match self {
+            Self::Delivered => return texts.why_delivered().into(),
+            Self::Failed(cause) => (texts.why_not_sent(), cause),
+            Self::Unknown(cause) => (texts.why_delivery_unknown(), cause),
         };
-        format!("{} {cause}", language.pick(english, chinese)).into()
+        format!("{verdict} {cause}").into()
     }
 }
 

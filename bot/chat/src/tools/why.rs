@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use vicky_core::{
-    Inbound, Role, Tool, ToolContext, ToolError, ToolResult, ToolSpec, TraceRecord, tool_fn,
+    Inbound, Role, Texts, Tool, ToolContext, ToolError, ToolResult, ToolSpec, TraceRecord, tool_fn,
 };
 
 use crate::{
@@ -17,9 +17,8 @@ const NAME: &str = "why";
 const LISTED: usize = 10;
 
 pub(super) fn command(components: Arc<Components>, group: &str) -> Arc<dyn Tool> {
-    let about = "Explain the last message, or one that you quote or name: /why [ID | @person | words | list]";
     tool_fn(
-        ToolSpec::command(NAME, about).with_role(Role::Admin).in_group(group),
+        ToolSpec::own_command(NAME, Texts::help_why).with_role(Role::Admin).in_group(group),
         move |context, arguments| {
             let components = Arc::clone(&components);
             async move {
@@ -89,10 +88,7 @@ async fn answer(
     // A finished turn's steps have moved to the store, where they also outlast a restart.
     let record = match logged {
         Some(record) if is_own => {
-            let own = language.pick(
-                "That is my own. Ask about the message that it answers.",
-                "这是我自己发的消息，请查询它所回应的那条。",
-            );
+            let own = language.texts().why_own_message();
             return Ok(format!("{}\n{own}", record.headline()));
         }
         Some(record) if is_archived == Some(false) => Some(record),
@@ -113,11 +109,6 @@ async fn answer(
             archived.or(logged)
         }
     };
-    let record = record.ok_or_else(|| {
-        ToolError::public(language.pick(
-            "I have no such message: it is too old, was taken back or erased, or never reached me. /why list shows the latest.",
-            "找不到这条消息：可能太旧、已撤回或清除，或根本没有送达我。/why list 可查看最近的消息。",
-        ))
-    })?;
+    let record = record.ok_or_else(|| ToolError::public(language.texts().why_no_such_message()))?;
     Ok(place(&record) + &record.explain(language, is_private))
 }

@@ -168,12 +168,7 @@ impl Memory for Memories {
             .unwrap_or_default();
         if let Some(trace) = context.inbound().trace().filter(|_| !found.recalled.is_empty()) {
             let count = found.recalled.len();
-            trace.note(
-                context.language().pick(
-                    format!("Memories recalled: {count}."),
-                    format!("想起了 {count} 条记忆。"),
-                ),
-            );
+            trace.note(context.texts().why_memories_recalled(count));
         }
         found
     }

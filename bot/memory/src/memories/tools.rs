@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use vicky_core::{
-    Note, NoteId, NoteKind, Risk, ToolContext, ToolError, ToolResult, ToolSpec, tool_group,
+    Note, NoteId, NoteKind, Risk, Texts, ToolContext, ToolError, ToolResult, ToolSpec, tool_group,
 };
 
 use super::{
@@ -48,7 +48,7 @@ async fn risk_of_storing(
 #[tool_group(name = "memory", egress = "none")]
 impl Tools {
     /// Remember a lasting fact that the speaker has told you.
-    #[tool(assess = risk_of_storing, title("Remember how to answer you", "记住你的回答偏好"))]
+    #[tool(assess = risk_of_storing, title(Texts::title_remember_how_to_answer_you))]
     async fn memory_store(
         &self,
         context: &ToolContext,
@@ -107,7 +107,7 @@ impl Tools {
     }
 
     /// Erase memories of the speaker's, by their numbers or by words that they all hold.
-    #[tool(risky, alone, title("Erase memories", "删除记忆"))]
+    #[tool(risky, alone, title(Texts::title_erase_memories))]
     async fn memory_forget(
         &self,
         context: &ToolContext,

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cap_std::fs::Metadata;
 use globset::Glob;
-use vicky_core::{ConversationKind, Segment, ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{
+    ConversationKind, Segment, Texts, ToolContext, ToolError, ToolResult, tool_group,
+};
 
 use super::text;
 use crate::{
@@ -130,7 +132,7 @@ impl Reading {
     }
 
     /// Send a file or a picture from the workspace into this chat.
-    #[tool(risky, title("Send a file to this chat", "把文件发到这个聊天"))]
+    #[tool(risky, title(Texts::title_send_file_to_this_chat))]
     async fn send_file(
         &self,
         context: &ToolContext,

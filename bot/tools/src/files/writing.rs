@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{archive, text};
 use crate::{
@@ -17,7 +17,7 @@ pub(crate) struct Writing(pub(crate) Workbench);
 #[tool_group(name = "workspace", fold = "workspace", role = "admin", risky, alone, egress = "none")]
 impl Writing {
     /// Create or replace a text file, and any folders above it.
-    #[tool(title("Write a file", "写入文件"))]
+    #[tool(title(Texts::title_write_file))]
     async fn file_write(
         &self,
         context: &ToolContext,
@@ -37,7 +37,7 @@ impl Writing {
     }
 
     /// Replace one place in a text file.
-    #[tool(title("Change a file", "修改文件"))]
+    #[tool(title(Texts::title_change_file))]
     async fn file_patch(
         &self,
         context: &ToolContext,
@@ -54,7 +54,7 @@ impl Writing {
     }
 
     /// Delete a file, or a folder with all that is in it.
-    #[tool(title("Delete a file or a folder", "删除文件或文件夹"))]
+    #[tool(title(Texts::title_delete_file_or_folder))]
     async fn file_delete(
         &self,
         context: &ToolContext,
@@ -79,7 +79,7 @@ impl Writing {
     }
 
     /// Unpack a zip, jar, tar or tar.gz file of the workspace, without its links.
-    #[tool(title("Unpack an archive", "解压文件"))]
+    #[tool(title(Texts::title_unpack_archive))]
     async fn file_extract(
         &self,
         context: &ToolContext,

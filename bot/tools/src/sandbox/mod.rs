@@ -13,7 +13,7 @@ use std::{
 };
 
 use serde_json::{Map, Value};
-use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolResult, tool_group};
 
 use crate::{
     Backend, Workbench, foreign,
@@ -121,7 +121,7 @@ fn interpreter(program: &Path) -> Result<Vec<String>, FileError> {
 )]
 impl Commands {
     /// Run a shell command in the workspace, in a sandbox with no network.
-    #[tool(title("Run a command", "运行命令"))]
+    #[tool(title(Texts::title_run_command))]
     async fn run_command(
         &self,
         context: &ToolContext,
@@ -131,7 +131,7 @@ impl Commands {
     }
 
     /// Run the program of a skill that has one, in the same sandbox.
-    #[tool(title("Run a skill's program", "运行技能的程序"))]
+    #[tool(title(Texts::title_run_skill_program))]
     async fn run_skill(
         &self,
         context: &ToolContext,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{
     Outcome, backend::Backend, data, guard, in_group, items, listing, managing::Acting, needed,
@@ -48,9 +48,9 @@ enum Action {
 impl Files {
     /// List a group's files, or show, link, rename or delete one. Without `groupId`, this group's.
     #[tool(
-        title("Read a group's files", "查看群文件"),
-        title("delete", "Delete a group's file", "删除群文件"),
-        title("rename", "Rename a group's file", "重命名群文件")
+        title(Texts::title_read_group_files),
+        title("delete", Texts::title_delete_group_file),
+        title("rename", Texts::title_rename_group_file)
     )]
     async fn group_files(
         &self,

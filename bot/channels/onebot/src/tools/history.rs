@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::DateTime;
 use vicky_chat::{Message, message_line};
-use vicky_core::{ToolContext, ToolError, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, tool_group};
 
 use super::{
     ChatType, Outcome,
@@ -20,7 +20,7 @@ pub(super) struct History(pub(super) Arc<Backend>);
 #[tool_group(name = "qq", assess = guard::assess, egress = "none")]
 impl History {
     /// Read older messages from QQ. Without `targetId`, this chat's.
-    #[tool(title("Read another chat's messages", "读取其他聊天的消息"))]
+    #[tool(title(Texts::title_read_another_chat_messages))]
     async fn roaming_messages(
         &self,
         context: &ToolContext,

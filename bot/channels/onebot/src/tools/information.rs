@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use vicky_core::{ToolContext, tool_group};
+use vicky_core::{Texts, ToolContext, tool_group};
 
 use super::{Outcome, backend::Backend, data, guard, in_group, items, listing, pick};
 use crate::{
@@ -41,7 +41,7 @@ impl Information {
     }
 
     /// List your friends, your groups, or the strangers who have added you.
-    #[tool(fold = "qq_admin", role = "admin", title("List my contacts", "列出我的联系人"))]
+    #[tool(fold = "qq_admin", role = "admin", title(Texts::title_list_my_contacts))]
     async fn contacts(
         &self,
         context: &ToolContext,
@@ -62,7 +62,7 @@ impl Information {
     }
 
     /// Give a group's number, name and size. Without `groupId`, this group's.
-    #[tool(title("Look up another group", "查看其他群的资料"))]
+    #[tool(title(Texts::title_look_up_another_group))]
     async fn group_info(
         &self,
         context: &ToolContext,
@@ -76,7 +76,7 @@ impl Information {
     }
 
     /// List a group's members, its owner and admins first. Without `groupId`, this group's.
-    #[tool(title("List another group's members", "列出其他群的成员"))]
+    #[tool(title(Texts::title_list_another_group_members))]
     async fn group_members(
         &self,
         context: &ToolContext,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{Outcome, backend::Backend, guard, in_group, items, needed, refusal::accepted};
 use crate::{
@@ -147,13 +147,13 @@ impl Managing {
     /// Mute, unmute or kick a member, appoint an admin, give a title, rename the group or mute all.
     /// Without `groupId`, in this group.
     #[tool(
-        title("mute", "Mute a member", "禁言成员"),
-        title("unmute", "Unmute a member", "解除禁言"),
-        title("kick", "Kick a member", "把成员踢出群"),
-        title("set_admin", "Appoint or dismiss a group's admin", "设置或取消群管理员"),
-        title("rename", "Rename a group", "修改群名"),
-        title("mute_all", "Mute or unmute everyone", "开启或关闭全员禁言"),
-        title("title", "Give a member a title", "设置成员头衔")
+        title("mute", Texts::title_mute_member),
+        title("unmute", Texts::title_unmute_member),
+        title("kick", Texts::title_kick_member),
+        title("set_admin", Texts::title_appoint_or_dismiss_group_admin),
+        title("rename", Texts::title_rename_group),
+        title("mute_all", Texts::title_mute_or_unmute_everyone),
+        title("title", Texts::title_give_member_title)
     )]
     #[allow(clippy::too_many_arguments, reason = "they are the model's parameters")]
     async fn group_manage(
@@ -224,7 +224,7 @@ impl Managing {
     }
 
     /// Set a member's name in a group; an empty one clears it. Without `groupId`, in this group.
-    #[tool(title("Set a member's name", "修改群名片"))]
+    #[tool(title(Texts::title_set_member_name))]
     async fn set_name_card(
         &self,
         context: &ToolContext,
@@ -242,7 +242,7 @@ impl Managing {
     }
 
     /// Leave a group.
-    #[tool(title("Leave a group", "退出群聊"))]
+    #[tool(title(Texts::title_leave_group))]
     async fn group_quit(
         &self,
         context: &ToolContext,
@@ -264,8 +264,8 @@ impl Managing {
 
     /// Delete a friend, or set your note of their name.
     #[tool(
-        title("delete", "Delete a friend", "删除好友"),
-        title("remark", "Set a friend's remark", "修改好友备注")
+        title("delete", Texts::title_delete_friend),
+        title("remark", Texts::title_set_friend_remark)
     )]
     async fn friend_manage(
         &self,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use vicky_chat::{Chat, Message};
-use vicky_core::{ConversationId, ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{ConversationId, Texts, ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{
     Outcome,
@@ -60,9 +60,9 @@ fn identity(item: &Value) -> Message {
 impl Posts {
     /// List, publish or delete a group's announcements. Without `groupId`, this group's.
     #[tool(
-        title("Read a group's announcements", "查看群公告"),
-        title("publish", "Publish an announcement", "发布群公告"),
-        title("delete", "Delete an announcement", "删除群公告")
+        title(Texts::title_read_group_announcements),
+        title("publish", Texts::title_publish_announcement),
+        title("delete", Texts::title_delete_announcement)
     )]
     #[allow(clippy::too_many_arguments, reason = "they are the model's parameters")]
     async fn group_announcements(
@@ -125,9 +125,9 @@ impl Posts {
 
     /// List a group's identity messages, or add or remove one. Without `groupId`, this group's.
     #[tool(
-        title("Read a group's essence messages", "查看精华消息"),
-        title("add", "Add an essence message", "设为精华消息"),
-        title("remove", "Remove an essence message", "移除精华消息")
+        title(Texts::title_read_group_essence_messages),
+        title("add", Texts::title_add_essence_message),
+        title("remove", Texts::title_remove_essence_message)
     )]
     async fn essence_message(
         &self,

@@ -6,7 +6,7 @@ use chrono::DateTime;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use vicky_core::{ToolContext, ToolError, ToolResult, tool_group};
+use vicky_core::{Texts, ToolContext, ToolError, ToolResult, tool_group};
 
 use super::{Outcome, backend::Backend, guard, listing, needed, pick};
 use crate::requests::{Kind, Request, Requests};
@@ -29,10 +29,10 @@ enum Action {
 impl RequestTools {
     /// List the friend requests that wait, or answer one.
     #[tool(
-        title("List the friend requests", "查看好友申请"),
-        title("accept", "Accept a friend request", "同意好友申请"),
-        title("reject", "Reject a friend request", "拒绝好友申请"),
-        title("ignore", "Ignore a friend request", "忽略好友申请")
+        title(Texts::title_list_friend_requests),
+        title("accept", Texts::title_accept_friend_request),
+        title("reject", Texts::title_reject_friend_request),
+        title("ignore", Texts::title_ignore_friend_request)
     )]
     async fn friend_request(
         &self,
@@ -48,10 +48,10 @@ impl RequestTools {
 
     /// List your invitations into groups, or answer one.
     #[tool(
-        title("List the invitations", "查看入群邀请"),
-        title("accept", "Accept an invitation into a group", "同意入群邀请"),
-        title("reject", "Reject an invitation into a group", "拒绝入群邀请"),
-        title("ignore", "Ignore an invitation into a group", "忽略入群邀请")
+        title(Texts::title_list_invitations),
+        title("accept", Texts::title_accept_invitation_into_group),
+        title("reject", Texts::title_reject_invitation_into_group),
+        title("ignore", Texts::title_ignore_invitation_into_group)
     )]
     async fn group_invite(
         &self,
@@ -66,10 +66,10 @@ impl RequestTools {
 
     /// List who asks to join your groups, or answer one.
     #[tool(
-        title("List the requests to join", "查看加群申请"),
-        title("accept", "Accept a request to join", "同意加群申请"),
-        title("reject", "Reject a request to join", "拒绝加群申请"),
-        title("ignore", "Ignore a request to join", "忽略加群申请")
+        title(Texts::title_list_requests_to_join),
+        title("accept", Texts::title_accept_request_to_join),
+        title("reject", Texts::title_reject_request_to_join),
+        title("ignore", Texts::title_ignore_request_to_join)
     )]
     async fn member_join_request(
         &self,

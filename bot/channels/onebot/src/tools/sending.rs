@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 use vicky_chat::{MAX_IMAGE_BYTES, Post, is_picture, to_chat_text};
 use vicky_core::{
-    Content, ConversationId, Segment, ToolContext, ToolError, ToolResult, net::FetchError,
+    Content, ConversationId, Segment, Texts, ToolContext, ToolError, ToolResult, net::FetchError,
     tool_group,
 };
 
@@ -30,7 +30,7 @@ pub(super) struct Sending(pub(super) Arc<Backend>);
 #[tool_group(name = "qq", alone, timeout_ms = 240_000, assess = guard::assess, egress = "none")]
 impl Sending {
     /// Answer a message by quoting it. Without `targetId`, in this chat.
-    #[tool(title("Reply in another chat", "在其他聊天中回复"))]
+    #[tool(title(Texts::title_reply_in_another_chat))]
     async fn reply_message(
         &self,
         context: &ToolContext,
@@ -59,7 +59,7 @@ impl Sending {
     }
 
     /// Mention someone with an @. Without `groupId`, in this group.
-    #[tool(title("Mention someone in another group", "在其他群里 @ 成员"))]
+    #[tool(title(Texts::title_mention_someone_in_another_group))]
     async fn at_member(
         &self,
         context: &ToolContext,
@@ -81,7 +81,7 @@ impl Sending {
     }
 
     /// Send text to a group, to a friend, or with `temp` to a member of this group in private.
-    #[tool(fold = "qq_admin", role = "admin", risky, title("Send a message", "发送消息"))]
+    #[tool(fold = "qq_admin", role = "admin", risky, title(Texts::title_send_message))]
     async fn send_message(
         &self,
         context: &ToolContext,
@@ -99,7 +99,7 @@ impl Sending {
         role = "admin",
         risky,
         egress = "to_addresses",
-        title("Send a picture from the web", "发送网络图片")
+        title(Texts::title_send_picture_from_web)
     )]
     async fn send_image(
         &self,
@@ -119,7 +119,7 @@ impl Sending {
         role = "admin",
         risky,
         egress = "to_addresses",
-        title("Send a video from the web", "发送网络视频")
+        title(Texts::title_send_video_from_web)
     )]
     async fn send_video(
         &self,
@@ -143,7 +143,7 @@ impl Sending {
     }
 
     /// Take a message back: your own, or in a group that you administer, anyone's.
-    #[tool(fold = "qq_admin", role = "admin", risky, title("Take a message back", "撤回消息"))]
+    #[tool(fold = "qq_admin", role = "admin", risky, title(Texts::title_take_message_back))]
     async fn recall_message(
         &self,
         context: &ToolContext,
