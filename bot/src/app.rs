@@ -76,6 +76,7 @@ impl App {
         log: Log,
         screen: &Screen,
     ) -> anyhow::Result<(Self, Folder)> {
+        log.set_zone(loaded.config.timezone.0.clone());
         let (storage, overrides) = open_for(purpose, &loaded).await?;
         let state = Arc::clone(&storage.state);
         let (platforms, reminders) =
@@ -116,7 +117,7 @@ impl App {
         let scripts = script_host::builder(&agent, &loaded)
             .state(state)
             .files(loaded.data_directory().join("scripts"))
-            .scope(move |script, chat| for_scope.now().has_script(script, chat));
+            .scope(move |script, chat| for_scope.runs_script(script, chat));
         // A look at the scripts must leave no trace, and an `onLoad` may well write.
         let scratch = (purpose == Purpose::Inspect).then(tempfile::tempdir).transpose()?;
         let mut stands_by = false;
@@ -149,6 +150,7 @@ impl App {
             log,
         };
         let (live, scripts) = (Arc::clone(&app.live), app.scripts.clone());
+        live.scripts.get_or_init(|| scripts.clone());
         app.agent.registry().register_all(commands::all(&live, &scripts))?;
         let project = Arc::clone(&app.project);
         app.agent.configure_each(move |chat| {
@@ -231,6 +233,7 @@ impl App {
 
     fn apply(&self, loaded: &Loaded) {
         self.log.set_debug(loaded.config.debug);
+        self.log.set_zone(loaded.config.timezone.0.clone());
         self.live.recall.configure(loaded);
         self.workbench.configure(work::settings(loaded, self.project.get()));
         self.reminders.set_zone(loaded.config.timezone.0.clone());

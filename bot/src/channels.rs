@@ -12,7 +12,12 @@ use vicky_onebot::OneBot;
 use vicky_server::Server;
 use vicky_telegram::Telegram;
 
-use crate::{config::Config, storage::Storage, wiring};
+use crate::{
+    config::{Config, Loaded},
+    recall::document_worker,
+    storage::Storage,
+    wiring,
+};
 
 /// The chat layer with its adapters. A further platform is added here and in [`wiring::chats`].
 #[derive(Clone)]
@@ -34,15 +39,15 @@ impl ChatPlatforms {
         let telegram = Arc::new(Telegram::default());
         let adapters: Vec<Arc<dyn Adapter>> =
             vec![Arc::new(onebot.clone()), Arc::clone(&telegram) as _];
-        Self { layer: ChatLayer::new(stores, adapters), onebot, telegram }
+        Self { layer: ChatLayer::new(stores, adapters, document_worker()), onebot, telegram }
     }
 
-    pub(crate) fn configure(&self, config: &Config) {
+    pub(crate) fn configure(&self, files: &Loaded, config: &Config) {
         self.onebot.configure(wiring::onebot(config));
         if let Err(error) = self.telegram.configure(config.telegram_adapter()) {
             tracing::error!("the old settings for Telegram stay: {error}");
         }
-        self.layer.configure(wiring::chats(config));
+        self.layer.configure(wiring::chats(files, config));
     }
 
     pub(crate) fn tools(&self) -> Vec<Arc<dyn Tool>> {

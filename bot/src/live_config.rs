@@ -1,12 +1,13 @@
 //! The settings in force: the operator's files, under what admins have changed from a chat.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use serde_json::Value;
 use vicky_chat::{QQ, platform_of};
 use vicky_core::{ConversationId, Library, StateStore, StoreError, ToolKind, ToolSpec};
 use vicky_memory::Memories;
+use vicky_script::Scripts;
 
 use crate::{
     app::Purpose,
@@ -37,6 +38,8 @@ pub(crate) struct LiveConfig {
     store: Arc<dyn StateStore>,
     platforms: ChatPlatforms,
     purpose: Purpose,
+    /// They are made after this, because they ask it where they may run.
+    pub(crate) scripts: OnceLock<Scripts>,
     /// Held from reading the store to applying what it says.
     reading: tokio::sync::Mutex<()>,
 }
@@ -64,10 +67,18 @@ impl InForce {
         self.config.groups.get(chat.group_id()?)
     }
 
+    /// Whether the operator and the admins have a script switched on in a chat.
     pub(crate) fn has_script(&self, script: &str, chat: &ConversationId) -> bool {
         let switches = self.group(chat).map(|group| &group.scripts);
         switches.and_then(|it| it.get(script).or(it.get("*"))).copied().unwrap_or(true)
     }
+}
+
+/// Such a script may be a filter, which a group's moderators must not be able to switch off.
+pub(crate) fn has_hooks(scripts: &Scripts, name: &str) -> bool {
+    let mut offers =
+        scripts.list().into_iter().filter(|it| it.name == name).flat_map(|it| it.offers);
+    offers.any(|offer| offer.starts_with("on:"))
 }
 
 impl LiveConfig {
@@ -90,6 +101,7 @@ impl LiveConfig {
             store,
             platforms,
             purpose,
+            scripts: OnceLock::new(),
             reading: Default::default(),
         };
         live.apply(in_force);
@@ -102,7 +114,7 @@ impl LiveConfig {
 
     fn apply(&self, new: Arc<InForce>) {
         if self.purpose == Purpose::Serve {
-            self.platforms.configure(&new.config);
+            self.platforms.configure(&new.files, &new.config);
         }
         *self.in_force.write() = new;
     }
@@ -152,9 +164,18 @@ impl LiveConfig {
         self.refresh().await
     }
 
+    /// Whether a script takes part in a chat. A moderator's switch ends when the script gains a hook.
+    pub(crate) fn runs_script(&self, script: &str, chat: &ConversationId) -> bool {
+        let now = self.now();
+        let is_paused =
+            now.group(chat).is_some_and(|group| group.paused_scripts.contains_key(script));
+        now.has_script(script, chat)
+            && (!is_paused || self.scripts.get().is_some_and(|scripts| has_hooks(scripts, script)))
+    }
+
     /// Whether a tool or a command is switched on in a chat. Roles are the agent's business.
     pub(crate) fn is_on(&self, tool: &ToolSpec, chat: &ConversationId) -> bool {
-        let now = self.in_force.read();
+        let now = self.now();
         let group = tool.group.as_deref();
         let has_its_platform = match group {
             Some(vicky_chat::TOOL_GROUP) => Some(now.config.has_chat_platform()),
@@ -177,7 +198,11 @@ impl LiveConfig {
         {
             return false;
         }
-        if vicky_script::script_of(tool).is_some_and(|script| !now.has_script(script, chat)) {
+        if vicky_script::script_of(tool).is_some_and(|script| !self.runs_script(script, chat)) {
+            return false;
+        }
+        let has_nothing_to_look_at = || now.config.operations == Default::default();
+        if group == Some("operations") && chat.group_id().is_some() && has_nothing_to_look_at() {
             return false;
         }
         let everywhere = || {

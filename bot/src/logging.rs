@@ -1,9 +1,11 @@
 //! The log, on standard error.
 
-use std::io;
+use std::{io, sync::Arc};
 
+use parking_lot::RwLock;
 use tracing::Level;
 use tracing_subscriber::{Registry, filter::Targets, fmt, prelude::*, reload};
+use vicky_core::Zone;
 
 use crate::terminal::Screen;
 
@@ -20,24 +22,40 @@ pub(crate) enum Detail {
 pub(crate) struct Log {
     filter: reload::Handle<Targets, Registry>,
     detail: Detail,
+    clock: Clock,
+}
+
+/// Writes the time of an entry, in the configured zone once the settings have been read.
+#[derive(Clone, Default)]
+struct Clock(Arc<RwLock<Zone>>);
+
+impl fmt::time::FormatTime for Clock {
+    fn format_time(&self, line: &mut fmt::format::Writer<'_>) -> std::fmt::Result {
+        write!(line, "{}", self.0.read().now().format("%Y-%m-%dT%H:%M:%S%.3f%:z"))
+    }
 }
 
 impl Log {
     pub(crate) fn start(screen: &Screen, detail: Detail) -> Self {
         let (filter, handle) = reload::Layer::new(targets(detail, false));
-        let screen = screen.clone();
+        let (screen, clock) = (screen.clone(), Clock::default());
         let lines = fmt::layer()
+            .with_timer(clock.clone())
             .with_ansi(false)
             .with_target(false)
             .with_writer(move || Entry(screen.clone()));
         tracing_subscriber::registry().with(filter).with(lines).init();
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-        Self { filter: handle, detail }
+        Self { filter: handle, detail, clock }
     }
 
     /// The same log for another part of the run. It takes effect with [`Log::set_debug`].
     pub(crate) fn with_detail(&self, detail: Detail) -> Self {
         Self { detail, ..self.clone() }
+    }
+
+    pub(crate) fn set_zone(&self, zone: Zone) {
+        *self.clock.0.write() = zone;
     }
 
     pub(crate) fn set_debug(&self, debug: bool) {

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use vicky_core::{Agent, NoteStore, StateStore};
+use vicky_core::{Agent, NoteStore, StateStore, Zone};
 use vicky_documents::Worker;
 use vicky_memory::{
     Embedder, HttpEmbedder, HttpReranker, Knowledge, KnowledgeSettings, Memories, MemoryError,
@@ -17,7 +17,7 @@ const DASHSCOPE: &str = "https://dashscope.aliyuncs.com";
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The settings that the models were made from.
-type Recipe = (config::Embedding, config::Rerank, Option<String>, Duration);
+type Recipe = (config::Embedding, config::Rerank, Option<String>, Duration, Option<f64>, Zone);
 
 pub(crate) struct Recall {
     pub(crate) notes: Arc<dyn NoteStore>,
@@ -44,8 +44,14 @@ impl Recall {
         self.memories.configure(memory_settings(config));
         self.knowledge.configure(knowledge_settings(files));
         let patience = Duration::from_millis(config.search_timeout_ms.get().into());
-        let recipe =
-            (config.embedding.clone(), config.rerank.clone(), config.proxy.clone(), patience);
+        let recipe = (
+            config.embedding.clone(),
+            config.rerank.clone(),
+            config.proxy.clone(),
+            patience,
+            config.embedding_price(),
+            config.timezone.0.clone(),
+        );
         // A local model takes seconds to load, so an edit to something else leaves it alone.
         if self.recipe.lock().replace(recipe.clone()) != Some(recipe) {
             self.retriever.configure(retrieval(files, patience));
@@ -54,7 +60,8 @@ impl Recall {
 
     /// Does the work in the background for as long as it is polled.
     pub(crate) async fn run(&self, agent: &Agent) -> Infallible {
-        tokio::join!(self.retriever.run(), self.memories.run(agent), self.knowledge.run(agent)).0
+        tokio::join!(self.retriever.run(agent), self.memories.run(agent), self.knowledge.run(agent))
+            .0
     }
 }
 
@@ -103,6 +110,8 @@ pub(crate) fn retrieval(files: &Loaded, patience: Duration) -> Retrieval {
     let unusable =
         |error: &MemoryError| tracing::error!("a model for searching is left out: {error}");
     retrieval.patience = patience;
+    retrieval.embedding_price = files.config.embedding_price();
+    retrieval.zone = files.config.timezone.0.clone();
     retrieval.embedder = embedder(files).and_then(|made| made.inspect_err(unusable).ok());
     retrieval.rerank = match reranker(&files.config) {
         Some(made) => made.inspect_err(unusable).ok().map(Rerank::Model),

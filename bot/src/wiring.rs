@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use vicky_chat::{Access, ChatSettings, QQ, WakeRules};
+use vicky_chat::{
+    Access, ChatSettings, GroupSettings, QQ, ReplyStyle, TranscriptionServer, WakeRules,
+};
 use vicky_core::{ConversationId, Library, Mode, Settings};
 use vicky_memory::Memories;
 use vicky_onebot::{OneBotConfig, Server};
@@ -10,13 +12,14 @@ use vicky_script::{ScriptSettings, Scripts};
 
 use crate::{
     commands::OPEN_COMMANDS,
-    config::{Config, Group, Loaded, ScriptLimits, Wake},
+    config::{Config, Group, Loaded, Moderators, Replies, ScriptLimits, Wake},
     models::{Models, Providers},
 };
 
 /// The agent's settings for each chat, with the name of its mode if a script must define that.
 pub(crate) struct Chats {
     groups: HashMap<ConversationId, (Arc<Settings>, Option<String>)>,
+    other_groups: (Arc<Settings>, Option<String>),
     others: (Arc<Settings>, Option<String>),
     /// For programs, and for those namespaces that have skills of their own.
     api: (Arc<Settings>, Option<String>),
@@ -44,7 +47,10 @@ impl Chats {
             settings.limits = config.limits.in_group(group);
             settings.memory =
                 config.has_memory(Some(group)).then(|| Arc::new(memories.clone()) as _);
-            settings.settle = millis(group.wake.settle_ms.or(config.wake.settle_ms).unwrap_or(0));
+            settings.chat_persona = group.persona.clone().unwrap_or_default();
+            let wake = group.wake.over(&config.wake);
+            settings.settle = millis(wake.settle_ms.unwrap_or(0));
+            settings.judges_joining_in = wake.judge == Some(true);
             let mode = group.mode.as_ref().unwrap_or(&config.mode);
             let own_mode = config.find_mode(mode);
             let script_mode = own_mode.is_none().then(|| mode.clone());
@@ -55,7 +61,7 @@ impl Chats {
         let groups = config
             .groups
             .iter()
-            .map(|(id, group)| (ConversationId::group(id), settings_of(group)))
+            .map(|(id, group)| (ConversationId::group(id), in_group(settings_of(group))))
             .collect();
         let api = settings_of(&Group {
             mode: config.server.as_ref().and_then(|it| it.mode.clone()),
@@ -72,6 +78,7 @@ impl Chats {
         });
         Self {
             groups,
+            other_groups: in_group(settings_of(&Group::default())),
             others: settings_of(&Group::default()),
             namespaces: namespaces.collect(),
             api,
@@ -81,7 +88,8 @@ impl Chats {
     fn of(&self, chat: &ConversationId) -> &(Arc<Settings>, Option<String>) {
         match chat.namespace() {
             Some(namespace) => self.namespaces.get(namespace).unwrap_or(&self.api),
-            None => self.groups.get(chat).unwrap_or(&self.others),
+            None if chat.group_id().is_none() => &self.others,
+            None => self.groups.get(chat).unwrap_or(&self.other_groups),
         }
     }
 
@@ -98,6 +106,13 @@ impl Chats {
         }
         settings
     }
+}
+
+/// In a group, an admin who opens their tools most often wants to manage it. A second opening would
+/// cost the provider's cache a second time.
+fn in_group(mut chat: (Arc<Settings>, Option<String>)) -> (Arc<Settings>, Option<String>) {
+    Arc::make_mut(&mut chat.0).open_folds.push("qq_admin".to_owned());
+    chat
 }
 
 fn apply_common(config: &Config, settings: &mut Settings) {
@@ -117,12 +132,23 @@ fn apply_common(config: &Config, settings: &mut Settings) {
     (settings.think, settings.debug) = (config.think, config.debug);
 }
 
-fn wake_rules(given: &Wake, mut rules: WakeRules) -> WakeRules {
+fn wake_rules(given: &Wake) -> WakeRules {
+    let (mut rules, has_judge) = (WakeRules::default(), given.judge == Some(true));
     rules.words = given.words.clone().unwrap_or(rules.words);
     rules.on_reply = given.on_reply.unwrap_or(rules.on_reply);
-    rules.chance = given.chance.map_or(rules.chance, |it| it.0);
+    rules.on_poke = given.on_poke.unwrap_or(rules.on_poke);
+    rules.chance = given.chance.map_or(if has_judge { 1.0 } else { 0.0 }, |it| it.0);
     rules.cooldown = given.cooldown_ms.map_or(rules.cooldown, millis);
+    rules.judge_interval = has_judge.then(|| millis(given.judge_interval_ms.unwrap_or(60_000)));
     rules
+}
+
+fn reply_style(given: Replies, usual: ReplyStyle) -> ReplyStyle {
+    ReplyStyle {
+        quotes: given.quote.unwrap_or(usual.quotes),
+        draws: given.pictures.unwrap_or(usual.draws),
+        splits: given.split.unwrap_or(usual.splits),
+    }
 }
 
 fn ids<T: FromIterator<String>>(ids: &[impl AsRef<str>]) -> T {
@@ -130,10 +156,19 @@ fn ids<T: FromIterator<String>>(ids: &[impl AsRef<str>]) -> T {
 }
 
 /// The settings that all chat platforms share, and who is heard on each.
-pub(crate) fn chats(config: &Config) -> ChatSettings {
+pub(crate) fn chats(files: &Loaded, config: &Config) -> ChatSettings {
     let mut settings = ChatSettings {
         open_commands: OPEN_COMMANDS,
-        wake: wake_rules(&config.wake, WakeRules::default()),
+        wake: wake_rules(&config.wake),
+        replies: reply_style(config.replies, ReplyStyle::default()),
+        font_folder: files.fonts_directory(),
+        transcription: config.transcription.as_ref().map(|given| TranscriptionServer {
+            base_url: given.base_url.as_str().to_owned(),
+            api_key: given.api_key.trim().to_owned(),
+            model: given.model.clone(),
+            language: given.language.clone(),
+            proxy: config.proxy().map(str::to_owned),
+        }),
         timezone: config.timezone.0.clone(),
         language: config.language.into(),
         limits_enabled: config.limits.enabled,
@@ -141,9 +176,19 @@ pub(crate) fn chats(config: &Config) -> ChatSettings {
         ..ChatSettings::default()
     };
     for (id, group) in &config.groups {
-        let id = id.as_ref();
-        settings.group_wake.insert(id.to_owned(), wake_rules(&group.wake, settings.wake.clone()));
-        settings.group_switches.extend(group.enabled.map(|is_on| (id.to_owned(), is_on)));
+        let moderators = match &group.moderators {
+            None | Some(Moderators::OfPlatform(true)) => None,
+            Some(Moderators::OfPlatform(false)) => Some(Vec::new()),
+            Some(Moderators::Listed(listed)) => Some(ids(listed)),
+        };
+        let own = GroupSettings {
+            is_enabled: group.enabled,
+            is_paused: group.paused == Some(true),
+            moderators,
+            wake: wake_rules(&group.wake.over(&config.wake)),
+            replies: reply_style(group.replies, settings.replies),
+        };
+        settings.groups.insert(id.as_ref().to_owned(), own);
     }
     if let Some(given) = config.one_bot.as_ref().filter(|_| config.has_qq()) {
         let access = Access {

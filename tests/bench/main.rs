@@ -1,4 +1,4 @@
-//! What the release binary costs to run: `cargo bench -p vicky-bot --bench cost [-- scale | nodes]`, or
+//! What the release binary costs to run: `cargo bench -p vicky-bot --bench cost [-- requests | scale | nodes]`, or
 //! beside its peers, `tests/peers/run`. Linux only.
 #![allow(
     clippy::unwrap_used,
@@ -38,10 +38,11 @@ async fn main() {
             })
             .await
         }
+        ["requests"] => report(1, requests::run).await,
         ["scale"] => report(1, scale::run).await,
         ["nodes"] => report(RUNS, nodes::run).await,
         ["peers", folder, ref names @ ..] => peers::compare(folder.as_ref(), names).await,
-        _ => panic!("give nothing, `scale`, `nodes` or `peers FOLDER [NAME…]`"),
+        _ => panic!("give nothing, `requests`, `scale`, `nodes` or `peers FOLDER [NAME…]`"),
     }
 }
 

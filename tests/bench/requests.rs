@@ -6,6 +6,7 @@ use crate::{
     Figure,
     Target::{AtLeast, AtMost},
     support::{
+        day::Day,
         model::{calls, says},
         world::{ADMIN, GROUP, World},
     },
@@ -47,7 +48,11 @@ async fn chat(speaker: fn(i64) -> i64) -> Vec<Vec<u8>> {
 pub(crate) async fn run() -> Vec<Figure> {
     let members = chat(|turn| 20_000 + turn % MEMBERS).await;
     let mixed = chat(|turn| if turn % 10 == 9 { ADMIN } else { 20_000 + turn % MEMBERS }).await;
+    let mut day = Day::begin(12, false).await;
+    let (first_day, later) = (day.ratio_of(50).await, day.ratio_of(150).await);
     vec![
+        ("Uncached bytes over written text, a day of 50 turns", first_day, "×", Some(AtMost(2.5))),
+        ("The same over the next 150 turns, with their summaries", later, "×", Some(AtMost(4.0))),
         ("A member's first request", members[0].len() as f64 / 1000.0, "kB", Some(AtMost(8.0))),
         ("Repeated prefix, members", repeated(&members), "%", Some(AtLeast(90.0))),
         ("Repeated prefix, an admin each tenth turn", repeated(&mixed), "%", Some(AtLeast(90.0))),

@@ -3,6 +3,7 @@
 
 pub(crate) mod api;
 pub(crate) mod cluster;
+pub(crate) mod day;
 pub(crate) mod desk;
 pub(crate) mod dialect;
 pub(crate) mod embeddings;

@@ -42,7 +42,10 @@ pub(crate) enum Chat {
 pub(crate) struct Sent {
     pub(crate) chat: Chat,
     pub(crate) segments: Value,
+    /// All but its quote.
     pub(crate) text: String,
+    /// The id of the message that it quotes.
+    pub(crate) quoted: Option<i64>,
     /// The `group_id` of a private message.
     pub(crate) via_group: Option<i64>,
     pub(crate) id: i64,
@@ -301,6 +304,16 @@ impl Peer {
     /// Gives the message's id.
     pub(crate) fn post(&self, chat: Chat, user: i64, message: Value) -> i64 {
         let event = self.message_event(chat, user, message);
+        self.emit(&event);
+        event["message_id"].as_i64().unwrap()
+    }
+
+    /// Like [`Peer::post`], with these fields of `sender`, such as a `card` or a `role`.
+    pub(crate) fn post_as(&self, chat: Chat, user: i64, sender: Value, message: Value) -> i64 {
+        let mut event = self.message_event(chat, user, message);
+        for (key, value) in sender.as_object().unwrap() {
+            event["sender"][key] = value.clone();
+        }
         self.emit(&event);
         event["message_id"].as_i64().unwrap()
     }

@@ -37,6 +37,8 @@ pub(crate) struct Qq {
     pub(crate) requests: HashMap<String, (&'static str, Option<bool>)>,
     /// The pictures that the implementation can fetch, by their `file`.
     pictures: HashMap<String, Picture>,
+    /// What QQ makes of any voice message. Without this, it fails to transcribe.
+    pub(crate) transcript: Option<&'static str>,
     /// NapCat's `enableLocalFile2Url`, which is off by default.
     pub(crate) gives_base64: bool,
     /// What a download stream sends before its response.
@@ -107,6 +109,7 @@ impl Qq {
             friends: [(20002, String::new())].into(),
             messages: VecDeque::new(),
             forwards: HashMap::new(),
+            transcript: None,
             announcements: Vec::new(),
             essence: Vec::new(),
             files: Vec::new(),
@@ -150,7 +153,9 @@ impl Qq {
             "set_friend_remark" => (&[Lagrange, GoCqhttp], false),
             "get_friend_msg_history" => (&[GoCqhttp], false),
             "rename_group_file" => (&[Lagrange, GoCqhttp], true),
-            "get_image" => (&[Lagrange], false),
+            "get_image" | "get_record" => (&[Lagrange], false),
+            "fetch_ptt_text" => (&[LlOneBot, Lagrange, GoCqhttp], false),
+            "voice_msg_to_text" => (&[NapCat, Lagrange, GoCqhttp], false),
             "download_file_image_stream" => (&[LlOneBot, Lagrange, GoCqhttp], false),
             "_del_group_notice" => (&[LlOneBot], true),
             "_delete_group_notice" => (&[NapCat, Lagrange, GoCqhttp], true),
@@ -180,6 +185,7 @@ impl Qq {
                 self.refusal(action)
             }
             _ if action.contains("file") => self.use_files(action, params),
+            "fetch_ptt_text" | "get_record" => self.use_messages(action, params),
             _ if action.contains("msg") => self.use_messages(action, params),
             _ if action.ends_with("_notice") => self.use_announcements(action, params),
             _ if action.ends_with("_add_request") => self.answer_request(action, params),
@@ -402,6 +408,17 @@ impl Qq {
                     [&[][..], &[], &["user_id", "group_id"], &["user_id"]][self.dialect as usize];
                 event.as_object_mut().unwrap().retain(|key, _| !left_out.contains(&key.as_str()));
                 return Ok(event);
+            }
+            "fetch_ptt_text" | "voice_msg_to_text" => {
+                self.position(params)?;
+                return Ok(
+                    json!({ "text": self.transcript.ok_or(Refused("获取语音转文字结果失败"))? }),
+                );
+            }
+            "get_record" => {
+                let (file, format) = (string(params, "file")?, string(params, "out_format")?);
+                let sound = BASE64_STANDARD.encode(format!("{file} as {format}"));
+                return Ok(json!({ "file": format!("/qq/{file}.{format}"), "base64": sound }));
             }
             "get_forward_msg" => return self.forward(string(params, "id")?),
             "get_group_msg_history" | "get_friend_msg_history" => return self.history(params),

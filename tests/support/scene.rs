@@ -185,12 +185,13 @@ impl Speaker<'_> {
         self.posts(json!([image(&self.scene.web.put("picture", picture))]), on_telegram)
     }
 
-    pub(crate) fn uploads(self, name: &str, content: &str) -> Self {
+    pub(crate) fn uploads(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        let content = content.as_ref();
         let Scene { world, api, web, .. } = self.scene;
         world.peer.state.lock().qq.files.push((name.to_owned(), web.put("file", content)));
         let file =
             json!({ "file": name, "file_id": "0-0", "file_size": content.len().to_string() });
-        let on_telegram = api.state.lock().document(name, content.as_bytes());
+        let on_telegram = api.state.lock().document(name, content);
         self.posts(json!([{ "type": "file", "data": file }]), on_telegram)
     }
 

@@ -149,7 +149,7 @@ impl State {
             }
             _ => return Err(Failure::UnknownAction),
         };
-        let mut words = String::new();
+        let (mut words, mut quoted) = (String::new(), None);
         for segment in segments
             .as_array()
             .filter(|it| !it.is_empty())
@@ -167,9 +167,22 @@ impl State {
             let value = segment["data"][key].as_str();
             let value = value.ok_or(Failure::BadParameter("segment data is no string"))?;
             let value = if key == "file" { self.uploads.resolve(value)? } else { value.to_owned() };
-            words.extend([lead, &value]);
+            if lead == "reply:" {
+                // QQ shows a quote only at the start.
+                let id = value.parse().ok().filter(|_| words.is_empty() && quoted.is_none());
+                quoted = Some(id.ok_or(Failure::BadParameter("misplaced quote"))?);
+            } else {
+                words.extend([lead, &value]);
+            }
         }
-        Ok(Sent { chat, segments, text: words, via_group: group.filter(|_| !is_group), id: 0 })
+        Ok(Sent {
+            chat,
+            segments,
+            text: words,
+            quoted,
+            via_group: group.filter(|_| !is_group),
+            id: 0,
+        })
     }
 }
 

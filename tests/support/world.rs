@@ -62,6 +62,26 @@ impl World {
         Self { bot: Process::start(&mut home.command(&["run"])), home, peer, model }
     }
 
+    /// The same on the files of `vicky init`, and with nothing else set but the way to the stand-ins.
+    pub(crate) async fn on_starter(settings: Value) -> Self {
+        let (home, model, peer) = (Home::new(), Model::start().await, Peer::start().await);
+        home.does("init").await;
+        let mut local = json!({
+            "baseUrl": model.url, "apiKey": KEY, "model": "test",
+            "oneBot": { "url": peer.url, "token": TOKEN, "adminList": [ADMIN], "groupWhitelist": [300] },
+        });
+        for (key, value) in settings.as_object().unwrap() {
+            match (local[key].as_object_mut(), value.as_object()) {
+                (Some(section), Some(more)) => section.extend(more.clone()),
+                _ => local[key] = value.clone(),
+            }
+        }
+        home.save("config.local.json", local.to_string());
+        let world = Self { bot: Process::start(&mut home.command(&["run"])), home, peer, model };
+        world.peer.connection(1).await;
+        world
+    }
+
     /// Replaces the settings of `start`, and waits until they hold.
     pub(crate) async fn configure(&self, settings: Value) {
         self.home.save("config.local.json", settings.to_string());

@@ -24,6 +24,8 @@ pub enum Relation {
     Forwarded,
     /// It is the content of a file or a card.
     Attached,
+    /// The message mentions this person. The excerpt has their name, and no text.
+    Mentioned,
 }
 
 /// Text that the model is shown with a message, as data.

@@ -33,7 +33,7 @@ const LONGEST_GAP_MINUTES: i64 = 25 * 60;
 #[derive(Clone)]
 pub struct Crontab {
     text: String,
-    alternatives: Vec<Schedule>,
+    pub(crate) alternatives: Vec<Schedule>,
 }
 
 /// A text that is no [`Crontab`].

@@ -155,6 +155,9 @@ pub enum Role {
     /// Anyone who can reach the agent.
     #[default]
     Member,
+    /// A group's own owner or administrator, in that group only. The operator has not chosen them,
+    /// so a model's turn for them has a member's tools.
+    Moderator,
     /// Someone whom the operator trusts.
     Admin,
 }
@@ -163,6 +166,7 @@ impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Member => "member",
+            Self::Moderator => "moderator",
             Self::Admin => "admin",
         })
     }
@@ -206,6 +210,11 @@ impl Speaker {
     /// Whether this is an admin.
     pub fn is_admin(&self) -> bool {
         self.role >= Role::Admin
+    }
+
+    /// Whether this is a moderator or an admin.
+    pub fn moderates(&self) -> bool {
+        self.role >= Role::Moderator
     }
 }
 

@@ -1,10 +1,11 @@
 //! The language of the agent's own messages.
 
-use chrono::Weekday;
+use serde::{Deserialize, Serialize};
 pub use vicky_texts::{Text, Texts};
 
 /// The language of notices, built-in commands and the prompt. The model answers in the speaker's language.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Language {
     /// English.
@@ -15,6 +16,12 @@ pub enum Language {
 }
 
 impl Language {
+    pub(crate) const ALL: [Self; 2] = [Self::English, Self::Chinese];
+
+    pub(crate) fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// The catalogue of the agent's own messages.
     #[doc(hidden)]
     pub fn texts(self) -> Texts {
@@ -30,6 +37,7 @@ impl Language {
     }
 }
 
-pub(crate) fn weekday_name(day: Weekday, texts: Texts) -> &'static str {
+#[cfg(feature = "calendar")]
+pub(crate) fn weekday_name(day: chrono::Weekday, texts: Texts) -> &'static str {
     texts.weekdays().split(' ').nth(day.num_days_from_monday() as usize).unwrap_or_default()
 }

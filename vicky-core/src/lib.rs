@@ -142,7 +142,7 @@ pub use store::{
     Scope, Terms,
 };
 #[doc(hidden)]
-pub use text::{causes, fingerprint, has_keyword, read_number, spelt_out};
+pub use text::{causes, estimate_tokens, fingerprint, has_keyword, read_number, spelt_out};
 #[doc(hidden)]
 pub use tool::macro_support as __private;
 pub use tool::{

@@ -33,8 +33,12 @@ pub trait Memory: Send + Sync + 'static {
     /// Learns that a turn has ended well. It must not block.
     fn turn_ended(&self, conversation: &ConversationId) {}
 
-    /// Drops a message that a provider has refused, and would refuse again if it were recalled.
+    /// Drops a message that a provider has refused, and would refuse again if it were recalled,
+    /// together with what was overheard before it.
     async fn refused(&self, conversation: &ConversationId, message: &UserMessage) {}
+
+    /// Like [`Memory::refused`], if the provider has taken the message without what was overheard.
+    async fn overheard_refused(&self, conversation: &ConversationId, message: &UserMessage) {}
 
     /// Drops the message with this id of the channel's, which has been taken back. It adds what it
     /// drops to `forgetting`, so that the copies in contexts go too.
@@ -109,9 +113,9 @@ impl Recalled {
         )
     }
 
-    /// An estimate of what that line costs.
+    /// An estimate of what it costs before a message.
     pub fn tokens(&self) -> usize {
-        const FRAME: usize = 40;
+        const FRAME: usize = 18;
         FRAME + estimate_tokens(&self.name) + estimate_tokens(&self.text)
     }
 

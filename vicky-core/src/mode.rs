@@ -1,5 +1,7 @@
 //! Modes: whether the model has tools, and whether people see its text.
 
+use crate::language::{Text, Texts};
+
 /// How the agent behaves in a conversation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,24 +43,25 @@ impl Mode {
 
     /// People see only what tools send them. Saying nothing is a normal outcome.
     pub fn silent() -> Self {
-        let instructions = "Nobody sees the text that you write. To say something, call `reply`. \
-            Some tools tell the user their result themselves; do not repeat it. \
-            When nothing needs saying or doing, answer with nothing.";
-        Self::new("SILENT", instructions).emit_agent_text(false)
+        Self::new("SILENT", Texts::En.prompt_mode_silent()).emit_agent_text(false)
     }
 
     /// People see the model's final text and what tools send them.
     pub fn verbose() -> Self {
-        let instructions = "Use tools when they help. Your final text goes to the chat, so keep it \
-            short and plain. Some tools tell the user their result themselves; do not repeat it.";
-        Self::new("VERBOSE", instructions)
+        Self::new("VERBOSE", Texts::En.prompt_mode_verbose())
     }
 
     /// People see the model's text, and there are no tools.
     pub fn chat() -> Self {
-        let instructions = "You have no tools here, so never claim to have done something. \
-            Your text goes to the chat, so keep it short and plain.";
-        Self::new("CHAT", instructions).tools_enabled(false)
+        Self::new("CHAT", Texts::En.prompt_mode_chat()).tools_enabled(false)
+    }
+
+    /// The instructions, which are in the language of `texts` if they are a built-in mode's.
+    pub(crate) fn instructions_in(&self, texts: Texts) -> &str {
+        let built_in: [Text; 3] =
+            [Texts::prompt_mode_silent, Texts::prompt_mode_verbose, Texts::prompt_mode_chat];
+        let same = built_in.into_iter().find(|text| text(&Texts::En) == self.instructions);
+        same.map_or(&self.instructions, |text| text(&texts))
     }
 
     /// The built-in mode of that name, in any letter case.

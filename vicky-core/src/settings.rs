@@ -44,6 +44,8 @@ pub struct Settings {
     pub retries: bool,
     /// The start of the system prompt.
     pub persona: String,
+    /// What a chat's moderators have added to the persona. It counts as foreign text. Default: none.
+    pub chat_persona: String,
     /// Default: [`Mode::verbose`].
     pub mode: Mode,
     /// Requests that may call tools in one turn. Default: 8.
@@ -63,6 +65,9 @@ pub struct Settings {
     /// How many of a group's messages that were not for the agent reach the model with the next
     /// turn. Default: 20.
     pub max_overheard: usize,
+    /// Whether the background model first judges if the agent should join in on an
+    /// [unasked](crate::Inbound::unasked) message. Default: no.
+    pub judges_joining_in: bool,
     /// How long a person must pause before their messages start one turn together. Default: zero.
     pub settle: Duration,
     /// How what a person says during their own turn enters it, between its steps. With none, it
@@ -70,7 +75,8 @@ pub struct Settings {
     pub steering: Option<Pace>,
     /// How a person's messages that wait for a turn get one. Default: one at a time.
     pub follow_up: Pace,
-    /// Whether tools with a [`fold`](crate::ToolSpec::fold) are folded. Default: yes.
+    /// Whether tools with a [`fold`](crate::ToolSpec::fold) are folded, and in a group
+    /// also those of admins. Default: yes.
     pub folds_tools: bool,
     /// Folds that are open from the start.
     pub open_folds: Vec<String>,
@@ -85,7 +91,7 @@ pub struct Settings {
     pub limits: Limits,
     /// Decides on risky calls. Default: [`Approval::Ask`].
     pub approval: Arc<dyn ApprovalPolicy>,
-    /// The language of notices. Default: English.
+    /// The language of notices and of the prompt. Default: English.
     pub language: Language,
     /// Whether to emit [`Event::Think`](crate::Event::Think). Default: no.
     pub think: bool,
@@ -106,6 +112,7 @@ impl Settings {
             max_tokens: None,
             retries: true,
             persona: "You are a helpful assistant.".to_owned(),
+            chat_persona: String::new(),
             mode: Mode::verbose(),
             max_steps: 8,
             no_progress_limit: 3,
@@ -114,6 +121,7 @@ impl Settings {
             max_rounds: 50,
             max_context_tokens: 0,
             max_overheard: 20,
+            judges_joining_in: false,
             settle: Duration::ZERO,
             steering: Some(Pace::AllAtOnce),
             follow_up: Pace::OneAtATime,

@@ -10,7 +10,7 @@ pub(crate) fn cut(text: &mut String, limit: usize) {
 }
 
 /// A rough token count: one for each CJK character or digit, one for two marks, one for four letters.
-pub(crate) fn estimate_tokens(text: &str) -> usize {
+pub fn estimate_tokens(text: &str) -> usize {
     text.bytes().map(quarter_tokens).sum::<usize>().div_ceil(4)
 }
 

@@ -7,7 +7,7 @@ use vicky_core::{Content, async_trait};
 
 use crate::{
     events::EventSender,
-    message::{Address, FileRef, Message, Part},
+    message::{Address, FileRef, Member, Message, Part},
 };
 
 /// Translates between one platform's protocol and the chat layer, and does nothing else.
@@ -17,6 +17,11 @@ use crate::{
 pub trait Adapter: Send + Sync + 'static {
     /// The platform's name in ids, such as `telegram`.
     fn platform(&self) -> &str;
+
+    /// The platform's name for people, such as `Telegram`.
+    fn title(&self) -> &str {
+        self.platform()
+    }
 
     /// What the platform can do. It is asked often, and may follow the settings.
     fn capabilities(&self) -> Capabilities;
@@ -28,7 +33,8 @@ pub trait Adapter: Send + Sync + 'static {
     /// plainer form, but must never repeat a request that may have taken effect.
     async fn send(&self, to: &Address, message: &Outgoing) -> Result<Option<String>, SendError>;
 
-    /// Gets the bytes of a picture or a file that was posted at `from`.
+    /// Gets the bytes of a picture, a file or a voice message that was posted at `from`. Sound must
+    /// come in the format that [`FileRef::name`] says.
     async fn download(
         &self,
         from: &Address,
@@ -49,6 +55,26 @@ pub trait Adapter: Send + Sync + 'static {
     /// Fetches the messages of a [`Part::Forward`].
     async fn forwarded(&self, _from: &Address, _id: &str) -> Option<Vec<Message>> {
         None
+    }
+
+    /// What the voice message with this id says, if the platform can transcribe it.
+    async fn transcribe(&self, _from: &Address, _id: &str) -> Option<String> {
+        None
+    }
+
+    /// The name of a group.
+    async fn group_name(&self, _place: &Address) -> Option<String> {
+        None
+    }
+
+    /// Someone who is in a group now, or in any chat the bot itself. `user` may be any text.
+    async fn member(&self, _place: &Address, _user: &str) -> Option<Member> {
+        None
+    }
+
+    /// All who are in a group, if the platform lists them.
+    async fn members(&self, _place: &Address) -> Vec<Member> {
+        Vec::new()
     }
 
     /// Whether the bot is forbidden to speak in a group, if the platform can say.

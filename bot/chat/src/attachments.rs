@@ -1,6 +1,7 @@
-//! Fetches what a message quotes, forwards or shows, and what was posted just before it.
+//! Fetches what a message quotes, forwards, mentions or shows, and what was posted just before it.
 
 use std::{
+    path::Path,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -9,19 +10,22 @@ use chrono::{DateTime, TimeDelta};
 use futures_util::{FutureExt, future::join_all};
 use tokio::time::timeout;
 use vicky_core::{Agent, Attachments, Excerpt, Image, Provenance, Relation};
+use vicky_documents::{DocumentError, Format};
 
 use crate::{
+    adapter::DownloadError,
     components::Components,
+    directory::look_up_member,
     log::{Entry, Source, may_be_forgotten},
     message::{Address, FileRef, Message, Part, words},
-    pictures::{MAX_IMAGE_BYTES, PictureError},
+    pictures::MAX_IMAGE_BYTES,
     platform::Platform,
 };
 
-/// The time for each look-up and file. They run together, and the chat's queue waits meanwhile.
+/// The time for each look-up. They run together, and the chat's queue waits meanwhile.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
-/// A picture gets longer, because it is also decoded and scaled.
-const PICTURE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The time to download something, and then to scale, read or transcribe it.
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30);
 const JUST_BEFORE: TimeDelta = TimeDelta::minutes(2);
 const MESSAGES_BEFORE: usize = 20;
 /// After this a picture's link may have expired, and the platform is asked for a new one.
@@ -29,7 +33,12 @@ const FRESH: TimeDelta = TimeDelta::minutes(10);
 const MAX_IMAGES: usize = 4;
 const MAX_OTHERS: usize = 4;
 const MAX_FORWARDED: usize = 50;
-const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_MENTIONED: usize = 8;
+const MAX_FILE_BYTES: usize = 10 << 20;
+/// How many pictures, files and voice messages of all chats are in memory as they were posted.
+pub(crate) const MAX_DOWNLOADS: usize = 4;
+/// The longest wait for one of those places.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_CHARS: usize = 8000;
 
 pub(crate) struct Fetcher {
@@ -95,15 +104,48 @@ impl Fetcher {
                 image
             })
         }));
-        let has_text =
-            |part: &Part| matches!(part, Part::Forward(_) | Part::File(_) | Part::Card { .. });
+        let has_text = |part: &Part| {
+            matches!(
+                part,
+                Part::Forward(_) | Part::File(_) | Part::Card { .. } | Part::Voice { .. }
+            )
+        };
         let others = parts.iter().filter(|(part, _)| has_text(part)).take(MAX_OTHERS);
         let others =
             join_all(others.map(|(part, provenance)| self.excerpts_from(part, provenance)));
-        let (images, excerpts) = tokio::join!(images, others);
+        let (images, excerpts, mentioned) = tokio::join!(images, others, self.mentioned());
         found.images = images;
-        found.excerpts.extend(excerpts.into_iter().flatten());
+        found.excerpts.extend(excerpts.into_iter().flatten().chain(mentioned));
         found
+    }
+
+    /// The names of the people whose ids stand after an `@` in the message.
+    async fn mentioned(&self) -> Vec<Excerpt> {
+        let (ids, Components { log, directory, .. }) = (&self.platform.ids, &*self.components);
+        let mut users = Vec::new();
+        for after_at in self.message.inbound.text.split('@').skip(1) {
+            let id = after_at
+                .strip_prefix(&ids.prefix)
+                .and_then(|it| it.split(|c: char| !c.is_ascii_alphanumeric()).next());
+            users.extend(
+                id.filter(|id| {
+                    !id.is_empty() && !users.contains(id) && users.len() < MAX_MENTIONED
+                }),
+            );
+        }
+        let excerpts = users.into_iter().map(async |user| {
+            let name = match log.name_of(&self.message.inbound.conversation, &ids.user(user)) {
+                _ if user == self.place.account => {
+                    directory.own_name(&self.platform, &self.place).await
+                }
+                Some(name) => name,
+                None => look_up_member(&self.platform, &self.place, user).await?.name,
+            };
+            let mut excerpt = Excerpt::new(Relation::Mentioned, name, "");
+            excerpt.user = Some(ids.user(user));
+            Some(excerpt)
+        });
+        join_all(excerpts).await.into_iter().flatten().collect()
     }
 
     /// The parts of the speaker's own latest messages, and of anyone's very last. On a phone, a
@@ -183,16 +225,33 @@ impl Fetcher {
         (excerpt, message.parts)
     }
 
+    /// Hands the bytes of `file` to `work`. Only a few files are at this stage at once, whatever comes in.
+    async fn with_download<F: Future>(
+        &self,
+        file: &FileRef,
+        max_bytes: usize,
+        work: impl FnOnce(Vec<u8>) -> F,
+    ) -> Result<F::Output, DownloadError> {
+        if file.size.is_some_and(|size| size > max_bytes as u64) {
+            return Err(DownloadError::TooLarge(max_bytes));
+        }
+        let failed = |reason: &str| DownloadError::Failed(reason.to_owned());
+        let permit = timeout(QUEUE_TIMEOUT, self.components.downloads.acquire()).await;
+        let _permit = permit.map_err(|_| failed("too many files are waiting"))?;
+        let download = async {
+            let bytes = self.platform.adapter.download(&self.place, file, max_bytes).await?;
+            Ok(work(bytes).await)
+        };
+        timeout(DOWNLOAD_TIMEOUT, download).await.map_err(|_| failed("it took too long"))?
+    }
+
     async fn image(&self, file: &FileRef, has_room: bool) -> Image {
         if !has_room || !self.has_vision {
             return Image::unseen(&file.name);
         }
-        let prepare = async {
-            let bytes = self.platform.adapter.download(&self.place, file, MAX_IMAGE_BYTES).await?;
-            self.components.pictures.for_model(file.name.clone(), bytes).await
-        };
-        let prepared = timeout(PICTURE_TIMEOUT, prepare).await;
-        prepared.unwrap_or(Err(PictureError::Unreadable)).unwrap_or_else(|error| {
+        let prepare = |bytes| self.components.pictures.for_model(file.name.clone(), bytes);
+        let prepared = self.with_download(file, MAX_IMAGE_BYTES, prepare).await;
+        prepared.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| {
             let chat = &self.message.inbound.conversation;
             tracing::warn!("a picture in {chat} is not shown to the model: {error}");
             Image::unseen(&file.name)
@@ -200,14 +259,17 @@ impl Fetcher {
     }
 
     async fn excerpts_from(&self, part: &Part, provenance: &Option<Provenance>) -> Vec<Excerpt> {
-        let mut excerpts = self.excerpts(part).await;
+        let origin =
+            provenance.as_ref().map_or(&self.message.inbound.id, |origin| &origin.message_id);
+        let mut excerpts = self.excerpts(part, origin.as_deref()).await;
         for excerpt in &mut excerpts {
             excerpt.provenance.clone_from(provenance);
         }
         excerpts
     }
 
-    async fn excerpts(&self, part: &Part) -> Vec<Excerpt> {
+    /// `message` is the id of the message that has `part`.
+    async fn excerpts(&self, part: &Part, message: Option<&str>) -> Vec<Excerpt> {
         let attached = |title: &str, text: &str| {
             vec![Excerpt::new(Relation::Attached, title, shortened(text, MAX_CHARS))]
         };
@@ -219,10 +281,17 @@ impl Fetcher {
                 })
             }
             Part::File(file) => {
-                let content = timeout(FETCH_TIMEOUT, self.file_text(file)).await.ok().flatten();
                 let size = file.size.map(|size| format!(" of {size} bytes")).unwrap_or_default();
-                let unread = || format!("[a file{size}, which could not be read as text]");
-                attached(&file.name, &content.unwrap_or_else(unread))
+                let unread = |reason| format!("[a file{size}, which could not be read: {reason}]");
+                attached(&file.name, &self.file_text(file).await.unwrap_or_else(unread))
+            }
+            Part::Voice { file, .. } => {
+                let words =
+                    self.speech(file, message).await.filter(|words| !words.trim().is_empty());
+                attached(
+                    "voice message",
+                    words.as_deref().map_or("[it could not be transcribed]", str::trim),
+                )
             }
             Part::Card { title, text } => attached(title, text),
             _ => Vec::new(),
@@ -242,12 +311,42 @@ impl Fetcher {
         Some(excerpts.chain(more).collect())
     }
 
-    async fn file_text(&self, file: &FileRef) -> Option<String> {
-        if file.size.is_some_and(|size| size > MAX_FILE_BYTES as u64) {
-            return None;
+    /// The error is for the model, which can tell the person what to do about it.
+    async fn file_text(&self, file: &FileRef) -> Result<String, String> {
+        let format = match Format::of(Path::new(&file.name)) {
+            // Code, logs and tables of text have names of all kinds, and a model reads Markdown as it is.
+            Ok(Format::Markdown) | Err(DocumentError::UnknownFormat) => Format::Text,
+            known => known.map_err(|error| error.to_string())?,
+        };
+        let read = |bytes| self.components.documents.parse(format, bytes);
+        let sections = match self.with_download(file, MAX_FILE_BYTES, read).await {
+            Ok(sections) => sections.map_err(|error| error.to_string())?,
+            Err(error @ DownloadError::TooLarge(_)) => return Err(error.to_string()),
+            Err(DownloadError::Failed(_)) => return Err("it could not be downloaded".to_owned()),
+        };
+        let texts =
+            sections.into_iter().flat_map(|section| [section.headings.join(" > "), section.text]);
+        Ok(Vec::from_iter(texts.filter(|text| !text.is_empty())).join("\n\n"))
+    }
+
+    async fn speech(&self, file: &FileRef, message: Option<&str>) -> Option<String> {
+        if let Some(id) = message
+            && let Ok(Some(words)) =
+                timeout(FETCH_TIMEOUT, self.platform.adapter.transcribe(&self.place, id)).await
+            && !words.trim().is_empty()
+        {
+            return Some(words);
         }
-        let bytes = self.platform.adapter.download(&self.place, file, MAX_FILE_BYTES).await.ok()?;
-        let content = String::from_utf8(bytes).ok()?;
-        (!content.contains('\0')).then(|| content.trim_start_matches('\u{feff}').to_owned())
+        let settings = self.components.settings.now();
+        let server = settings.transcription.as_ref()?;
+        let transcribe = |sound| self.components.transcriber.transcribe(server, &file.name, sound);
+        let error = match self.with_download(file, MAX_FILE_BYTES, transcribe).await {
+            Ok(Ok(words)) => return Some(words),
+            Ok(Err(error)) => error.to_string(),
+            Err(error) => error.to_string(),
+        };
+        let chat = &self.message.inbound.conversation;
+        tracing::warn!("a voice message in {chat} is not transcribed: {error}");
+        None
     }
 }

@@ -1,21 +1,21 @@
 //! Stops two bots from answering each other for ever.
 //!
-//! Nothing marks a sender as a bot, so it goes by stamina: a person pauses sooner or later.
+//! Nothing marks a sender as a bot, so it goes by what no person does: answer faster than fingers can
+//! type, ten times in a row, or go on for a hundred answers without a pause.
 
 use std::{num::NonZeroUsize, time::Duration};
 
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use vicky_core::{ConversationId, Inbound, UserId};
+use vicky_core::{ConversationId, Inbound, UserId, fingerprint};
 
 /// A message that comes this long after the last answer starts a new streak.
 const STREAK_GAP: Duration = Duration::from_secs(45);
-/// Too soon to have read an answer and typed another question.
-const INSTANT: Duration = Duration::from_secs(3);
+/// Nobody reads an answer and types another question in less, or with more characters a second.
+const INSTANT: Duration = Duration::from_millis(1500);
+const TIME_PER_CHAR: Duration = Duration::from_millis(60);
 const MAX_INSTANT_TURNS: u32 = 10;
-const MAX_TURNS: u32 = 30;
-/// Games by command go fast and long, and cost no tokens.
 const MAX_ANSWERS: u32 = 100;
 pub(crate) const PAUSE: Duration = Duration::from_secs(120);
 const MAX_STREAKS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
@@ -23,8 +23,9 @@ const MAX_STREAKS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
 #[derive(Default)]
 struct Streak {
     answered: Option<Instant>,
+    /// When the last message came, and the fingerprint of its words.
+    asked: Option<(Instant, u64)>,
     instant_turns: u32,
-    turns: u32,
     answers: u32,
     paused_until: Option<Instant>,
 }
@@ -58,15 +59,20 @@ impl Breaker {
         if gap >= STREAK_GAP {
             *streak = Streak::default();
         }
-        streak.answered = Some(now);
+        let words = fingerprint(&[&inbound.text]);
+        let typing = INSTANT.max(TIME_PER_CHAR * inbound.text.chars().count() as u32);
+        // Someone who sends several lines without waiting for the answers is in no loop.
+        let is_reaction = streak.answered.is_some_and(|answered| came >= answered);
+        let is_instant = streak
+            .asked
+            .is_some_and(|(asked, same)| came - asked < typing || (same == words && gap < INSTANT));
+        (streak.answered, streak.asked) = (Some(now), Some((came, words)));
         streak.answers += 1;
-        streak.turns += u32::from(is_turn);
         if is_turn {
-            streak.instant_turns = if gap < INSTANT { streak.instant_turns + 1 } else { 1 };
+            streak.instant_turns =
+                if is_reaction && is_instant { streak.instant_turns + 1 } else { 1 };
         }
-        let trips = streak.instant_turns >= MAX_INSTANT_TURNS
-            || streak.turns >= MAX_TURNS
-            || streak.answers >= MAX_ANSWERS;
+        let trips = streak.instant_turns >= MAX_INSTANT_TURNS || streak.answers >= MAX_ANSWERS;
         if trips {
             *streak = Streak { paused_until: Some(now + PAUSE), ..Streak::default() };
         }
@@ -81,11 +87,17 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_slow_bot_trips_it_and_a_person_who_pauses_does_not() {
-        let inbound = Inbound::new(ConversationId::group("1"), Speaker::member("2"), "");
-        for (seconds, is_turn, trips_at) in
-            [(1, true, Some(10)), (20, true, Some(30)), (1, false, Some(100)), (50, true, None)]
-        {
+    async fn only_a_pace_or_a_stamina_that_no_person_has_trips_it() {
+        for (seconds, chars, is_turn, trips_at) in [
+            (1, 2, true, Some(10)),
+            (5, 200, true, Some(10)),
+            (2, 20, true, Some(100)),
+            (5, 40, true, Some(100)),
+            (1, 2, false, Some(100)),
+            (50, 2000, true, None),
+        ] {
+            let text = "x".repeat(chars);
+            let inbound = Inbound::new(ConversationId::group("1"), Speaker::member("2"), text);
             let (breaker, mut tripped) = (Breaker::default(), None);
             for number in 1..200 {
                 tokio::time::advance(Duration::from_secs(seconds)).await;

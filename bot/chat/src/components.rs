@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use vicky_core::TraceArchive;
+use vicky_documents::Worker;
 
 use crate::{
-    alerts::Alerts, breaker::Breaker, erasing::Erasings, log::ChatLog, losses::Losses,
-    mutes::Mutes, outbox::Outbox, pictures::PictureDecoder, platform::Platforms,
-    settings::LiveSettings,
+    alerts::Alerts, answers::Renderer, breaker::Breaker, directory::Directory, erasing::Erasings,
+    joining_in::JoiningIn, log::ChatLog, losses::Losses, mutes::Mutes, outbox::Outbox,
+    pictures::PictureDecoder, platform::Platforms, settings::LiveSettings,
+    transcription::Transcriber,
 };
 
 pub(crate) struct Components {
@@ -21,7 +24,14 @@ pub(crate) struct Components {
     pub(crate) erasings: Erasings,
     pub(crate) mutes: Mutes,
     pub(crate) breaker: Breaker,
+    pub(crate) joining_in: JoiningIn,
+    pub(crate) directory: Directory,
+    /// A permit is held from the start of a download until its bytes are dropped.
+    pub(crate) downloads: Semaphore,
     pub(crate) pictures: PictureDecoder,
+    pub(crate) documents: Worker,
+    pub(crate) transcriber: Transcriber,
+    pub(crate) renderer: Renderer,
     pub(crate) traces: TraceArchive,
     /// The writes of traces, which a shutdown waits for.
     pub(crate) trace_writes: TaskTracker,

@@ -20,6 +20,15 @@ pub enum Event {
         /// The message's id.
         id: String,
     },
+    /// Someone has poked the bot, which is a way to call it without words.
+    Poked {
+        /// Where.
+        place: Address,
+        /// Who.
+        sender: String,
+        /// When the platform says that it happened, in seconds since 1970.
+        time: Option<i64>,
+    },
     /// Someone has uploaded a file. A message with the same file may come before or after this.
     Uploaded {
         /// Where the file is.
@@ -60,6 +69,9 @@ pub struct Incoming {
     pub message: Message,
     /// The message that it replies to, if the platform delivers that with it.
     pub quoted: Option<Message>,
+    /// Whether its sender owns or administers the group, if the platform says so with each message.
+    /// Otherwise [`Adapter::member`](crate::Adapter::member) is asked, when a command needs it.
+    pub is_from_moderator: Option<bool>,
 }
 
 /// The database did not take a message.

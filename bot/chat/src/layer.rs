@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
-use tokio::time::Instant;
+use tokio::{sync::Semaphore, time::Instant};
 use tokio_util::task::TaskTracker;
 use vicky_core::{
     Admission, Agent, Content, ConversationId, Event, Inbound, Messenger, Role, SendError, Sink,
@@ -11,13 +11,18 @@ use vicky_core::{
     coordination::{ChatLogStore, OutboxStore},
     forgetting::Eraser,
 };
+use vicky_documents::Worker;
 
 use crate::{
     adapter::Adapter,
     alerts::Alerts,
+    answers::Renderer,
+    attachments::MAX_DOWNLOADS,
     breaker::Breaker,
     components::Components,
+    directory::Directory,
     erasing::{ChatEraser, Erasings},
+    joining_in::JoiningIn,
     log::{ChatLog, Source},
     losses::Losses,
     mutes::Mutes,
@@ -27,6 +32,7 @@ use crate::{
     running::RunningChats,
     settings::{ChatSettings, LiveSettings},
     tools::{self, ToolServices},
+    transcription::Transcriber,
 };
 
 /// A reminder waits this long for the account that it was set through, and then takes any.
@@ -53,7 +59,8 @@ pub struct ChatLayer {
 
 impl ChatLayer {
     /// A layer with one adapter for each platform. All are off until [`ChatLayer::configure`].
-    pub fn new(stores: ChatStores, adapters: Vec<Arc<dyn Adapter>>) -> Self {
+    /// `documents` reads the files that people send, and draws answers.
+    pub fn new(stores: ChatStores, adapters: Vec<Arc<dyn Adapter>>, documents: Worker) -> Self {
         let (settings, platforms) = (LiveSettings::default(), Platforms::new(adapters));
         let outbox = Arc::new(Outbox::new(stores.outbox));
         let alerts =
@@ -69,7 +76,13 @@ impl ChatLayer {
             ),
             erasings: Erasings::default(),
             breaker: Breaker::default(),
+            joining_in: JoiningIn::default(),
+            directory: Directory::default(),
+            downloads: Semaphore::new(MAX_DOWNLOADS),
             pictures: PictureDecoder::default(),
+            renderer: Renderer::new(documents.clone()),
+            documents,
+            transcriber: Transcriber::default(),
             traces: TraceArchive::new(stores.state),
             trace_writes: TaskTracker::new(),
             settings,
@@ -204,6 +217,8 @@ impl Venue for ChatLayer {
             Admission::As(Role::Admin)
         } else if settings.allows(&platform.ids, chat) {
             Admission::As(Role::Member)
+        } else if settings.group(chat).is_some_and(|group| group.is_paused) {
+            Admission::Later
         } else {
             Admission::Refused
         }

@@ -6,7 +6,8 @@
 //!    wakes the bot. The agent stores what is meant for it in the inbox.
 //! 2. When its handling begins, perhaps after a restart or on another node, `incoming::opener` gives
 //!    it its attachments and a `responder`.
-//! 3. The responder turns what the agent says into rows of the `outbox`.
+//! 3. The responder turns what the agent says into rows of the `outbox`. The model's own words
+//!    pass `answers` on the way.
 //! 4. A `sending::worker` hands the rows of one chat to the adapter.
 //!
 //! Its items serve the `vicky` program alone, which pins this version.
@@ -14,13 +15,16 @@
 
 mod adapter;
 mod alerts;
+mod answers;
 mod attachments;
 mod breaker;
 mod components;
+mod directory;
 mod erasing;
 mod events;
 mod ids;
 mod incoming;
+mod joining_in;
 mod layer;
 mod log;
 mod losses;
@@ -36,6 +40,7 @@ mod running;
 mod sending;
 mod settings;
 mod tools;
+mod transcription;
 mod wake;
 
 pub use adapter::{
@@ -46,9 +51,10 @@ pub use ids::{QQ, platform_of};
 pub use incoming::{Notice, Observer};
 pub use layer::{ChatLayer, ChatStores};
 pub use markdown::to_chat_text;
-pub use message::{Address, Chat, ChatKind, FileRef, Message, OWN_NAME, Part, words};
+pub use message::{Address, Chat, ChatKind, FileRef, Member, Message, OWN_NAME, Part, words};
 pub use pictures::{MAX_IMAGE_BYTES, is_picture};
 pub use running::RunningChats;
-pub use settings::{Access, Allowed, ChatSettings};
+pub use settings::{Access, Allowed, ChatSettings, GroupSettings, ReplyStyle};
 pub use tools::{GROUP as TOOL_GROUP, Post, ToolServices, listing, message_line};
+pub use transcription::TranscriptionServer;
 pub use wake::WakeRules;

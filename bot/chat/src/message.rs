@@ -103,7 +103,22 @@ pub enum Part {
         /// The rest of its text.
         text: String,
     },
-    /// Anything else, such as a voice message. The model reads it as `[kind]`.
+    /// A voice message, which is transcribed for the model.
+    Voice {
+        /// What the platform calls it.
+        kind: String,
+        /// Where its sound is.
+        file: FileRef,
+    },
+    /// Something that says a few words, such as a face or a throw of dice. The model reads it as
+    /// `[kind: text]`.
+    Labelled {
+        /// What the platform calls it.
+        kind: String,
+        /// What it says.
+        text: String,
+    },
+    /// Anything else, such as a video. The model reads it as `[kind]`.
     Other {
         /// What the platform calls it.
         kind: String,
@@ -129,7 +144,7 @@ impl Part {
     }
 
     pub(crate) fn is_foreign(&self) -> bool {
-        matches!(self, Self::Foreign { .. })
+        matches!(self, Self::Foreign { .. } | Self::Card { .. })
     }
 
     /// Whether [`words`] keeps all that matters of it.
@@ -139,6 +154,7 @@ impl Part {
             Self::Text(_)
                 | Self::Mention(_)
                 | Self::Foreign { .. }
+                | Self::Labelled { .. }
                 | Self::Other { file: None, .. }
         )
     }
@@ -148,6 +164,10 @@ impl Part {
 pub fn words(parts: &[Part], id_prefix: &str) -> String {
     let mut text = String::new();
     for part in parts {
+        // People also put a picture straight after a command's name.
+        if !matches!(part, Part::Text(_) | Part::Quote(_)) && is_bare_command(&text) {
+            text.push(' ');
+        }
         match part {
             Part::Text(words) if text.is_empty() => text.push_str(words.trim_start()),
             Part::Text(words) => text.push_str(words),
@@ -161,12 +181,29 @@ pub fn words(parts: &[Part], id_prefix: &str) -> String {
             Part::File(file) => text.extend(["[file: ", &file.name, "]"]),
             Part::Forward(_) => text.push_str("[forward]"),
             Part::Foreign { source, text: words } => text.extend(["[", source, "] ", words]),
-            Part::Card { .. } => text.push_str("[card]"),
-            Part::Other { kind, .. } => text.extend(["[", kind, "]"]),
+            Part::Card { title, .. } if title.is_empty() => text.push_str("[card]"),
+            Part::Card { title, .. } => text.extend(["[card: ", title, "]"]),
+            Part::Labelled { kind, text: label } => text.extend(["[", kind, ": ", label, "]"]),
+            Part::Voice { kind, .. } | Part::Other { kind, .. } => text.extend(["[", kind, "]"]),
         }
     }
     text.truncate(text.trim_end().len());
     text
+}
+
+fn is_bare_command(text: &str) -> bool {
+    text.starts_with(['/', '／']) && !text.contains(char::is_whitespace)
+}
+
+/// Someone who takes part in a chat.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Member {
+    /// Their id.
+    pub id: String,
+    /// What the chat shows them as.
+    pub name: String,
+    /// Whether the platform has them as the group's owner or one of its administrators.
+    pub is_moderator: bool,
 }
 
 /// What an adapter needs to download a picture or a file.

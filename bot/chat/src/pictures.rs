@@ -20,6 +20,8 @@ const MAX_DECODED_BYTES: u64 = 160 << 20;
 /// A smaller picture of a common type goes as it is.
 const MAX_UNCHANGED_BYTES: usize = 300 << 10;
 const JPEG_QUALITY: u8 = 82;
+/// Every waiting turn holds its pictures, so a noisy one is made smaller until it fits this.
+const MAX_JPEG_BYTES: usize = 400 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PictureError {
@@ -84,9 +86,18 @@ fn fit(bytes: Vec<u8>) -> Result<(&'static str, Vec<u8>), ImageError> {
         picture = picture.thumbnail(MAX_SIDE, MAX_SIDE);
     }
     picture.apply_orientation(orientation);
-    let mut jpeg = Vec::new();
-    JpegEncoder::new_with_quality(&mut jpeg, JPEG_QUALITY).encode_image(&on_white(picture))?;
-    Ok(("image/jpeg", jpeg))
+    let mut picture = DynamicImage::from(on_white(picture));
+    loop {
+        let mut jpeg = Vec::new();
+        JpegEncoder::new_with_quality(&mut jpeg, JPEG_QUALITY).encode_image(&picture)?;
+        if jpeg.len() <= MAX_JPEG_BYTES {
+            return Ok(("image/jpeg", jpeg));
+        }
+        // The bytes grow with the square of the side.
+        let scale = (MAX_JPEG_BYTES as f64 / jpeg.len() as f64).sqrt().min(0.9);
+        let side = (f64::from(picture.width().max(picture.height())) * scale) as u32;
+        picture = picture.thumbnail(side, side);
+    }
 }
 
 /// JPEG has no transparency, and black lines on a black ground show nothing.

@@ -2,6 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared, ready},
+};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -13,14 +17,15 @@ use vicky_core::{
 };
 
 use crate::{
+    answers::AnswerWriter,
     breaker,
     components::Components,
     erasing::LaterErasings,
     log::Entry,
     losses::Loss,
-    markdown::to_chat_text,
+    markdown::Markdown,
     message::Address,
-    outbox::{Draft, Outcome},
+    outbox::{Draft, Outcome, Payload},
     platform::Platform,
     tools::is_why,
     wake::Verdict,
@@ -35,8 +40,7 @@ const MIN_TYPING_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct ChatResponder {
     history: Arc<MessageHistory>,
-    platform: Arc<Platform>,
-    place: Address,
+    writer: Arc<AnswerWriter>,
     /// The message's key in the inbox.
     key: String,
     came: Instant,
@@ -49,6 +53,8 @@ struct State {
     /// What has been said since the model first called a tool. A command may repeat itself.
     said_in_turn: Option<Vec<Content>>,
     typing: Option<AbortOnDropHandle<()>>,
+    /// Ends once all that was said is in the outbox, if something has had to wait for a picture or a name.
+    writing: Option<Shared<BoxFuture<'static, ()>>>,
 }
 
 /// What became of a message. Once its handling is over and its last answer has gone out, this is
@@ -72,6 +78,31 @@ impl MessageHistory {
     fn note(&self, note: Text) {
         if let Some(trace) = self.trace() {
             trace.note(note(&self.language().texts()));
+        }
+    }
+
+    /// Makes `payload` an answer to this message.
+    fn draft(
+        self: &Arc<Self>,
+        mut payload: Payload,
+        place: &Address,
+        key: Option<String>,
+        is_urgent: bool,
+    ) -> Draft {
+        let (history, inbound) = (Arc::clone(self), &self.entry.inbound);
+        payload.is_unlogged = is_why(&self.entry);
+        payload.is_joinable &= !payload.is_unlogged && inbound.occasion != Occasion::Reminder;
+        payload.thread.clone_from(&place.thread);
+        payload.asker = Some(inbound.speaker.id.to_string());
+        // The stored chat log has no reminders, so after a restart `/why` would not find one.
+        if self.entry.verdict() != Verdict::Reminder {
+            payload.question.clone_from(&inbound.id);
+        }
+        Draft {
+            payload,
+            key,
+            is_urgent,
+            on_outcome: Some(Box::new(move |outcome| history.note_delivery(outcome))),
         }
     }
 
@@ -135,11 +166,14 @@ impl ChatResponder {
         key: &str,
     ) -> Self {
         let erasings = Some(components.erasings.follow(&entry.inbound.conversation));
-        let components = Arc::clone(components);
+        let (components, platform) = (Arc::clone(components), Arc::clone(platform));
         Self {
-            history: Arc::new(MessageHistory { components, entry, erasings }),
-            platform: Arc::clone(platform),
-            place,
+            history: Arc::new(MessageHistory {
+                components: Arc::clone(&components),
+                entry,
+                erasings,
+            }),
+            writer: Arc::new(AnswerWriter { components, platform, place }),
             key: key.to_owned(),
             came: Instant::now(),
             state: Mutex::default(),
@@ -152,15 +186,6 @@ impl ChatResponder {
 
     fn components(&self) -> &Components {
         &self.history.components
-    }
-
-    fn draft_of_markdown(&self, text: String) -> Draft {
-        if !self.platform.adapter.capabilities().formats_markdown {
-            return Draft::new(to_chat_text(&text).into());
-        }
-        let mut draft = Draft::new(text.into());
-        draft.payload.is_markdown = true;
-        draft
     }
 
     /// Models send through a tool and then say the same again, or do not stop sending.
@@ -186,35 +211,90 @@ impl ChatResponder {
         true
     }
 
-    fn say(&self, mut draft: Draft, tag: Tag, is_capped: bool) {
-        if draft.payload.content.is_blank() || !self.may_say(&draft.payload.content, is_capped) {
-            return;
+    fn say(&self, payload: Payload, tag: Tag, is_capped: bool) {
+        if !payload.content.is_blank() && self.may_say(&payload.content, is_capped) {
+            let is_request = payload.approval_code.is_some();
+            let is_urgent =
+                is_request || !matches!(tag.phase, Phase::MessageHooks | Phase::Command);
+            let is_joinable = tag.phase == Phase::Command && !is_request;
+            self.answer(ready(vec![Payload { is_joinable, ..payload }]).boxed(), tag, is_urgent);
         }
-        let is_asked = self.inbound().occasion != Occasion::Reminder;
-        let is_from_turn = !matches!(tag.phase, Phase::MessageHooks | Phase::Command);
-        draft.key = tag.name.map(|name| format!("{} {name}", self.key));
-        draft.is_urgent = is_from_turn || draft.payload.approval_code.is_some();
-        draft.payload.is_joinable = is_asked && tag.phase == Phase::Command && !draft.is_urgent;
-        let is_urgent = draft.is_urgent;
-        self.add(draft);
-        if is_asked && !std::mem::replace(&mut self.state.lock().has_answered, true) {
+    }
+
+    fn say_markdown(&self, text: String, tag: Tag) {
+        let answer = Markdown::parse(text);
+        let content = Content::from(answer.text());
+        if !content.is_blank() && self.may_say(&content, false) {
+            let (writer, is_urgent) = (
+                Arc::clone(&self.writer),
+                !matches!(tag.phase, Phase::MessageHooks | Phase::Command),
+            );
+            self.answer(async move { writer.write(answer).await }.boxed(), tag, is_urgent);
+        }
+    }
+
+    /// In a rush, many people get such a notice. They share messages, so each line says whom it is for.
+    fn say_limit(&self, text: &str, tag: Tag) {
+        let payload = self.addressed(text);
+        if self.may_say(&payload.content, false) {
+            self.answer(ready(vec![Payload { is_joinable: true, ..payload }]).boxed(), tag, false);
+        }
+    }
+
+    /// A notice that, in a group, starts with a mention of the speaker.
+    fn addressed(&self, text: &str) -> Payload {
+        let Inbound { conversation, speaker, occasion, .. } = self.inbound();
+        if conversation.group_id().is_none() || *occasion == Occasion::Reminder {
+            return Payload::of(text);
+        }
+        Payload::of(vec![
+            Segment::Mention(speaker.id.to_string()),
+            Segment::Text(format!(" {text}")),
+        ])
+    }
+
+    fn answer(&self, messages: BoxFuture<'static, Vec<Payload>>, tag: Tag, is_urgent: bool) {
+        self.add(messages, tag.name, is_urgent);
+        let Inbound { conversation, occasion, .. } = self.inbound();
+        if *occasion == Occasion::Unasked {
+            self.components().joining_in.note_spoken(conversation);
+        }
+        if *occasion != Occasion::Reminder
+            && !std::mem::replace(&mut self.state.lock().has_answered, true)
+        {
             self.count_answer(is_urgent);
         }
     }
 
-    fn add(&self, mut draft: Draft) {
-        let history = Arc::clone(&self.history);
-        draft.on_outcome = Some(Box::new(move |outcome| history.note_delivery(outcome)));
-        draft.payload.is_unlogged = is_why(&self.history.entry);
-        draft.payload.is_joinable &= !draft.payload.is_unlogged;
-        draft.payload.thread.clone_from(&self.place.thread);
-        draft.payload.asker = Some(self.inbound().speaker.id.to_string());
-        // The stored chat log has no reminders, so after a restart `/why` would not find one.
-        if self.history.entry.verdict() != Verdict::Reminder {
-            draft.payload.question.clone_from(&self.inbound().id);
+    /// Adds the messages to the outbox at once if it can, and in any case after all earlier ones.
+    fn add(
+        &self,
+        messages: BoxFuture<'static, Vec<Payload>>,
+        name: Option<String>,
+        is_urgent: bool,
+    ) {
+        let (history, writer) = (Arc::clone(&self.history), Arc::clone(&self.writer));
+        let key = name.map(|name| format!("{} {name}", self.key));
+        let mut state = self.state.lock();
+        let earlier = state.writing.take();
+        let add = async move {
+            let messages = messages.await;
+            if let Some(earlier) = earlier {
+                earlier.await;
+            }
+            for (index, payload) in messages.into_iter().enumerate() {
+                let key = key
+                    .as_ref()
+                    .map(|key| if index == 0 { key.clone() } else { format!("{key}+{index}") });
+                let draft = history.draft(payload, &writer.place, key, is_urgent);
+                let chat = &history.entry.inbound.conversation;
+                history.components.outbox.add(&writer.platform, chat, &writer.place.account, draft);
+            }
+        };
+        let mut add = add.boxed();
+        if (&mut add).now_or_never().is_none() {
+            state.writing = Some(tokio::spawn(add).map(drop).boxed().shared());
         }
-        let chat = &self.inbound().conversation;
-        self.components().outbox.add(&self.platform, chat, &self.place.account, draft);
     }
 
     /// Tells the bot-loop breaker of the first answer, and the chat if that starts a pause.
@@ -222,7 +302,7 @@ impl ChatResponder {
         let (inbound, settings) = (self.inbound(), self.components().settings.now());
         let is_turn = self.history.trace().is_some_and(Trace::has_turn);
         if !settings.limits_enabled
-            || settings.is_admin(&self.platform.ids, &inbound.speaker.id)
+            || settings.is_admin(&self.writer.platform.ids, &inbound.speaker.id)
             || !self.components().breaker.count(inbound, self.came, is_turn)
         {
             return;
@@ -232,8 +312,8 @@ impl ChatResponder {
         tracing::warn!(
             "{user} in {chat} seems to be a bot, and is not answered for {minutes} minutes"
         );
-        let notice = settings.language.texts().limit_bot_loop(minutes, user);
-        self.add(Draft { is_urgent, ..Draft::new(notice.into()) });
+        let notice = self.addressed(&settings.language.texts().limit_bot_loop(minutes));
+        self.add(ready(vec![notice]).boxed(), None, is_urgent);
     }
 }
 
@@ -257,22 +337,20 @@ impl Responder for ChatResponder {
                     said.clear();
                 }
             }
-            Event::Reply { text, .. } => self.say(self.draft_of_markdown(text), tag, false),
+            Event::Reply { text, .. } => self.say_markdown(text, tag),
             Event::ToolReply { tool, text, .. } if tool == REPLY_TOOL => {
-                self.say(self.draft_of_markdown(text), tag, false);
+                self.say_markdown(text, tag);
             }
-            Event::ToolReply { content, .. } => self.say(Draft::new(content), tag, true),
+            Event::ToolReply { content, .. } => self.say(Payload::of(content), tag, true),
             Event::ApprovalNeeded { code, text, .. } => {
-                let mut draft = Draft::new(text.into());
-                draft.payload.approval_code = Some(code);
-                self.say(draft, tag, false);
+                self.say(Payload { approval_code: Some(code), ..Payload::of(text) }, tag, false);
             }
             Event::Failed { id, text, cause, .. } => {
-                self.say(Draft::new(text.into()), tag, false);
+                self.say(Payload::of(text), tag, false);
                 alerts.alert(&self.history.language().texts().alert_error(chat, id), &cause);
             }
             Event::Limited { limit, text, .. } => {
-                self.say(Draft::new(text.into()), tag, false);
+                self.say_limit(&text, tag);
                 if let LimitError::Tokens(Account::Overall, tokens) = limit {
                     let language = self.history.language();
                     let headline = language.texts().alert_budget_used_up();
@@ -281,7 +359,7 @@ impl Responder for ChatResponder {
             }
             other => {
                 if let Some(content) = other.into_chat_content() {
-                    self.say(Draft::new(content), tag, false);
+                    self.say(Payload::of(content), tag, false);
                 }
             }
         }
@@ -291,17 +369,24 @@ impl Responder for ChatResponder {
         true
     }
 
+    async fn describe_chat(&self) -> Option<String> {
+        let (AnswerWriter { components, platform, place }, texts) =
+            (&*self.writer, self.history.language().texts());
+        Some(components.directory.describe(platform, place, texts).await)
+    }
+
     fn hooks_decided(&self, text: Option<&str>) {
         self.history.entry.set_screened(text);
         self.components().log.save(&self.history.entry);
     }
 
     fn turn_began(&self) {
-        let lasts = self.platform.adapter.capabilities().typing_lasts;
+        let lasts = self.writer.platform.adapter.capabilities().typing_lasts;
         let Some(lasts) = lasts.filter(|_| self.inbound().occasion == Occasion::Asked) else {
             return;
         };
-        let (adapter, place) = (Arc::clone(&self.platform.adapter), self.place.clone());
+        let (adapter, place) =
+            (Arc::clone(&self.writer.platform.adapter), self.writer.place.clone());
         let keep_typing = async move {
             loop {
                 let pause = tokio::time::sleep(lasts.max(MIN_TYPING_INTERVAL));
@@ -313,6 +398,10 @@ impl Responder for ChatResponder {
 
     /// This also waits for what scripts and tools have sent to other chats meanwhile.
     async fn flush(&self) {
+        let writing = self.state.lock().writing.clone();
+        if let Some(writing) = writing {
+            writing.await;
+        }
         self.components().outbox.flush().await;
     }
 

@@ -2,14 +2,15 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
 use tokio::sync::watch;
-use vicky_core::{ConversationId, Inbound, Language, UserId, Zone};
+use vicky_core::{ConversationId, Inbound, Language, Role, UserId, Zone};
 
-use crate::{ids::Ids, wake::WakeRules};
+use crate::{ids::Ids, transcription::TranscriptionServer, wake::WakeRules};
 
 /// Some ids, or with `*` among them, all.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -45,19 +46,55 @@ pub struct Access {
     pub errors_to_admins: bool,
 }
 
+/// How the model's answers are posted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ReplyStyle {
+    /// Whether an answer quotes its question when other messages have come between. Default: yes.
+    pub quotes: bool,
+    /// Whether tables, formulas and long code become pictures. Default: yes.
+    pub draws: bool,
+    /// Whether a short answer goes as a few messages, with pauses for typing. Default: no.
+    pub splits: bool,
+}
+
+impl Default for ReplyStyle {
+    fn default() -> Self {
+        Self { quotes: true, draws: true, splits: false }
+    }
+}
+
+/// What differs in one group.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct GroupSettings {
+    /// Whether it is heard, whatever [`Access::groups`] says.
+    pub is_enabled: Option<bool>,
+    /// Whether a moderator has switched the bot off. They can switch it on again.
+    pub is_paused: bool,
+    /// The moderators, by the platform's own ids, in place of those that the platform names.
+    pub moderators: Option<Vec<String>>,
+    /// What wakes the bot.
+    pub wake: WakeRules,
+    /// How answers are posted.
+    pub replies: ReplyStyle,
+}
+
 /// What holds in all chats. Groups are named as the agent names them, such as `telegram:-100123`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ChatSettings {
     /// The platforms that are switched on, by [name](crate::Adapter::platform).
     pub platforms: Vec<(String, Access)>,
-    /// Groups that are heard, or are not, whatever [`Access::groups`] says.
-    pub group_switches: HashMap<String, bool>,
+    /// The groups that have settings of their own.
+    pub groups: HashMap<String, GroupSettings>,
     /// The commands that even people on no whitelist may use in private.
     pub open_commands: &'static [&'static str],
     /// What wakes the bot in a group.
     pub wake: WakeRules,
-    /// The rules of the groups that have their own.
-    pub group_wake: HashMap<String, WakeRules>,
+    /// How answers are posted.
+    pub replies: ReplyStyle,
+    /// A folder with fonts for pictures, besides those of the system.
+    pub font_folder: PathBuf,
+    /// Transcribes the voice messages that their platform cannot.
+    pub transcription: Option<TranscriptionServer>,
     /// The zone in which the model is told the time.
     pub timezone: Zone,
     /// The language of the chat layer's own messages.
@@ -83,6 +120,24 @@ impl ChatSettings {
         self.access(ids).is_some_and(|access| access.admins.iter().any(|admin| admin == user))
     }
 
+    pub(crate) fn group(&self, chat: &ConversationId) -> Option<&GroupSettings> {
+        self.groups.get(chat.group_id()?)
+    }
+
+    /// The role of a message's sender. `is_moderator` is what the platform says of them.
+    pub(crate) fn role(&self, ids: &Ids, inbound: &Inbound, is_moderator: bool) -> Role {
+        let (chat, user) = (&inbound.conversation, &inbound.speaker.id);
+        let is_listed = |list: &Vec<String>| list.iter().any(|id| id == ids.own(user.as_str()));
+        let listed = self.group(chat).and_then(|group| group.moderators.as_ref());
+        if self.is_admin(ids, user) {
+            Role::Admin
+        } else if chat.group_id().is_some() && listed.map_or(is_moderator, is_listed) {
+            Role::Moderator
+        } else {
+            Role::Member
+        }
+    }
+
     /// Whether an event is too old to be heard. `time` is in seconds since 1970.
     pub(crate) fn is_too_old(&self, ids: &Ids, time: Option<i64>) -> bool {
         let limit = self.access(ids).map_or(0, |access| access.max_message_age.as_secs());
@@ -92,11 +147,24 @@ impl ChatSettings {
 
     /// Whether everyone in that chat is heard.
     pub(crate) fn allows(&self, ids: &Ids, chat: &ConversationId) -> bool {
+        self.admits(ids, chat) && !self.group(chat).is_some_and(|group| group.is_paused)
+    }
+
+    /// Whether a message is `/group`, in a group that would be heard if no moderator had switched it off.
+    pub(crate) fn may_switch_on(&self, ids: &Ids, inbound: &Inbound) -> bool {
+        inbound.conversation.group_id().is_some()
+            && self.admits(ids, &inbound.conversation)
+            && Inbound::parse_command(&inbound.text)
+                .is_some_and(|(name, _)| name.eq_ignore_ascii_case("group"))
+    }
+
+    /// Whether the operator and the admins let everyone in that chat be heard.
+    fn admits(&self, ids: &Ids, chat: &ConversationId) -> bool {
         let Some(access) = self.access(ids) else { return false };
         let id = ids.own(chat.key());
         match chat.group_id() {
-            Some(group) => {
-                let switch = self.group_switches.get(group).copied();
+            Some(_) => {
+                let switch = self.group(chat).and_then(|group| group.is_enabled);
                 switch.unwrap_or_else(|| access.groups.contains(id))
             }
             None => access.users.contains(id) || access.admins.iter().any(|admin| admin == id),
@@ -112,7 +180,11 @@ impl ChatSettings {
     }
 
     pub(crate) fn wake_in(&self, chat: &ConversationId) -> &WakeRules {
-        chat.group_id().and_then(|group| self.group_wake.get(group)).unwrap_or(&self.wake)
+        self.group(chat).map_or(&self.wake, |group| &group.wake)
+    }
+
+    pub(crate) fn replies_in(&self, chat: &ConversationId) -> ReplyStyle {
+        self.group(chat).map_or(self.replies, |group| group.replies)
     }
 }
 

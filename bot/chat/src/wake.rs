@@ -17,11 +17,23 @@ pub struct WakeRules {
     pub chance: f64,
     /// The least time between two such occasions in a group. Default: 5 minutes.
     pub cooldown: Duration,
+    /// Whether a poke does. Default: yes.
+    pub on_poke: bool,
+    /// If a model judges whether to join in: the least time between two judgements in a group. The
+    /// cool-down then counts from when the bot has really spoken. Default: none.
+    pub judge_interval: Option<Duration>,
 }
 
 impl Default for WakeRules {
     fn default() -> Self {
-        Self { words: Vec::new(), on_reply: true, chance: 0.0, cooldown: Duration::from_secs(300) }
+        Self {
+            words: Vec::new(),
+            on_reply: true,
+            chance: 0.0,
+            cooldown: Duration::from_secs(300),
+            on_poke: true,
+            judge_interval: None,
+        }
     }
 }
 
@@ -33,6 +45,7 @@ pub(crate) enum Verdict {
     Mention,
     Reply,
     Word,
+    Poke,
     Chance,
     /// It replies to a message whose author has yet to be looked up.
     PossibleReply,
@@ -53,6 +66,8 @@ pub(crate) enum Verdict {
     OtherAccount,
     /// Someone who is on no whitelist has typed a command that is open to all.
     OpenCommand,
+    /// Someone has typed `/group` where a moderator has switched the bot off.
+    WhileOff,
 }
 
 impl Verdict {
@@ -62,12 +77,20 @@ impl Verdict {
 
     /// Whether its sender surely waits for an answer.
     pub(crate) fn is_question(self) -> bool {
-        matches!(self, Self::Private | Self::Mention | Self::Reply | Self::Word | Self::Upgraded)
+        matches!(
+            self,
+            Self::Private | Self::Mention | Self::Reply | Self::Word | Self::Poke | Self::Upgraded
+        )
     }
 
     /// Whether nothing may answer the message, not even a command.
     pub(crate) fn is_silenced(self) -> bool {
         matches!(self, Self::Paused | Self::Muted)
+    }
+
+    /// Whether it may run as a command, although its chat is not heard.
+    pub(crate) fn is_command_only(self) -> bool {
+        matches!(self, Self::OpenCommand | Self::WhileOff)
     }
 
     /// Whether hooks and commands get the message.
@@ -83,6 +106,8 @@ impl Verdict {
             Self::Mention => texts.verdict_mention(),
             Self::Reply => texts.verdict_reply(),
             Self::Word => texts.verdict_word(),
+            Self::Poke => texts.verdict_poke(),
+            Self::WhileOff => texts.verdict_while_off(),
             Self::Chance => texts.verdict_chance(),
             Self::PossibleReply => texts.verdict_possible_reply(),
             Self::Upgraded => texts.verdict_upgraded(),

@@ -2,10 +2,14 @@
 
 use std::{fs::File, io::Read, path::Path};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
 use crate::{DocumentError, Section, docx, markdown, outline::Outline, pdf, xlsx};
 
 const MAX_FILE_MB: u64 = 100;
 const MAX_TEXT_MB: u64 = 20;
+/// The encoding of a text is told from this much of its start.
+const SAMPLE_BYTES: usize = 256 << 10;
 /// How the container starts that holds old Office files, and new ones with a password.
 pub(crate) const COMPOUND_FILE: [u8; 4] = [0xd0, 0xcf, 0x11, 0xe0];
 
@@ -87,9 +91,12 @@ fn read_at_most(path: &Path, megabytes: u64) -> Result<Vec<u8>, DocumentError> {
     Ok(bytes)
 }
 
+/// A guess of an encoding with one byte for each character fits any bytes, and so proves nothing.
 fn decode(bytes: &[u8]) -> Result<String, DocumentError> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes.get(..SAMPLE_BYTES).unwrap_or(bytes), bytes.len() <= SAMPLE_BYTES);
+    match detector.guess(Some(b"cn"), Utf8Detection::Allow).decode(bytes) {
+        (text, encoding, false) if !encoding.is_single_byte() && !text.contains('\0') => {
             Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
         }
         _ => Err(DocumentError::Encoding),

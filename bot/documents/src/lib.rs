@@ -1,5 +1,5 @@
 //! Reads text, Markdown, HTML, PDF, DOCX and XLSX files as sections of text. With the feature
-//! `write`, it also writes DOCX and HTML, edits XLSX and draws SVG.
+//! `write`, it also writes DOCX and HTML, edits XLSX and draws SVG. With `render`, it draws Markdown.
 //!
 //! A damaged or hostile file can make a parser panic, loop or fill the memory, so a [`Worker`]
 //! leaves those formats to a child process.
@@ -11,7 +11,10 @@ mod docx;
 mod format;
 mod markdown;
 mod outline;
+mod page;
 mod pdf;
+#[cfg(feature = "render")]
+mod render;
 mod worker;
 #[cfg(feature = "write")]
 mod write;
@@ -19,6 +22,7 @@ mod xlsx;
 
 pub use format::Format;
 pub use outline::Section;
+pub use page::Page;
 pub use worker::{Worker, serve_child};
 #[cfg(feature = "write")]
 pub use write::{Picture, SheetEdit};
@@ -36,8 +40,8 @@ pub enum DocumentError {
     /// The system refused.
     #[error("{0}")]
     Io(String),
-    /// It is text in some other encoding, or no text at all.
-    #[error("it is not UTF-8 text; save it as UTF-8")]
+    /// It is no text, or text whose encoding cannot be told.
+    #[error("it is no text, or its encoding is unclear; save it as UTF-8")]
     Encoding,
     /// It needs a password.
     #[error("it is protected by a password, or has an old Office format under a new name")]
@@ -54,12 +58,20 @@ pub enum DocumentError {
     /// What was asked for cannot be written.
     #[error("{0}")]
     Unfit(String),
+    /// No font of this machine has this character.
+    #[error("no font has the character {0:?}")]
+    NoFont(char),
     /// A parser crashed, or ran out of time or memory.
     #[error("it is damaged, too complex, or uses a font encoding or a feature that cannot be read")]
     GaveUp,
 }
 
 impl DocumentError {
+    #[cfg(feature = "write")]
+    fn unfit(cause: impl ToString) -> Self {
+        Self::Unfit(cause.to_string())
+    }
+
     fn damaged(cause: impl std::fmt::Display) -> Self {
         Self::Damaged(cause.to_string().chars().take(200).collect())
     }

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DocumentError, Format, Section};
+use crate::{DocumentError, Format, Page, Section};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const JOB: &str = "job.json";
@@ -27,6 +27,8 @@ enum Job {
     Draw(crate::Picture),
     #[cfg(feature = "write")]
     Compose(Format),
+    #[cfg(feature = "render")]
+    Render(Page),
 }
 
 /// Works on documents without blocking, and with no risk to its own process.
@@ -94,6 +96,17 @@ impl Worker {
         }
     }
 
+    /// A PNG picture of a page. It fails rather than leave out a character that no font has.
+    pub async fn render(&self, page: Page) -> Result<Vec<u8>, DocumentError> {
+        #[cfg(feature = "render")]
+        return self.run(Job::Render(page), Vec::new()).await;
+        #[cfg(not(feature = "render"))]
+        {
+            drop(page);
+            Err(DocumentError::Unfit("this program was built without `documents`".to_owned()))
+        }
+    }
+
     async fn run(&self, job: Job, input: Vec<u8>) -> Result<Vec<u8>, DocumentError> {
         let folder = unblocked(move || {
             let folder = tempfile::tempdir()?;
@@ -147,6 +160,8 @@ pub fn serve_child(folder: &Path) -> io::Result<()> {
         Job::Draw(picture) => picture.of(&input),
         #[cfg(feature = "write")]
         Job::Compose(format) => crate::write::compose(format, &String::from_utf8_lossy(&input)),
+        #[cfg(feature = "render")]
+        Job::Render(page) => crate::render::png(&page),
     };
     match output {
         Ok(bytes) => fs::write(folder.join(OUTPUT), bytes),

@@ -36,5 +36,7 @@ pub use knowledge::{Collection, FileStatus, Indexing, Knowledge, KnowledgeSettin
 pub use memories::{Distilled, Imported, Memories, MemorySettings, Saying, Selection};
 #[cfg(feature = "local")]
 pub use models::LocalEmbedder;
-pub use models::{Embedder, HttpEmbedder, HttpReranker, Rerank, RerankApi, Reranker, Service};
+pub use models::{
+    Embedded, Embedder, HttpEmbedder, HttpReranker, Rerank, RerankApi, Reranker, Service,
+};
 pub use search::{Hit, Query, Retrieval, Retriever};

@@ -12,6 +12,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/3-cluster.sql"),
     include_str!("../migrations/4-delivery.sql"),
     include_str!("../migrations/5-erasing.sql"),
+    include_str!("../migrations/6-budgets.sql"),
 ];
 
 /// Nodes that start together take turns at the lock.

@@ -3,6 +3,7 @@
 use std::{fmt::Display, process::ExitCode};
 
 use vicky_core::{ConversationId, Price, Request, ToolKind, mcp::Status};
+use vicky_documents::{DocumentError, Page};
 
 use crate::{
     app::{App, Purpose},
@@ -89,6 +90,7 @@ pub(super) async fn run(
             screen.remark(format!("warning: there is no folder {}", folder.display()));
         }
     }
+    check_fonts(&loaded, screen).await;
     if connect {
         app.mcp.configure(loaded.mcp_servers());
         app.mcp.settled().await;
@@ -235,13 +237,37 @@ async fn check_model(loaded: &Loaded, name: &str, request: &Request, report: &mu
     report.add("model", outcome.map(|_| format!("{name} answers")));
 }
 
+/// Without a font the bot works all the same, so this is no fault.
+async fn check_fonts(loaded: &Loaded, screen: &Screen) {
+    let config = &loaded.config;
+    let mut switches = config.groups.values().map(|group| group.replies.pictures);
+    let draws = config.replies.pictures != Some(false) || switches.any(|it| it == Some(true));
+    if !config.has_chat_platform() || !draws {
+        return;
+    }
+    let font_folder = loaded.fonts_directory();
+    let page =
+        Page {
+            markdown: "表格 abc".to_owned(), max_width: 200, font_folder: font_folder.clone()
+        };
+    match crate::recall::document_worker().render(page).await {
+        Ok(_) => {}
+        Err(DocumentError::NoFont(_)) => screen.remark(format!(
+            "warning: there is no Chinese font, so tables, formulas and long code with Chinese go as text. \
+             Install one, such as Debian's fonts-wqy-microhei, or put a font file into {}",
+            font_folder.display()
+        )),
+        Err(error) => screen.remark(format!("warning: tables, formulas and long code go as text: {error}")),
+    }
+}
+
 async fn check_search_models(loaded: &Loaded, report: &mut Report<'_>) {
     let texts = ["tea".to_owned(), "coffee".to_owned()];
     if let Some(model) = crate::recall::embedder(loaded) {
         let vectors = async { model?.embed(&texts).await }.await;
         report.add(
             "embedding model",
-            vectors.map(|it| format!("dimensions: {}", it.first().map_or(0, Vec::len))),
+            vectors.map(|it| format!("dimensions: {}", it.vectors.first().map_or(0, Vec::len))),
         );
     }
     if let Some(model) = crate::recall::reranker(&loaded.config) {

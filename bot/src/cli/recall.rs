@@ -81,7 +81,7 @@ impl<'a> Desk<'a> {
         let chats = Chats::new(&loaded, &config, &Library::default(), &recall.memories, &providers);
         agent.configure_each(move |chat| chats.plain_settings(chat));
         let chat_layer = ChatPlatforms::new(&store).layer;
-        chat_layer.configure(wiring::chats(&config));
+        chat_layer.configure(wiring::chats(&loaded, &config));
         erasing::set_up(&agent, &loaded, &store, &chat_layer, &recall.memories).await;
         Ok(Self { recall, agent, loaded, store, screen, _log: log })
     }
@@ -95,8 +95,11 @@ impl<'a> Desk<'a> {
     pub(super) async fn embed(&self, scopes: impl IntoIterator<Item = Scope>) {
         let bar = bar("embedding", None);
         for scope in scopes {
-            if let Err(error) =
-                self.recall.retriever.embed_missing(Some(&scope), &|count| bar.inc(count)).await
+            if let Err(error) = self
+                .recall
+                .retriever
+                .embed_missing(Some(&scope), None, &|count| bar.inc(count))
+                .await
             {
                 bar.finish_and_clear();
                 return self.screen.remark(format!(

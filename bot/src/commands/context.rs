@@ -9,7 +9,7 @@ use vicky_core::{
 use super::{await_change, change_session, ensure_owner, turn_number, word};
 
 pub(super) fn command() -> Arc<dyn Tool> {
-    let spec = ToolSpec::own_command("ctx", Texts::help_ctx);
+    let spec = ToolSpec::own_command("ctx", Texts::help_ctx).rarely_used();
     super::command(spec.with_timeout(super::UNHURRIED), |context, text| async move {
         let (texts, (action, rest)) = (context.texts(), word(&text));
         let (change, done) = match (action.to_lowercase().as_str(), rest) {

@@ -10,8 +10,8 @@ use crate::{config::Overrides, live_config::LiveConfig};
 pub(crate) const OPEN_COMMANDS: &[&str] = &["whoami", "pair"];
 
 pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
-    let whoami_spec = ToolSpec::own_command("whoami", Texts::help_whoami);
-    let pair_spec = ToolSpec::own_command("pair", Texts::help_pair);
+    let whoami_spec = ToolSpec::own_command("whoami", Texts::help_whoami).rarely_used();
+    let pair_spec = ToolSpec::own_command("pair", Texts::help_pair).rarely_used();
     [
         super::command(whoami_spec, |context, _| async move { Ok(whoami(&context)) }),
         super::command(pair_spec, move |context, code| pair(Arc::clone(&live), context, code)),
@@ -20,10 +20,10 @@ pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
 
 fn whoami(context: &ToolContext) -> String {
     let (language, id, role) = (context.language(), context.user_id(), context.speaker().role);
-    let role = if role >= Role::Admin {
-        language.texts().role_admin()
-    } else {
-        language.texts().role_member()
+    let role = match role {
+        Role::Admin => language.texts().role_admin(),
+        Role::Moderator => language.texts().role_moderator(),
+        _ => language.texts().role_member(),
     };
     let mut answer = language.texts().whoami(id, role);
     if let Some(group) = context.conversation().group_id() {

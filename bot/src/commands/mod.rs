@@ -62,7 +62,12 @@ fn turn_number(context: &ToolContext, text: &str) -> Result<Option<EntryId>, Too
 }
 
 async fn change_session(context: &ToolContext, change: SessionChange) -> Result<(), ToolError> {
-    ensure_owner(context)?;
+    // A fresh context shows nothing of earlier ones, so a moderator may start one.
+    if !matches!(change, SessionChange::New(_)) {
+        ensure_owner(context)?;
+    } else if context.conversation().group_id().is_some() && !context.speaker().moderates() {
+        return Err(ToolError::public(context.texts().command_not_for_moderators()));
+    }
     match context.change_session(change).await {
         Some(turn) => await_change(context, turn).await.map(drop),
         None => Err(in_words(context, &SessionError::Vetoed.into())),

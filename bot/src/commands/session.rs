@@ -24,8 +24,8 @@ pub(super) fn commands(live: Arc<LiveConfig>) -> [Arc<dyn Tool>; 2] {
         SessionCommand { live: Arc::clone(&live), sessions, context }
     };
     let (session, new, for_new) = (
-        ToolSpec::own_command("session", Texts::help_session),
-        ToolSpec::own_command("new", Texts::help_new),
+        ToolSpec::own_command("session", Texts::help_session).rarely_used(),
+        ToolSpec::own_command("new", Texts::help_new).rarely_used(),
         command.clone(),
     );
     [
@@ -57,9 +57,11 @@ fn label(session: &Session) -> String {
 
 impl SessionCommand {
     async fn run(self, text: String) -> Result<String, ToolError> {
-        // Older sessions hold what an admin has cleared away.
-        ensure_owner(&self.context)?;
         let (language, (action, rest)) = (self.context.language(), word(&text));
+        // Older sessions hold what an admin has cleared away.
+        if !action.eq_ignore_ascii_case("new") {
+            ensure_owner(&self.context)?;
+        }
         let turn = || turn_number(&self.context, rest);
         let change = match (action.to_lowercase().as_str(), rest.is_empty()) {
             ("" | "list", true) => return self.list().await.map_err(ToolError::new),

@@ -6,8 +6,8 @@ use serde_json::Value;
 use vicky_core::{Texts, Tool, ToolError, ToolResult, ToolSpec, tool_fn};
 
 pub(super) fn commands() -> [Arc<dyn Tool>; 2] {
-    let go_on = ToolSpec::own_command("continue", Texts::help_continue);
-    let follow_up = ToolSpec::own_command("followup", Texts::help_followup);
+    let go_on = ToolSpec::own_command("continue", Texts::help_continue).rarely_used();
+    let follow_up = ToolSpec::own_command("followup", Texts::help_followup).rarely_used();
     [
         tool_fn(go_on, |context, _| async move {
             let language = context.language();

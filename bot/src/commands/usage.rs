@@ -26,7 +26,8 @@ async fn report(context: &ToolContext, text: &str, currency: &str) -> Result<Str
     let days = if text.is_empty() {
         Some(1)
     } else {
-        vicky_core::read_number(text).filter(|days| is_admin && (1..=MAX_DAYS).contains(days))
+        vicky_core::read_number(text)
+            .filter(|days| context.speaker().moderates() && (1..=MAX_DAYS).contains(days))
     };
     let days = days.ok_or_else(|| ToolError::public(language.texts().usage_usage(MAX_DAYS)))?;
     let (today, mut totals) =
@@ -55,6 +56,7 @@ async fn report(context: &ToolContext, text: &str, currency: &str) -> Result<Str
         1 => language.texts().usage_on_day(today),
         _ => language.texts().usage_in_days(days),
     }];
+    let has_discount = totals.values().any(|spending| spending.discount > 0);
     for (account, label, budget) in you.into_iter().chain(group).chain(overall) {
         let spending = totals.remove(&account).unwrap_or_default();
         lines.push(format!(
@@ -78,21 +80,25 @@ async fn report(context: &ToolContext, text: &str, currency: &str) -> Result<Str
             }));
         }
     }
+    lines.extend(has_discount.then(|| language.texts().usage_discount().to_owned()));
     Ok(lines.join("\n"))
 }
 
 fn figures(spending: Spending, budget: u64, currency: &str, language: Language) -> String {
-    let Spending { requests, input, cached, output, cost, .. } = spending;
+    let Spending { requests, input, cached, output, cost, embedded, .. } = spending;
     let tokens = if budget > 0 {
         format!("{} / {budget}", spending.tokens())
     } else {
         spending.tokens().to_string()
     };
     let hits = cached.saturating_mul(100) / input.max(1);
-    let cost = if cost > 0.0 {
-        format!("{}{currency}{cost:.4}", language.texts().list_separator())
-    } else {
-        String::new()
-    };
-    language.texts().usage_figures(cost, hits, input, output, requests, tokens)
+    let texts = language.texts();
+    let mut rest = if embedded > 0 { texts.usage_embedded(embedded) } else { String::new() };
+    if cost > 0.0 {
+        rest += &format!("{}{currency}{cost:.4}", texts.list_separator());
+        if spending.unpriced_tokens() > 0 {
+            rest += &texts.usage_unpriced(spending.unpriced_tokens());
+        }
+    }
+    texts.usage_figures(rest, hits, input, output, requests, tokens)
 }

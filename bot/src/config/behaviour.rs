@@ -4,9 +4,13 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use vicky_core::Pace;
 
-use super::values::{Amount, Chance};
+use super::{
+    TELEGRAM_PREFIX,
+    values::{Amount, Chance, HttpUrl, Id},
+};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -15,6 +19,16 @@ pub(crate) struct Group {
     pub(crate) enabled: Option<bool>,
     /// This group's persona file.
     pub(crate) agent_md: Option<String>,
+    /// Text that is added to the persona here. The group's moderators can set it, so it counts as foreign text.
+    pub(crate) persona: Option<String>,
+    /// The ids of this group's [moderators](groups.md#moderators), or `false` for none. Unset: its owner and administrators on the platform.
+    pub(crate) moderators: Option<Moderators>,
+    /// Whether a moderator has switched the bot off.
+    #[schemars(skip)]
+    pub(crate) paused: Option<bool>,
+    /// The scripts that a moderator has switched off.
+    #[schemars(skip)]
+    pub(crate) paused_scripts: BTreeMap<String, bool>,
     /// This group's mode.
     pub(crate) mode: Option<String>,
     /// This group's model: a name from `models`, or any on the main model's server.
@@ -31,8 +45,64 @@ pub(crate) struct Group {
     pub(crate) knowledge: BTreeMap<String, bool>,
     /// The keys of `wake` that differ here.
     pub(crate) wake: Wake,
+    /// The keys of `replies` that differ here.
+    pub(crate) replies: Replies,
     /// The keys of `limits.group` that differ here.
     pub(crate) limits: Allowance,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected false, or a list of ids such as [20002]")]
+pub(crate) enum Moderators {
+    OfPlatform(bool),
+    Listed(Vec<PersonId>),
+}
+
+/// A person's id on any platform, as a number or as text, and perhaps after an `@`.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "Id", description = "")]
+pub(crate) struct PersonId(String);
+
+impl TryFrom<Value> for PersonId {
+    type Error = &'static str;
+
+    fn try_from(given: Value) -> Result<Self, &'static str> {
+        let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
+        let id = text.trim().trim_start_matches('@').trim_start_matches(TELEGRAM_PREFIX);
+        vicky_core::read_number::<u64>(id).map(|id| Self(id.to_string())).ok_or("it is no id")
+    }
+}
+
+impl AsRef<str> for PersonId {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Replies {
+    /// Whether an answer quotes its question when other messages came between. Unset: true.
+    pub(crate) quote: Option<bool>,
+    /// Whether tables, formulas and long code are sent as pictures. Unset: true.
+    pub(crate) pictures: Option<bool>,
+    /// Whether a short answer goes as a few messages, with pauses as for typing. Unset: false.
+    pub(crate) split: Option<bool>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Transcription {
+    /// The address before `/audio/transcriptions`.
+    pub(crate) base_url: HttpUrl,
+    /// That server's key.
+    #[serde(default)]
+    pub(crate) api_key: String,
+    /// The model's name, such as `whisper-1`.
+    pub(crate) model: String,
+    /// The language that is spoken, such as `zh`. Unset: the server guesses.
+    pub(crate) language: Option<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,12 +112,34 @@ pub(crate) struct Wake {
     pub(crate) words: Option<Vec<String>>,
     /// Whether a reply to one of its messages wakes it. Unset: true.
     pub(crate) on_reply: Option<bool>,
-    /// The chance, from 0 to 1, that the model is shown any other message and may join in. Unset: 0.
+    /// Whether a poke wakes it. Unset: true.
+    pub(crate) on_poke: Option<bool>,
+    /// The chance, from 0 to 1, that the model is shown any other message and may join in. Unset: 0, or 1 with `judge`.
     pub(crate) chance: Option<Chance>,
-    /// The least time between two such occasions in a group. Unset: 300000.
+    /// Whether `backgroundModel` first judges if such a message is a moment to join in. Unset: false.
+    pub(crate) judge: Option<bool>,
+    /// The least time between two judgements in a group. Unset: 60000.
+    pub(crate) judge_interval_ms: Option<u32>,
+    /// The least time between two occasions to join in. With `judge`, it counts from when the bot has spoken. Unset: 300000.
     pub(crate) cooldown_ms: Option<u32>,
     /// How long a person must pause before their messages get one answer together. Unset: 0.
     pub(crate) settle_ms: Option<u32>,
+}
+
+impl Wake {
+    /// These keys, and those of `general` where none is set here.
+    pub(crate) fn over(&self, general: &Self) -> Self {
+        Self {
+            words: self.words.clone().or_else(|| general.words.clone()),
+            on_reply: self.on_reply.or(general.on_reply),
+            on_poke: self.on_poke.or(general.on_poke),
+            chance: self.chance.or(general.chance),
+            judge: self.judge.or(general.judge),
+            judge_interval_ms: self.judge_interval_ms.or(general.judge_interval_ms),
+            cooldown_ms: self.cooldown_ms.or(general.cooldown_ms),
+            settle_ms: self.settle_ms.or(general.settle_ms),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,7 +171,7 @@ impl Default for Limits {
 pub(crate) struct Allowance {
     /// Turns in any 60 seconds. 0 for no limit.
     turns_per_minute: Option<u32>,
-    /// Input and output tokens from midnight to midnight. 0 for no limit.
+    /// Tokens from midnight to midnight, of which cached and embedded ones count by their price. 0 for no limit.
     tokens_per_day: Option<u64>,
 }
 
@@ -126,7 +218,7 @@ impl Default for Retention {
 pub(crate) struct Price {
     /// For a million tokens of prompt.
     input: Amount,
-    /// For a million that come from the provider's cache. Unset: as `input`.
+    /// For a million that come from the provider's cache. Unset: as `input` for the cost, and a tenth of that for budgets.
     cached_input: Option<Amount>,
     /// For a million tokens of answer.
     output: Amount,
@@ -134,7 +226,10 @@ pub(crate) struct Price {
 
 impl From<Price> for vicky_core::Price {
     fn from(Price { input, cached_input, output }: Price) -> Self {
-        Self::new(input.0, cached_input.unwrap_or(input).0, output.0)
+        match cached_input {
+            Some(cached_input) => Self::new(input.0, cached_input.0, output.0),
+            None => Self::without_cache(input.0, output.0),
+        }
     }
 }
 

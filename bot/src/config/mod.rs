@@ -28,7 +28,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 pub(crate) use self::{
-    behaviour::{Group, Wake},
+    behaviour::{Group, Moderators, Replies, Wake},
     edits::Edits,
     local::{replace_file, save_locally},
     memory::{DEFAULT_COLLECTION, Embedding, Rerank, RerankApi, check_collection_name},
@@ -53,7 +53,8 @@ pub(crate) const MODEL_VARIABLE: &str = "VICKY_MODEL";
 const VARIABLES: [(&str, &str); 3] =
     [(KEY_VARIABLE, "apiKey"), (ADDRESS_VARIABLE, "baseUrl"), (MODEL_VARIABLE, "model")];
 const MAX_PERSONAS: usize = 100;
-const DEFAULT_PERSONA: &str = include_str!("../../starter/AGENT.md");
+const CHINESE_PERSONA: &str = include_str!("../../starter/AGENT.md");
+const ENGLISH_PERSONA: &str = include_str!("persona.en.md");
 
 type Environment = HashMap<String, String>;
 
@@ -272,8 +273,22 @@ impl Loaded {
         Ok(())
     }
 
+    /// A file that is missing, or still has the starter's text, gives that text in the configured language.
     pub(crate) fn persona(&self, file: &str) -> &str {
-        self.personas.get(file).and_then(Option::as_deref).unwrap_or(DEFAULT_PERSONA)
+        let is_starters = |text: &&str| {
+            [CHINESE_PERSONA, ENGLISH_PERSONA].iter().any(|own| own.lines().eq(text.lines()))
+        };
+        let own =
+            vicky_core::Language::from(self.config.language).pick(ENGLISH_PERSONA, CHINESE_PERSONA);
+        self.personas
+            .get(file)
+            .and_then(Option::as_deref)
+            .filter(|text| !is_starters(text))
+            .unwrap_or(own)
+    }
+
+    pub(crate) fn fonts_directory(&self) -> PathBuf {
+        self.directory.join("fonts")
     }
 
     pub(crate) fn persona_files(&self) -> impl Iterator<Item = &String> {

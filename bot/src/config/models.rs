@@ -192,6 +192,11 @@ impl Config {
         self.currency.as_deref().or(of_vendor).unwrap_or("¥")
     }
 
+    /// What a million tokens of the embedding model cost, if `prices` says.
+    pub(crate) fn embedding_price(&self) -> Option<f64> {
+        Some(vicky_core::Price::from(*self.prices.get(self.embedding.model.as_ref()?)?).input)
+    }
+
     /// The operator's price, or else the vendor's if that is in the same currency.
     pub(crate) fn price_of(&self, name: &str, model: &Resolved) -> Option<Price> {
         let own = self.prices.get(name).or(self.prices.get(&model.http.model)).copied();

@@ -91,7 +91,10 @@ impl Group {
     pub(crate) fn with(&self, key: &str, value: &Value) -> Result<Self, Option<String>> {
         let mut group = serde_json::to_value(self).unwrap_or_default();
         let place = match key.split_once('.') {
-            Some((map @ ("tools" | "scripts" | "skills" | "knowledge"), name)) => group
+            Some((
+                map @ ("tools" | "scripts" | "pausedScripts" | "skills" | "knowledge"),
+                name,
+            )) => group
                 .get_mut(map)
                 .and_then(Value::as_object_mut)
                 .map(|it| it.entry(name).or_insert(Value::Null)),

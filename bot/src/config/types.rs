@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use vicky_core::Mode;
 
 use super::{
-    behaviour::{FollowUp, Group, Limits, Price, Retention, Steering, Wake},
+    behaviour::{
+        FollowUp, Group, Limits, Price, Replies, Retention, Steering, Transcription, Wake,
+    },
     mcp::McpServer,
     memory::{Embedding, Knowledge, Memory, Rerank},
     models::{Api, Effort, NamedModel},
@@ -81,7 +83,7 @@ pub(crate) struct Config {
     pub(crate) no_progress_limit: u32,
     /// Turns in a chat's context. Past it, the older half becomes a summary. 0 for no limit.
     pub(crate) max_memory_rounds: usize,
-    /// Estimated tokens of history in a chat's context. Past it, old results shrink or old turns become a summary, so that half remains. 0 means a million.
+    /// Estimated tokens of history in a chat's context. Past it, old results shrink or old turns become a summary, so that half remains. 0 means a million. Budgets [lower it](conversations.md#compaction).
     pub(crate) max_context_length: usize,
     /// How many of a group's messages that were not for the bot reach the model with the next turn. 0 for none.
     pub(crate) max_unseen_messages: u8,
@@ -105,7 +107,7 @@ pub(crate) struct Config {
     pub(crate) builtin_tools: bool,
     /// Switches single tools on or off, by name.
     pub(crate) tool_states: BTreeMap<String, bool>,
-    /// Whether rarely used tools take one line of the prompt until the model opens them.
+    /// Whether rarely used tools take one line of the prompt until the model opens them. In a group, so do all those of admins.
     pub(crate) lazy_tool_schema: bool,
     /// Switches skills or groups of skills on or off, by name, or under `"*"` all that are not named.
     pub(crate) skill_states: BTreeMap<String, bool>,
@@ -136,9 +138,9 @@ pub(crate) struct Config {
     /// How many sub-agents deep work may be handed on.
     pub(crate) max_delegation_depth: u8,
 
-    /// The language of the bot's own messages: `zh-CN` or `en`.
+    /// The language of the bot's own messages, of the prompt and of the starter's persona: `zh-CN` or `en`.
     pub(crate) language: Language,
-    /// The zone of the times that the model and scripts see, by its IANA name. `Date` and `os.date` follow a change after a restart.
+    /// The zone of the times in the log, and of those that the model and scripts see, by its IANA name. `Date` and `os.date` follow a change after a restart.
     pub(crate) timezone: Zone,
     /// Whether the log shows each step, tool call and token count.
     pub(crate) debug: bool,
@@ -157,6 +159,10 @@ pub(crate) struct Config {
     pub(crate) bridge: Option<Bridge>,
     /// What wakes the bot in a group, besides an @.
     pub(crate) wake: Wake,
+    /// How answers are posted in chats.
+    pub(crate) replies: Replies,
+    /// An OpenAI-compatible server for the voice messages that their platform cannot transcribe.
+    pub(crate) transcription: Option<Transcription>,
     /// Rates and budgets.
     pub(crate) limits: Limits,
     /// How long things are kept.
@@ -242,6 +248,8 @@ impl Default for Config {
             server: None,
             bridge: None,
             wake: Wake::default(),
+            replies: Replies::default(),
+            transcription: None,
             limits: Limits::default(),
             retention: Retention::default(),
             prices: BTreeMap::new(),

@@ -80,6 +80,7 @@ impl Switches {
             .set(&format!("groups.{group}.enabled"), Some(&true.into()))
             .await
             .map_err(ToolError::new)?;
+        self.0.set(&format!("groups.{group}.paused"), None).await.map_err(ToolError::new)?;
         Ok(format!("group {group} is on the whitelist"))
     }
 }

@@ -50,7 +50,7 @@ async fn leaves_the_disk(world: &World, marker: &str) {
 /// The requests for a summary so far.
 fn summary_requests(world: &World) -> Vec<String> {
     let requests = world.model.requests().into_iter().map(|request| request.to_string());
-    requests.filter(|request| request.contains("You keep the notes")).collect()
+    requests.filter(|request| request.contains("give nothing but the notes")).collect()
 }
 
 fn question(words: &str) -> Value {

@@ -1,12 +1,16 @@
 //! A strict model server on loopback, which speaks OpenAI's two APIs, and those of Anthropic and Gemini.
 
 mod anthropic;
+mod cache;
 mod gemini;
 mod openai;
 mod responses;
 mod rules;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use axum::{
     Json, Router,
@@ -20,6 +24,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::Notify};
 
+pub(crate) use self::cache::Bill;
+
 pub(crate) const KEY: &str = "sk-test-0123456789";
 
 /// What the model does with one request.
@@ -30,6 +36,8 @@ pub(crate) struct Move {
     failure: Option<(u16, String)>,
     /// The stream stops before its last chunks, until this is notified.
     hold: Option<Arc<Notify>>,
+    /// The tokens of the prompt, and those of them that were cached, if they are counted.
+    tokens: Option<(usize, usize)>,
 }
 
 pub(crate) fn says(text: &str) -> Move {
@@ -55,6 +63,11 @@ impl Move {
     }
 }
 
+pub(crate) fn asks_for_summary(request: &Value) -> bool {
+    let request = request.to_string();
+    ["give nothing but the notes", "只输出笔记"].iter().any(|words| request.contains(words))
+}
+
 /// Gives the words of a 400 for a request's body.
 type Quirk = fn(&Value) -> Option<&'static str>;
 
@@ -72,6 +85,8 @@ struct Script {
     quirk: Option<Quirk>,
     /// Other bots write what OpenAI takes and stricter servers do not.
     is_lenient: bool,
+    /// Without one, each answer reports the same few tokens.
+    bill: Option<Bill>,
     complaints: Vec<String>,
 }
 
@@ -115,6 +130,15 @@ impl Model {
 
     pub(crate) fn refuses(&self, quirk: Quirk) {
         self.script.lock().quirk = Some(quirk);
+    }
+
+    /// Has Chat Completions report tokens by the size of each request, and by a perfect cache.
+    pub(crate) fn count_tokens(&self) {
+        self.script.lock().bill = Some(Bill::default());
+    }
+
+    pub(crate) fn bill(&self) -> Bill {
+        self.script.lock().bill.clone().unwrap()
     }
 
     pub(crate) fn be_lenient(&self) {
@@ -171,30 +195,41 @@ impl Model {
         self.texts(role).into_iter().map(words).collect()
     }
 
-    /// The lines before the speaker's line of the latest message, each as `KIND NAME: TEXT`.
-    pub(crate) fn excerpts(&self) -> Vec<String> {
+    /// The whole text of the latest request's system prompt.
+    pub(crate) fn system(&self) -> String {
+        self.texts("system").remove(0)
+    }
+
+    /// The lines before the speaker's line of the latest message.
+    fn lines_before_speaker(&self) -> Vec<String> {
         let text = self.texts("user").pop().unwrap();
-        let lines = text.lines().map_while(|line| serde_json::from_str::<Value>(line).ok());
-        let field = |line: &Value, key| line[key].as_str().unwrap_or_default().to_owned();
-        lines
-            .map(|it| {
-                format!(
-                    "{} {}{}: {}",
-                    field(&it, "kind"),
-                    field(&it, "name"),
-                    field(&it, "title"),
-                    field(&it, "text")
-                )
-            })
-            .collect()
+        text.lines().take_while(|line| line.starts_with(['>', '{'])).map(str::to_owned).collect()
+    }
+
+    /// Those lines without the memories, each as `KIND NAME: TEXT`.
+    pub(crate) fn excerpts(&self) -> Vec<String> {
+        let mut names = HashMap::new();
+        let read = |line: String| {
+            if let Ok(json) = serde_json::from_str::<Value>(&line) {
+                let [kind, name, title, text] = ["kind", "name", "title", "text"]
+                    .map(|key| json[key].as_str().unwrap_or_default());
+                return Some(format!("{kind} {name}{title}: {text}"));
+            }
+            let (speaker, text) =
+                line.strip_prefix('>')?.split_once(": ").filter(|_| !line.starts_with(">#"))?;
+            if let Some((id, name)) = speaker.split_once(' ') {
+                names.insert(id.to_owned(), name.to_owned());
+            }
+            let name = names.get(speaker.split(' ').next()?).cloned().unwrap_or_default();
+            Some(format!("overheard {name}: {}", text.replace(" ⏎ ", "\n")))
+        };
+        self.lines_before_speaker().into_iter().filter_map(read).collect()
     }
 
     /// The texts of the memories before the latest message.
     pub(crate) fn recalled(&self) -> Vec<String> {
-        let text = self.texts("user").pop().unwrap();
-        let lines = text.strip_prefix("# Memory\n").unwrap_or_default().lines();
-        let lines = lines.map_while(|line| serde_json::from_str::<Value>(line).ok());
-        lines.map(|it| it["text"].as_str().unwrap().to_owned()).collect()
+        let lines = self.lines_before_speaker().into_iter().filter(|line| line.starts_with(">#"));
+        lines.map(|line| line.split_once(": ").unwrap().1.replace(" ⏎ ", "\n")).collect()
     }
 
     /// The pictures of the latest request, each as `FORMAT WIDTHxHEIGHT`.
@@ -253,7 +288,7 @@ impl Model {
         if let Some(reason) = script.quirk.and_then(|quirk| quirk(body)).or(declined) {
             return refusal(StatusCode::BAD_REQUEST, reason);
         }
-        let summary = script.summary.filter(|_| body.to_string().contains("You keep the notes"));
+        let summary = script.summary.filter(|_| asks_for_summary(body));
         let next = if script.is_lenient { Ok(()) } else { checked }.and_then(|()| {
             match (summary.map(says).or_else(|| script.moves.pop_front()), script.habit) {
                 (Some(next), _) => {
@@ -269,7 +304,9 @@ impl Model {
                 (StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], text)
                     .into_response()
             }
-            Ok(next) => respond(next),
+            Ok(next) => {
+                respond(Move { tokens: script.bill.as_mut().map(|bill| bill.add(body)), ..next })
+            }
             Err(rule) => {
                 script.complaints.push(format!("{rule}: {body}"));
                 refusal(StatusCode::BAD_REQUEST, &rule)

@@ -140,7 +140,9 @@ impl Move {
 
     pub(super) fn respond_as_openai(self, streamed: bool) -> Response {
         let finish = if self.calls.is_empty() { "stop" } else { "tool_calls" };
-        let usage = json!({ "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120, "prompt_tokens_details": { "cached_tokens": 60 } });
+        let (prompt, cached) = self.tokens.unwrap_or((100, 60));
+        let answer = if self.tokens.is_some() { 20 + self.text.chars().count() } else { 20 };
+        let usage = json!({ "prompt_tokens": prompt, "completion_tokens": answer, "total_tokens": prompt + answer, "prompt_tokens_details": { "cached_tokens": cached } });
         if !streamed {
             let message = json!({ "role": "assistant", "content": self.text, "tool_calls": self.whole_calls() });
             let choice = json!({ "index": 0, "message": message, "finish_reason": finish });

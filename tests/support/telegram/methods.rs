@@ -21,6 +21,21 @@ impl State {
                 bot["can_read_all_group_messages"] = (!self.has_privacy_mode).into();
                 Ok(bot)
             }
+            "getChat" => {
+                let id = self.target(&call.fields)?;
+                Ok(json!({ "id": id, "type": "supergroup", "title": "The group" }))
+            }
+            "getChatMember" => {
+                self.target(&call.fields)?;
+                let id =
+                    call.fields["user_id"].as_i64().ok_or_else(|| mistake("invalid user_id"))?;
+                let status = match id {
+                    _ if self.administrators.contains(&id) => "administrator",
+                    _ if id == TELEGRAM_BOT || self.users.contains(&id) => "member",
+                    _ => "left",
+                };
+                Ok(json!({ "status": status, "user": telegram_user(id) }))
+            }
             "deleteWebhook" => {
                 self.has_webhook = false;
                 Ok(true.into())

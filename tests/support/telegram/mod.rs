@@ -65,6 +65,8 @@ pub(crate) enum Fault {
 pub(crate) struct State {
     pub(crate) has_webhook: bool,
     pub(crate) has_privacy_mode: bool,
+    /// The people who administer every group.
+    pub(crate) administrators: Vec<i64>,
     /// The updates that no poll has confirmed.
     pub(crate) updates: VecDeque<Value>,
     pub(crate) last_update_id: i64,

@@ -68,6 +68,8 @@ impl Call {
             "getUpdates" => &["offset timeout allowed_updates"],
             "getFile" => &["file_id"],
             "answerCallbackQuery" => &["callback_query_id"],
+            "getChat" => &["chat_id"],
+            "getChatMember" => &["chat_id user_id"],
             "sendChatAction" => &["chat_id message_thread_id action"],
             "sendMessage" => &[SEND_FIELDS, "text entities link_preview_options"],
             "sendPhoto" => &[SEND_FIELDS, "photo caption caption_entities"],

@@ -25,7 +25,7 @@ pub(crate) fn all() -> impl Iterator<Item = Arc<dyn Tool>> {
 fn stop() -> Arc<dyn Tool> {
     let spec = ToolSpec::own_command(STOP, Texts::help_stop);
     tool_fn(spec, |context, _| async move {
-        let whose = Some(context.user_id()).filter(|_| !context.speaker().is_admin());
+        let whose = Some(context.user_id()).filter(|_| !context.speaker().moderates());
         let turns = context
             .agent()
             .stop_before(context.conversation(), whose, context.position())
@@ -75,7 +75,7 @@ pub(crate) fn is_interim_reply(call: &ToolCall, step: &[ToolCall]) -> bool {
 
 /// A good code is redeemed before any command runs, so this sees only the others.
 fn approve() -> Arc<dyn Tool> {
-    let spec = ToolSpec::own_command(APPROVE, Texts::help_approve);
+    let spec = ToolSpec::own_command(APPROVE, Texts::help_approve).rarely_used();
     tool_fn(spec, |context, _| async move {
         match Consent::of(context.inbound()) {
             None => return Ok(ToolResult::new(wording::no_request_named(context.language()))),

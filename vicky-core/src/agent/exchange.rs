@@ -19,6 +19,7 @@ use crate::{
     },
     identity::Role,
     inbound::{Inbound, Occasion},
+    meter::rates::Refusal,
     settings::Settings,
     store::StoreError,
     text::cut,
@@ -167,15 +168,17 @@ impl Exchange {
                     Occasion::Reminder => {
                         wording::task_not_run(language, &self.inbound.speaker.id, text)
                     }
-                    _ if is_awaited
-                        && self.agent.meter().rates.is_news(limit, conversation, self.today()) =>
-                    {
+                    _ if is_awaited && self.is_news(Refusal::Limit(limit.clone())) => {
                         text.to_owned()
                     }
                     _ => return,
                 };
                 tracing::warn!("refusing turns in {conversation}: {limit}");
                 Event::Limited { limit: limit.clone(), text }
+            }
+            TurnError::Busy if !self.is_news(Refusal::FullQueue) => {
+                self.reported_quietly(TurnError::Busy);
+                return;
             }
             _ if let Some(text) = wording::refusal(language, error) => Event::Notice { text },
             _ => {
@@ -198,5 +201,9 @@ impl Exchange {
         let text = wording::refusal(self.settings.language, &error).unwrap_or_default();
         self.inbound.note(|| TraceStep::Note { text: text.into() });
         error
+    }
+
+    fn is_news(&self, refusal: Refusal) -> bool {
+        self.agent.meter().rates.is_news(refusal, &self.inbound, self.today())
     }
 }

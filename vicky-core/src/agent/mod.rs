@@ -33,11 +33,7 @@ use crate::{
     settings::Settings,
     store::{StateStore, StoreError},
     tool::{Registry, ToolContext, ToolKind, ToolSpec},
-    turn::{
-        Turns,
-        output::Recipient,
-        prompt::{self, ContextUsage},
-    },
+    turn::{Turns, output::Recipient, prompt::ContextUsage},
 };
 
 /// Runs turns and commands for any number of conversations. Clones are the same agent.
@@ -168,9 +164,10 @@ impl Agent {
     /// How large the next request would be, if the sender of `inbound` started a turn.
     pub async fn context_usage(&self, inbound: &Inbound) -> Result<ContextUsage, StoreError> {
         let history = self.turns().load_history(&inbound.conversation).await?;
-        let settings = self.settings_for(inbound);
-        let request = prompt::request(self, inbound, &settings, &history, |_| true);
-        Ok(ContextUsage::of(&request, &history, &settings.shelf.listing(inbound.speaker.role)))
+        let exchange = Exchange::new(self, inbound.clone(), Recipient::sink(|_| {}));
+        let (role, settings) = (exchange.role_in_prompt(&history), &exchange.settings);
+        let skills = settings.shelf.listing(role, settings.language.texts());
+        Ok(ContextUsage::of(&exchange.prompt(&history, role).await, &history, &skills))
     }
 
     /// The request that `inbound` would lead to in a conversation with no history. Sending it to
@@ -178,7 +175,8 @@ impl Agent {
     pub async fn first_request(&self, inbound: &Inbound) -> Result<crate::Request, StoreError> {
         let history =
             History::supplied(inbound, &[crate::Earlier::Said(inbound.text.clone())]).await?;
-        Ok(prompt::request(self, inbound, &self.settings_for(inbound), &history, |_| true))
+        let exchange = Exchange::new(self, inbound.clone(), Recipient::sink(|_| {}));
+        Ok(exchange.prompt(&history, exchange.role_in_prompt(&history)).await)
     }
 
     /// Whether [`Agent::shutdown`] has begun.

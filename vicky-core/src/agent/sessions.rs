@@ -60,7 +60,8 @@ impl Agent {
     #[doc(hidden)]
     pub fn tell_model(&self, conversation: &ConversationId, notice: &str) -> Turn {
         let (agent, chat) = (self.clone(), conversation.clone());
-        let (sessions, text) = (self.sessions(conversation), format!("[The program] {notice}"));
+        let text = self.settings(conversation).language.texts().note(notice);
+        let sessions = self.sessions(conversation);
         self.enqueue(conversation, None, async move {
             // Some providers want a person to speak first.
             if agent.turns().load_history(&chat).await?.rounds() > 0 {

@@ -212,8 +212,6 @@ pub(super) struct List {
     pub(super) newest_row: i64,
     /// The command that is being started, and the task that starts it.
     pub(super) starting_command: Option<(u64, tokio::task::Id)>,
-    /// Whether the chat has been told that the queue of turns is full.
-    pub(super) has_refused: bool,
     /// Wakes the half of the worker that starts jobs.
     pub(super) has_jobs: Arc<Notify>,
     /// Wakes the half of the worker that talks to the inbox.
@@ -280,7 +278,6 @@ impl List {
         {
             next.enter(Stage::Running);
         }
-        self.has_refused &= self.entries.iter().any(Entry::is_queued);
         if self.entries.is_empty() || self.wants_lease() {
             self.needs_store.notify_one();
         }

@@ -9,13 +9,16 @@ use parking_lot::Mutex;
 use crate::{
     attachments::{Excerpt, Provenance, Relation},
     forgetting::Forgetting,
-    identity::ConversationId,
+    identity::{ConversationId, UserId},
     inbound::Inbound,
     text::cut,
 };
 
 const MAX_GROUPS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(1023);
 const MAX_CHARS: usize = 400;
+/// What one person, and what all together, may add to a turn that someone else pays for.
+const MAX_CHARS_PER_PERSON: usize = 500;
+const MAX_CHARS_IN_ALL: usize = 1500;
 const MAX_AGE: TimeDelta = TimeDelta::hours(1);
 
 pub(crate) struct Overheard {
@@ -32,8 +35,29 @@ impl Default for Overheard {
     }
 }
 
+/// The line that must go after `speaker` has added one, if any. Someone who floods or pastes loses
+/// their own oldest lines, and does not push out those of others.
+fn next_to_go(lines: &VecDeque<Excerpt>, speaker: &UserId, limit: usize) -> Option<usize> {
+    let is_theirs = |line: &Excerpt| line.sender() == Some(speaker);
+    let (mut chars, mut their_chars, mut their_lines) = (0, 0, 0);
+    for line in lines {
+        let length = line.text.chars().count();
+        chars += length;
+        if is_theirs(line) {
+            (their_chars, their_lines) = (their_chars + length, their_lines + 1);
+        }
+    }
+    let is_full = lines.len() > limit || chars > MAX_CHARS_IN_ALL;
+    let has_large_share = their_lines > limit / 4 || their_chars > MAX_CHARS_IN_ALL / 4;
+    if their_chars > MAX_CHARS_PER_PERSON || (is_full && has_large_share && their_lines > 1) {
+        lines.iter().position(is_theirs)
+    } else {
+        is_full.then_some(0)
+    }
+}
+
 impl Overheard {
-    /// Keeps the newest `limit` messages of a group.
+    /// Keeps up to `limit` of the newest messages of a group.
     pub(crate) fn add(&self, inbound: &Inbound, limit: usize) {
         let Inbound { conversation, speaker, text, sent_at, id, foreign, .. } = inbound;
         let is_taken_back = id.as_ref().is_some_and(|id| self.is_taken_back(conversation, id));
@@ -50,8 +74,11 @@ impl Overheard {
             .then(|| Provenance { sender: Some(speaker.id.clone()), message_id: id.clone() });
         let mut groups = self.groups.lock();
         let unseen = groups.get_or_insert_mut_ref(conversation, VecDeque::new);
-        unseen.drain(..(unseen.len() + 1).saturating_sub(limit));
-        unseen.push_back(excerpt);
+        let place = unseen.partition_point(|earlier| earlier.sent_at <= excerpt.sent_at);
+        unseen.insert(place, excerpt);
+        while let Some(index) = next_to_go(unseen, &speaker.id, limit) {
+            unseen.remove(index);
+        }
     }
 
     /// Gives up what was said before `inbound`, so that the model gets each message once.

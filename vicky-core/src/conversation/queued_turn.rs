@@ -170,7 +170,7 @@ impl Job {
         let may_join = !is_approval && !self.is_resumed() && inbound.occasion.is_asked();
         let joined = self.handle.with_list(|list| {
             if !skips_limits && !self.was_queued && list.queued() >= MAX_QUEUED {
-                return Err(std::mem::replace(&mut list.has_refused, true));
+                return None;
             }
             let queued = Arc::new(QueuedTurn {
                 exchange: Arc::clone(exchange),
@@ -187,13 +187,9 @@ impl Job {
                 entry.turn = Some(Arc::clone(&queued));
             }
             list.set_stage(self.handle.id, Stage::Ready);
-            Ok(queued)
+            Some(queued)
         });
-        // A flood gets one notice, not one for each of its messages.
-        joined.map_err(|has_told_chat| match has_told_chat {
-            true => exchange.reported_quietly(TurnError::Busy),
-            false => exchange.reported(TurnError::Busy),
-        })
+        joined.ok_or_else(|| exchange.reported(TurnError::Busy))
     }
 
     async fn screen_and_run(
@@ -270,7 +266,8 @@ impl Job {
         let hooks = exchange.agent.gate().hooks.at(HookPoint::AfterTurn);
         let has_ended = !matches!(
             outcome,
-            Ok(Ending::Aborted | Ending::Merged) | Err(TurnError::Store(StoreError::Fenced))
+            Ok(Ending::Aborted | Ending::Merged | Ending::Ignored)
+                | Err(TurnError::Store(StoreError::Fenced))
         );
         if hooks.is_empty() || !has_ended {
             return;

@@ -18,7 +18,7 @@ use crate::{
         consent::Consent,
         hooks::{Decision, HookPoint, Hooks, Rewrite},
     },
-    identity::Role,
+    identity::{ConversationKind, Role},
     inbound::Inbound,
     tool::{Registered, ToolKind},
 };
@@ -41,8 +41,24 @@ impl Agent {
         found.filter(|command| self.gate().authorizer.allows(inbound, &command.spec))
     }
 
+    /// Whether a message is meant as a command, even as one that does not exist. In a chat, people
+    /// also ask about paths, as in `/etc 是干什么的？`, so there an unknown name must stand alone.
+    #[doc(hidden)]
+    pub fn names_command(&self, inbound: &Inbound) -> bool {
+        let Some((name, rest)) = Inbound::parse_command(&inbound.text) else { return false };
+        let is_chat = matches!(
+            inbound.conversation.kind(),
+            ConversationKind::Group | ConversationKind::Private
+        );
+        let is_one_word =
+            name.is_ascii() || name.chars().all(|c| !c.is_ascii() && c.is_alphabetic());
+        !is_chat
+            || (rest.is_empty() && is_one_word)
+            || self.registry().find(ToolKind::Command, name).is_some()
+    }
+
     /// Keeps a group's chatter for the model's next turn there.
-    pub(super) fn overhear(&self, inbound: &Inbound) {
+    pub(crate) fn overhear(&self, inbound: &Inbound) {
         if inbound.conversation.group_id().is_some() && !is_too_long(inbound) {
             let limit = self.settings(&inbound.conversation).max_overheard;
             self.conversations().overheard.add(inbound, limit);
@@ -97,11 +113,11 @@ impl Job {
     /// Gives the message to a tool that waits for it, and says whether there was one.
     fn goes_to_listener(&self) -> bool {
         let Exchange { agent, inbound, .. } = &*self.exchange;
-        // A tool that keeps asking must not take away an admin's means to stop it.
-        let is_admin_command = inbound.speaker.is_admin()
+        // A tool that keeps asking must not take away an admin's or a moderator's means to stop it.
+        let is_admin_command = inbound.speaker.moderates()
             && Inbound::parse_command(&inbound.text)
                 .and_then(|(name, _)| agent.registry().get(ToolKind::Command, name))
-                .is_some_and(|command| command.role == Role::Admin);
+                .is_some_and(|command| command.role > Role::Member);
         !is_admin_command && !self.is_resumed() && agent.conversations().listeners.offer(inbound)
     }
 
@@ -191,7 +207,10 @@ impl Job {
             return Ok(Ending::Ignored);
         }
         let is_for_agent = agent.is_for_agent(inbound);
-        if is_for_agent && let Some((name, _)) = Inbound::parse_command(&inbound.text) {
+        if is_for_agent
+            && agent.names_command(inbound)
+            && let Some((name, _)) = Inbound::parse_command(&inbound.text)
+        {
             return self.refuse_unknown_command(name);
         }
         if self.join_burst().await {

@@ -124,6 +124,12 @@ pub trait Responder: Send + Sync + 'static {
         false
     }
 
+    /// A section of the system prompt that says where the agent is, and who it is there. Each
+    /// change of it costs the provider's cache.
+    async fn describe_chat(&self) -> Option<String> {
+        None
+    }
+
     /// Learns which text the hooks have let through, if any. A later call replaces an earlier one.
     fn hooks_decided(&self, _text: Option<&str>) {}
 

@@ -129,8 +129,7 @@ pub(super) fn last_line(code: &str, can_reply: bool, language: Language) -> Stri
 pub(super) fn code_at_end(text: &str) -> Option<&str> {
     let line = text.trim_end().lines().next_back()?;
     let code = line.split_once("/approve ")?.1.split(' ').next()?;
-    let languages = [Language::English, Language::Chinese];
-    languages.iter().any(|language| line == last_line(code, true, *language)).then_some(code)
+    Language::ALL.iter().any(|language| line == last_line(code, true, *language)).then_some(code)
 }
 
 fn warning(leak: Leak, language: Language) -> &'static str {

@@ -4,10 +4,18 @@
 use std::sync::Arc;
 
 use super::{History, Record};
-use crate::{history::Message, identity::Role, settings::Settings, store::EntryId};
+use crate::{
+    history::Message, identity::Role, inbound::Inbound, settings::Settings, store::EntryId,
+};
 
 /// Bounds memory when the settings do not.
 const MAX_TOKENS: usize = 1_000_000;
+/// A context may take this part of a day's budget, because each request must fit what is left of it.
+const PARTS_OF_BUDGET: usize = 8;
+/// A small budget leaves a context up to a third, as long as that is below this.
+const MODEST_TOKENS: usize = 16_000;
+/// These turns keep what was overheard and recalled with them when a summary is made.
+const TURNS_WITH_BACKGROUND: usize = 3;
 
 /// How much a context may hold.
 #[derive(Clone, Copy)]
@@ -20,11 +28,15 @@ impl Room {
     pub(crate) const NONE: Self = Self { rounds: 0, tokens: 0 };
     pub(crate) const UTMOST: Self = Self { rounds: 10_000, tokens: 2 * MAX_TOKENS };
 
-    pub(crate) fn of(settings: &Settings) -> Self {
+    pub(crate) fn of(settings: &Settings, inbound: &Inbound) -> Self {
+        let budget = settings.limits.smallest_budget(inbound).and_then(|it| it.try_into().ok());
+        let affordable = budget.map_or(MAX_TOKENS, |budget: usize| {
+            (budget / PARTS_OF_BUDGET).max(MODEST_TOKENS.min(budget / 3))
+        });
         let or = |limit: usize, unset: usize| if limit == 0 { unset } else { limit.min(unset) };
         Self {
             rounds: or(settings.max_rounds, Self::UTMOST.rounds / 2),
-            tokens: or(settings.max_context_tokens, MAX_TOKENS),
+            tokens: or(settings.max_context_tokens, MAX_TOKENS).min(affordable),
         }
     }
 }
@@ -69,6 +81,24 @@ impl History {
     pub(crate) fn newest_step(&self) -> EntryId {
         let step = self.items.iter().rfind(|it| matches!(*it.message, Message::Assistant(_)));
         step.map_or(0, |it| it.id).max(self.newest_turn())
+    }
+
+    /// Takes what was overheard and recalled out of the older turns, if they have any.
+    pub(crate) fn dropping_old_background(&self) -> Option<Record> {
+        let until = self.turns().nth_back(TURNS_WITH_BACKGROUND - 1)?.id;
+        self.dropping_background(0, until)
+    }
+
+    /// The same for the newest turn.
+    pub(crate) fn dropping_new_background(&self) -> Option<Record> {
+        self.dropping_background(self.newest_turn(), self.next_id())
+    }
+
+    fn dropping_background(&self, from: EntryId, until: EntryId) -> Option<Record> {
+        let mut items = self.items.iter().filter(|item| (from..until).contains(&item.id));
+        items
+            .any(|item| matches!(&*item.message, Message::User(user) if user.has_background()))
+            .then_some(Record::DropBackground { from, until })
     }
 
     /// Takes out the turn that began with this entry, if that is in the context.

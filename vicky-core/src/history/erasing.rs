@@ -114,7 +114,8 @@ impl HistoryEraser {
                 let is_hit = match &record {
                     Record::Summary { keep_from, summary, .. } => {
                         let is_stale = is_in_all_summaries
-                            || inherited.is_some_and(|hit| hit < *keep_from)
+                            || inherited
+                                .is_some_and(|hit| hit < *keep_from || summary.covers_kept_turns)
                             || (may_be_in_summaries && forgetting.has_its_words(&summary.text))
                             || forgetting.shows_in_summary(&summary.text, entry.created_ms);
                         let is_hit = is_stale && !summary.text.is_empty();

@@ -61,7 +61,12 @@ fn records(message: Imported, id: crate::EntryId, chat: &ConversationId) -> Vec<
         Imported::Summary(text) => {
             vec![Record::Summary {
                 keep_from: id,
-                summary: Summary { text, author: None, role: Role::Member },
+                summary: Summary {
+                    text,
+                    author: None,
+                    role: Role::Member,
+                    covers_kept_turns: false,
+                },
                 is_partial: false,
             }]
         }

@@ -40,14 +40,15 @@ pub struct Summary {
     pub(crate) author: Option<UserId>,
     /// The least role that may see it.
     pub(crate) role: Role,
+    /// Whether its writer has also read the turns that stay in the context.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) covers_kept_turns: bool,
 }
 
 impl Summary {
     /// One line of JSON, so that nothing in it can pass for a speaker's line.
     pub(crate) fn line(text: &str) -> String {
-        super::user::one_line(
-            &serde_json::json!({ "kind": "summary of earlier turns", "text": text }),
-        )
+        super::one_line(&serde_json::json!({ "kind": "summary of earlier turns", "text": text }))
     }
 }
 
@@ -186,6 +187,12 @@ impl Message {
         // What has been cut once is short enough to be left alone.
         let long = self.outcomes().filter(|it| it.text.chars().nth(2 * SHRUNK_CHARS).is_some());
         long.for_each(|outcome| cut(&mut outcome.text, SHRUNK_CHARS));
+    }
+
+    pub(super) fn drop_background(&mut self) {
+        if let Self::User(user) = self {
+            user.drop_background();
+        }
     }
 
     pub(super) fn settle(&mut self, call: usize, outcome: Outcome) {

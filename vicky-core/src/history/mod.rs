@@ -5,6 +5,7 @@ mod cuts;
 mod erasing;
 pub(crate) mod importing;
 mod interruption;
+mod lines;
 mod message;
 pub(crate) mod pruning;
 mod reading;
@@ -17,9 +18,10 @@ pub(crate) use self::{
     cuts::Room,
     erasing::HistoryEraser,
     interruption::{Interruption, Stored},
+    lines::{NO_REPLY, one_line, without_copied_header},
     message::estimate_json,
     record::Record,
-    user::{MergedMessage, NO_REPLY, one_line},
+    user::MergedMessage,
 };
 pub use self::{
     message::{AnsweredCall, Message, Outcome, Step, Summary},
@@ -255,6 +257,10 @@ impl History {
                 old.for_each(|item| item.change(Message::shrink));
             }
             Record::Drop { from, until } => self.items.retain(|it| !(from..until).contains(&it.id)),
+            Record::DropBackground { from, until } => {
+                let items = self.items.iter_mut().filter(|item| (from..until).contains(&item.id));
+                items.for_each(|item| item.change(Message::drop_background));
+            }
             Record::Retract { from } => {
                 self.items.retain(|item| item.id < from);
                 self.was_refused = true;
@@ -271,6 +277,12 @@ impl History {
     /// Whether an admin's turn sees more of it than a member's.
     pub(crate) fn has_secrets(&self) -> bool {
         self.messages().any(|message| message.role() > Role::Member || message.has_asides())
+    }
+
+    /// Whether the newest turn holds a prompt or a result that only admins may see.
+    pub(crate) fn has_secrets_in_newest_turn(&self) -> bool {
+        let start = self.items.iter().rposition(Item::opens_turn).unwrap_or(0);
+        self.messages().skip(start).any(|message| message.role() > Role::Member)
     }
 
     pub(crate) fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> {

@@ -58,6 +58,11 @@ pub(crate) enum Record {
     Shrink {
         before: EntryId,
     },
+    /// The messages from `from` and before `until` have lost what was overheard and recalled with them.
+    DropBackground {
+        from: EntryId,
+        until: EntryId,
+    },
     /// A provider has refused the context as it is here.
     Refused,
     /// From here on, entries belong to this session.

@@ -10,13 +10,16 @@ use crate::{
     provider::Usage,
 };
 
+/// What a cached or an embedded token counts as, unless prices say otherwise.
+const USUAL_SHARE: f64 = 0.1;
+
 /// What one account may use. Zero is no limit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Allowance {
     /// Turns in any 60 seconds. For a script, its own requests to the model.
     pub turns_per_minute: u32,
-    /// Input and output tokens from midnight to midnight.
+    /// Tokens from midnight to midnight, as [`Spending::tokens`] counts them.
     pub tokens_per_day: u64,
 }
 
@@ -50,6 +53,16 @@ pub struct Limits {
 pub(crate) type Payer = (Account, Allowance);
 
 impl Limits {
+    /// The smallest budget that a request in this conversation may have to fit, if there is any.
+    pub(crate) fn smallest_budget(&self, inbound: &Inbound) -> Option<u64> {
+        let budgets = if inbound.conversation.group_id().is_some() {
+            vec![self.user, self.group, self.overall]
+        } else {
+            self.payers(inbound).into_iter().map(|(_, allowance)| allowance).collect()
+        };
+        budgets.iter().map(|allowance| allowance.tokens_per_day).filter(|most| *most > 0).min()
+    }
+
     pub(crate) fn payers(&self, inbound: &Inbound) -> Vec<Payer> {
         let Inbound { conversation, speaker, occasion, .. } = inbound;
         let is_free = speaker.is_admin() && occasion.is_asked();
@@ -125,12 +138,26 @@ pub struct Price {
     pub cached_input: f64,
     /// Of the answer.
     pub output: f64,
+    /// Whether `cached_input` only stands in for a price that is not known.
+    is_cached_input_assumed: bool,
 }
 
 impl Price {
     /// A price list.
     pub fn new(input: f64, cached_input: f64, output: f64) -> Self {
-        Self { input, cached_input, output }
+        Self { input, cached_input, output, is_cached_input_assumed: false }
+    }
+
+    /// A price list that does not say what cached tokens cost. They are priced as any other input,
+    /// and budgets count them at a tenth.
+    pub fn without_cache(input: f64, output: f64) -> Self {
+        Self { is_cached_input_assumed: true, ..Self::new(input, input, output) }
+    }
+
+    /// The part of `tokens` that budgets leave out, if a million of them cost `price`.
+    fn discount(&self, tokens: u64, price: Option<f64>) -> u64 {
+        let share = price.filter(|_| self.input > 0.0).map_or(USUAL_SHARE, |it| it / self.input);
+        (tokens as f64 * (1.0 - share.clamp(0.0, 1.0))).round() as u64
     }
 }
 
@@ -151,6 +178,12 @@ pub struct Spending {
     pub output: u64,
     /// The cost of those requests whose [`Price`] was known.
     pub cost: f64,
+    /// Tokens that were given to an embedding model.
+    pub embedded: u64,
+    /// The part of `cached` and `embedded` that budgets leave out, because those tokens cost less.
+    pub discount: u64,
+    /// The tokens whose price was not known, and which `cost` therefore lacks.
+    unpriced: u64,
 }
 
 impl Spending {
@@ -159,22 +192,57 @@ impl Spending {
         let cost = (input - cached) as f64 * price.input
             + cached as f64 * price.cached_input
             + output as f64 * price.output;
-        Self { messages: 0, requests: 1, input, cached, output, cost: cost / 1e6 }
+        let cached_price = (!price.is_cached_input_assumed).then_some(price.cached_input);
+        Self {
+            requests: 1,
+            input,
+            cached,
+            output,
+            cost: cost / 1e6,
+            discount: price.discount(cached, cached_price).min(cached),
+            unpriced: if price == Price::default() { input.saturating_add(output) } else { 0 },
+            ..Self::default()
+        }
     }
 
-    /// What counts against a budget.
+    /// `price` is that of a million embedded tokens, and `chat_price` that of the chat's model.
+    pub(crate) fn of_embedding(tokens: u64, price: Option<f64>, chat_price: Price) -> Self {
+        Self {
+            embedded: tokens,
+            cost: tokens as f64 * price.unwrap_or(0.0) / 1e6,
+            discount: chat_price.discount(tokens, price).min(tokens),
+            unpriced: if price.is_none() { tokens } else { 0 },
+            ..Self::default()
+        }
+    }
+
+    fn all_tokens(&self) -> u64 {
+        self.input.saturating_add(self.output).saturating_add(self.embedded)
+    }
+
+    /// What counts against a budget. A cached or an embedded token counts at its price over that of
+    /// other input, or without prices at a tenth.
     pub fn tokens(&self) -> u64 {
-        self.input.saturating_add(self.output)
+        self.all_tokens().saturating_sub(self.discount)
+    }
+
+    /// The tokens whose price was not known, and which [`Spending::cost`] therefore lacks.
+    pub fn unpriced_tokens(&self) -> u64 {
+        // Version 0.1.0 did not count them, but a day without any cost has had no price.
+        if self.cost == 0.0 { self.all_tokens() } else { self.unpriced }
     }
 }
 
 impl AddAssign for Spending {
     fn add_assign(&mut self, more: Self) {
+        self.unpriced = self.unpriced_tokens().saturating_add(more.unpriced_tokens());
         self.messages = self.messages.saturating_add(more.messages);
         self.requests = self.requests.saturating_add(more.requests);
         self.input = self.input.saturating_add(more.input);
         self.cached = self.cached.saturating_add(more.cached);
         self.output = self.output.saturating_add(more.output);
+        self.embedded = self.embedded.saturating_add(more.embedded);
+        self.discount = self.discount.saturating_add(more.discount);
         self.cost += more.cost;
     }
 }

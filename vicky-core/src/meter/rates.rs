@@ -9,18 +9,27 @@ use tokio::time::Instant;
 
 use super::limits::{Account, LimitError, Limits, Payer};
 use crate::{
-    identity::{ConversationId, ConversationKind},
+    identity::{ConversationId, ConversationKind, UserId},
     inbound::Inbound,
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
+/// The last third of a shared rate is kept for people who have had fewer turns in the last minute.
+const FREQUENT_TURNS: usize = 3;
 const MAX_NOTICES: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
+
+/// Why a message gets no turn.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Refusal {
+    Limit(LimitError),
+    FullQueue,
+}
 
 pub(crate) struct Rates {
     turns: Mutex<LastMinute>,
     commands: Mutex<LastMinute>,
-    /// When a limit last bit in a chat.
-    bites: Mutex<LruCache<(LimitError, ConversationId), (Instant, NaiveDate)>>,
+    /// When each person was last told of a refusal in a chat.
+    notices: Mutex<LruCache<(Refusal, ConversationId, UserId), (Instant, NaiveDate)>>,
 }
 
 impl Default for Rates {
@@ -29,7 +38,7 @@ impl Default for Rates {
         Self {
             turns: last_minute(),
             commands: last_minute(),
-            bites: LruCache::sparse(MAX_NOTICES).into(),
+            notices: LruCache::sparse(MAX_NOTICES).into(),
         }
     }
 }
@@ -58,8 +67,13 @@ impl Rates {
     pub(crate) fn admit(&self, payers: &[Payer]) -> Result<(), LimitError> {
         let limited = || payers.iter().filter(|(_, allowance)| allowance.turns_per_minute > 0);
         let mut turns = self.turns.lock();
+        let person = payers.iter().find(|(account, _)| matches!(account, Account::User(_)));
+        let is_frequent = person.is_some_and(|(person, _)| turns.count(person) >= FREQUENT_TURNS);
         for (account, allowance) in limited() {
-            if turns.count(account) >= allowance.turns_per_minute as usize {
+            let most = allowance.turns_per_minute as usize;
+            let is_shared = matches!(account, Account::Group(_) | Account::Overall);
+            let kept_for_others = if is_shared && is_frequent { most / 3 } else { 0 };
+            if turns.count(account) + kept_for_others >= most {
                 return Err(LimitError::Rate(account.clone(), allowance.turns_per_minute));
             }
         }
@@ -92,17 +106,14 @@ impl Rates {
         Ok(())
     }
 
-    /// A rate is news after a minute in which it did not bite, and a budget once a day.
-    pub(crate) fn is_news(
-        &self,
-        limit: &LimitError,
-        chat: &ConversationId,
-        today: NaiveDate,
-    ) -> bool {
-        let before = self.bites.lock().put((limit.clone(), chat.clone()), (Instant::now(), today));
-        before.is_none_or(|(then, day)| match limit {
-            LimitError::Rate(..) | LimitError::Commands(..) => then.elapsed() >= MINUTE,
-            LimitError::Tokens(..) => day != today,
-        })
+    /// Whether the speaker is to be told. Each person hears of a budget once a day, and of anything
+    /// else after a minute in which it has not stopped them.
+    pub(crate) fn is_news(&self, refusal: Refusal, inbound: &Inbound, today: NaiveDate) -> bool {
+        let is_daily = matches!(refusal, Refusal::Limit(LimitError::Tokens(..)));
+        let key = (refusal, inbound.conversation.clone(), inbound.speaker.id.clone());
+        let before = self.notices.lock().put(key, (Instant::now(), today));
+        before.is_none_or(
+            |(then, day)| if is_daily { day != today } else { then.elapsed() >= MINUTE },
+        )
     }
 }

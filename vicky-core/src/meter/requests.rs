@@ -8,7 +8,7 @@ use super::limits::Payer;
 use crate::{
     ProviderErrorKind as Kind,
     agent::{ending::TurnError, exchange::Exchange},
-    meter::limits::{Account, Spending},
+    meter::limits::{Account, Allowance, Spending},
     provider::{Answer, Model, OnDelta, Request, Usage},
     text::estimate_tokens,
     trace::TraceStep,
@@ -27,6 +27,26 @@ pub(crate) enum Errand {
 impl Exchange {
     pub(crate) fn payers(&self) -> Vec<Payer> {
         self.settings.limits.payers(&self.inbound)
+    }
+
+    /// A summary serves all later turns, so whoever happens to speak when it is due does not pay.
+    pub(crate) fn payers_of_upkeep(&self) -> Vec<Payer> {
+        let mut payers = self.payers();
+        payers.retain(|(account, _)| !matches!(account, Account::User(_)));
+        payers
+    }
+
+    /// Counts tokens that an embedding model has already billed, at `price` for a million.
+    pub(crate) async fn count_embedding(
+        &self,
+        tokens: u64,
+        price: Option<f64>,
+    ) -> Result<(), TurnError> {
+        let unlimited = |(account, _): Payer| (account, Allowance::default());
+        let payers = Vec::from_iter(self.payers().into_iter().map(unlimited));
+        let mut reservation = self.agent.meter().ledger.reserve(&payers, 0, self.today()).await?;
+        reservation.charge = Some(Spending::of_embedding(tokens, price, self.settings.model.price));
+        Ok(())
     }
 
     pub(crate) fn today(&self) -> NaiveDate {

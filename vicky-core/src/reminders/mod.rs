@@ -2,6 +2,7 @@
 
 mod clock;
 mod reminder;
+mod schedule_words;
 mod tools;
 mod when;
 

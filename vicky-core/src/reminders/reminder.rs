@@ -3,6 +3,7 @@
 use chrono::{DateTime, Datelike, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::schedule_words::in_words;
 use crate::{
     crontab::Crontab,
     identity::Speaker,
@@ -46,8 +47,9 @@ impl Reminder {
         let texts = language.texts();
         let weekday = weekday_name(due.weekday(), texts);
         let time = format!("{} {weekday} {}", due.format("%Y-%m-%d"), due.format("%H:%M"));
-        let repeats = self.cron.as_ref().map(|cron| language.texts().reminder_repeats(cron));
-        let kind = if self.is_task { language.texts().reminder_is_task() } else { "" };
+        let crontab = self.cron.as_ref().and_then(|cron| cron.parse::<Crontab>().ok());
+        let repeats = crontab.map(|crontab| texts.reminder_repeats(in_words(&crontab, texts)));
+        let kind = if self.is_task { texts.reminder_is_task() } else { "" };
         format!("#{id} {time}{}{kind}: {text}", repeats.unwrap_or_default())
     }
 }

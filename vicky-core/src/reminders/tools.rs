@@ -15,7 +15,10 @@ use crate::{
 
 const MAX_TEXT_CHARS: usize = 1000;
 const MAX_PER_MEMBER: usize = 10;
-const MAX_PER_CHAT_FOR_MEMBERS: usize = 50;
+/// Past this many in a chat, only people who have few of their own there can add one.
+const CROWDED_CHAT: usize = 50;
+const FEW: usize = 2;
+const MAX_PER_CHAT_FOR_MEMBERS: usize = 300;
 const MAX_IN_ALL: usize = 10_000;
 
 #[tool_group(name = "reminders", egress = "none", crate = crate)]
@@ -77,7 +80,7 @@ impl Shared {
     }
 
     /// List the speaker's reminders in this chat; for an admin, everyone's.
-    #[tool]
+    #[tool(fold = "reminders")]
     async fn list_reminders(&self, context: &ToolContext) -> Result<String, ToolError> {
         let (zone, language) = (self.zone(), context.language());
         let line = |(reminder, _): &(Reminder, String)| {
@@ -94,7 +97,7 @@ impl Shared {
     }
 
     /// Cancel a reminder.
-    #[tool(risky, title(Texts::title_cancel_reminder))]
+    #[tool(fold = "reminders", risky, title(Texts::title_cancel_reminder))]
     async fn cancel_reminder(&self, context: &ToolContext, id: u32) -> Result<String, ToolError> {
         let language = context.language();
         while let Some((_, row)) =
@@ -127,17 +130,15 @@ impl Shared {
         let all = self.all().await.map_err(ToolError::new)?;
         let count =
             |counts: &dyn Fn(&Reminder) -> bool| all.iter().filter(|(it, _)| counts(it)).count();
+        let is_here = |it: &Reminder| it.conversation == reminder.conversation;
+        let own_here = count(&|it| is_here(it) && it.creator.id == reminder.creator.id);
+        let room_here = if own_here < FEW { MAX_PER_CHAT_FOR_MEMBERS } else { CROWDED_CHAT };
         let is_full = match is_unbounded {
             _ if all.len() >= MAX_IN_ALL => Some("there are too many reminders in all"),
             false if count(&|it| it.creator.id == reminder.creator.id) >= MAX_PER_MEMBER => {
                 Some("this person has too many reminders, and must cancel one first")
             }
-            false
-                if count(&|it| it.conversation == reminder.conversation)
-                    >= MAX_PER_CHAT_FOR_MEMBERS =>
-            {
-                Some("this chat has too many reminders")
-            }
+            false if count(&is_here) >= room_here => Some("this chat has too many reminders"),
             _ => None,
         };
         is_full.map_or(Ok(()), |reason| Err(ToolError::new(reason)))?;

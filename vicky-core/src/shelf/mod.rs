@@ -121,7 +121,7 @@ impl Shelf {
     }
 
     /// A line for each skill that is in no group, and for each group.
-    pub(crate) fn listing(&self, role: Role) -> String {
+    pub(crate) fn listing(&self, role: Role, texts: crate::Texts) -> String {
         let (mut listing, mut groups) = (String::new(), BTreeMap::new());
         for skill in self.skills_for(role) {
             match &skill.group {
@@ -130,7 +130,7 @@ impl Shelf {
             }
         }
         listing.extend(groups.into_values().map(|(group, count)| {
-            line(&format!("{} (a group of {count})", group.name), &group.description)
+            line(&texts.prompt_skill_group(count, &group.name), &group.description)
         }));
         listing
     }

@@ -112,6 +112,17 @@ impl ToolContext {
         self.site.mark(Role::Member, true);
     }
 
+    /// Counts tokens that an embedding model has billed, at `price` for a million, against the
+    /// budgets of this call.
+    #[doc(hidden)]
+    pub async fn count_embedding(
+        &self,
+        tokens: u64,
+        price: Option<f64>,
+    ) -> Result<(), crate::TurnError> {
+        self.site.exchange.count_embedding(tokens, price).await
+    }
+
     /// Whether anyone but the speaker may have steered this call.
     pub fn has_foreign_text(&self) -> bool {
         self.site.has_foreign_text()

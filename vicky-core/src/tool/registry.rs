@@ -7,7 +7,10 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::arguments::Checker;
-use crate::tool::{CallError, Tool, ToolKind, ToolSpec};
+use crate::{
+    identity::Role,
+    tool::{CallError, Tool, ToolKind, ToolSpec},
+};
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -223,7 +226,17 @@ impl Registry {
     }
 
     pub(crate) fn find(&self, kind: ToolKind, name: &str) -> Option<Arc<Registered>> {
-        self.0.read().get(&key(kind, name)).cloned()
+        let entries = self.0.read();
+        let has_spare_alias = |found: &&Arc<Registered>| {
+            found.spec.kind == kind && found.spec.spare_aliases.contains(&name)
+        };
+        entries.get(&key(kind, name)).or_else(|| entries.values().find(has_spare_alias)).cloned()
+    }
+
+    /// Whether any tool for the model needs a greater role than this.
+    pub(crate) fn has_tools_above(&self, role: Role) -> bool {
+        let entries = self.0.read();
+        entries.values().any(|found| found.spec.kind == ToolKind::Tool && found.spec.role > role)
     }
 }
 

@@ -82,9 +82,13 @@ pub struct ToolSpec {
     /// The group that it belongs to.
     pub group: Option<String>,
     /// The prompt has only the names of the tools with this name here, until the model opens them.
+    /// A command with a fold is left out of the prompt, and of the short form of `/help`.
     pub fold: Option<String>,
     /// Where it may send its arguments.
     pub egress: Egress,
+    /// More names for a command, which any other command may take for itself.
+    #[doc(hidden)]
+    pub spare_aliases: &'static [&'static str],
     titles: Vec<Title>,
 }
 
@@ -104,6 +108,7 @@ impl ToolSpec {
             group: None,
             fold: None,
             egress: Egress::default(),
+            spare_aliases: &[],
             titles: Vec::new(),
         }
     }
@@ -163,6 +168,13 @@ impl ToolSpec {
         self
     }
 
+    /// Leaves a command out of the prompt, and of the short form of `/help`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn rarely_used(self) -> Self {
+        self.folded_into("more")
+    }
+
     /// Says where it may send its arguments.
     #[must_use]
     pub fn with_egress(mut self, egress: Egress) -> Self {
@@ -204,6 +216,13 @@ impl ToolSpec {
     #[doc(hidden)]
     pub fn description_in(&self, language: Language) -> &str {
         self.title(&Value::Null, language).unwrap_or(self.description.trim())
+    }
+
+    /// A command's name and its aliases, as people type them.
+    #[doc(hidden)]
+    pub fn typed_names(&self) -> String {
+        let names = std::iter::once(&self.name).chain(&self.aliases);
+        Vec::from_iter(names.map(|name| format!("/{name}"))).join(" ")
     }
 
     pub(crate) fn title(&self, arguments: &Value, language: Language) -> Option<&str> {

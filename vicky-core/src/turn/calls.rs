@@ -64,9 +64,11 @@ impl Running<'_> {
         let speaker = &self.exchange.inbound.speaker;
         // Only in an admin's turn does the gate look at the context.
         let context = if speaker.is_admin() { self.history.seen_by(Role::Admin) } else { vec![] };
+        let saw_foreign_text = self.history.is_foreign_to(&speaker.id)
+            || !self.exchange.settings.chat_persona.trim().is_empty();
         StepInProgress {
             calls,
-            origin: Origin::Model { saw_foreign_text: self.history.is_foreign_to(&speaker.id) },
+            origin: Origin::Model { saw_foreign_text },
             context: context.into(),
             waiting: Arc::default(),
             unstored: Vec::new(),
@@ -162,7 +164,13 @@ impl Running<'_> {
         };
         let awaiting = CallError::AwaitingApproval.to_string();
         for (index, mut outcome) in unstored {
-            outcome.text = outcome.text.replace(&awaiting, &error.to_string());
+            if matches!(error, CallError::AwaitingApproval) && outcome.text.contains(&awaiting) {
+                // A model that reads "Error" apologises, or tries another way.
+                let texts = self.exchange.settings.language.texts();
+                (outcome.text, outcome.is_error) = (texts.note_awaits_approval().to_owned(), false);
+            } else {
+                outcome.text = outcome.text.replace(&awaiting, &error.to_string());
+            }
             self.store_outcome(index, outcome).await?;
         }
         Ok(())

@@ -158,13 +158,7 @@ impl Assignment {
         let Inbound { conversation, speaker, .. } = &exchange.inbound;
         let store = Arc::new(InMemoryStore::default());
         let history = History::of(store, conversation.clone(), std::iter::empty());
-        let mut turn = Running {
-            exchange: &exchange,
-            history,
-            overheard: Vec::new(),
-            is_open: false,
-            has_cut: false,
-        };
+        let mut turn = Running::new(&exchange, history);
         let run = Box::pin(turn.run(Opening::default()));
         let ending = post.cancel.run_until_cancelled(run).await.transpose()?;
         Ok(ending.map(|_| {
@@ -210,6 +204,7 @@ impl CallSite {
             settings.models.iter().find(|it| it.name == *name).ok_or_else(unknown)?;
             choice = Some(Choice { model: Some(name.clone()), thinking: None });
         }
+        settings.chat_persona.clear();
         (settings.persona, settings.mode) = (delegate.prompt.clone(), Mode::new("DELEGATE", RULES));
         (settings.steering, settings.follow_up, settings.memory) = (None, Pace::OneAtATime, None);
         settings.max_steps = delegate.max_steps.unwrap_or(settings.max_steps);

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     agent::built_in::REPLY,
     history::History,
+    identity::Role,
     provider::ToolCall,
     settings::Settings,
     shelf::tools::{INVOKE_SKILL, READ_RESOURCE},
@@ -19,6 +20,8 @@ use crate::{
 };
 
 pub(crate) const OPEN_TOOLS: &str = "open_tools";
+/// In a group, this stands for all that only admins have.
+pub(crate) const ADMIN_FOLD: &str = "admin";
 /// The agent itself depends on these, so they are never folded.
 const ESSENTIAL: [&str; 4] = [REPLY, OPEN_TOOLS, INVOKE_SKILL, READ_RESOURCE];
 /// OpenAI refuses a request with more tools.
@@ -29,7 +32,8 @@ const PAGE_TOOLS: usize = 30;
 pub(crate) type Folds = BTreeMap<String, Vec<String>>;
 
 /// Takes the tools of closed folds out of `tools`. A fold is open while the context holds a call
-/// that opened it or used it, so nothing more needs storing.
+/// that opened it, or one to its tools that failed, so nothing more needs storing. A call that worked
+/// without the description leaves it closed, because opening costs the provider's cache.
 ///
 /// If more tools remain than a request may have, they are offered page by page. The first page of
 /// ordinary tools always stays. Then come the pages that the model has asked for last, and those that
@@ -39,12 +43,14 @@ pub(crate) fn fold(
     history: &History,
     settings: &Settings,
 ) -> Folds {
-    let calls = history.messages().flat_map(|message| message.calls());
-    let requests: Vec<&str> = calls.map(|answered| requested_by(&answered.call)).collect();
+    let calls = || history.messages().flat_map(|message| message.calls());
+    let requests = Vec::from_iter(calls().map(|answered| requested_by(&answered.call)));
+    let opening = calls().filter(|it| it.call.name == OPEN_TOOLS || it.outcome.is_error);
+    let opening = Vec::from_iter(opening.map(|answered| requested_by(&answered.call)));
     let mut pages: Vec<_> =
         pages(tools).into_iter().map(|page| (page.last_request(&requests), page)).collect();
-    let requested = pages.iter().filter(|(last_request, _)| last_request.is_some());
-    let mut open: HashSet<&str> = requested.filter_map(|(_, page)| page.fold).collect();
+    let opened = pages.iter().filter(|(_, page)| page.last_request(&opening).is_some());
+    let mut open: HashSet<&str> = opened.filter_map(|(_, page)| page.fold).collect();
     open.extend(settings.open_folds.iter().map(String::as_str));
     pages.sort_by_key(|(last_request, page)| Reverse((page.always_stays(), *last_request)));
 
@@ -119,13 +125,22 @@ pub(crate) fn open_tools() -> Arc<dyn Tool> {
         spec.with_parameters(parameters).with_egress(Egress::None),
         |context, arguments| async move {
             let name = arguments.get("name").and_then(Value::as_str).unwrap_or_default();
-            let tools = context.agent().permitted(context.inbound(), ToolKind::Tool);
-            let is_tool = tools.iter().any(|tool| tool.name == name);
-            if is_tool || pages(&tools).iter().any(|page| page.last_request(&[name]).is_some()) {
-                Ok(ToolResult::new("They are among your tools now."))
-            } else {
-                Err(ToolError::new(format!("there is no folded group `{name}`")))
+            let count_for = |role| {
+                let inbound = context.inbound().with_role(role);
+                let tools = context.agent().permitted(&inbound, ToolKind::Tool);
+                let named =
+                    pages(&tools).into_iter().filter(|it| it.last_request(&[name]).is_some());
+                named.map(|page| page.tools.len()).sum::<usize>()
+                    + usize::from(ESSENTIAL.contains(&name))
+            };
+            let count = count_for(context.speaker().role);
+            // The mark of an admin's result gives the rest of the turn the admins' tools.
+            if count > count_for(Role::Member) || (count == 0 && name == ADMIN_FOLD) {
+                context.require_admin("the speaker is no admin")?;
+            } else if count == 0 {
+                return Err(ToolError::new(format!("there is no folded group `{name}`")));
             }
+            Ok(ToolResult::new("They are among your tools now."))
         },
     )
 }

@@ -48,6 +48,7 @@ impl Running<'_> {
             excerpts,
             images,
             joins_turn,
+            language: settings.language,
             merged: if text == inbound.text { inbound.merged.clone() } else { Vec::new() },
             ..UserMessage::of(inbound, text)
         };
@@ -60,8 +61,9 @@ impl Running<'_> {
         }
         self.history.add(message).await?;
         self.is_open = true;
+        let texts = settings.language.texts();
         for skill in skills {
-            let mut text = format!("[The program] This skill may help here.\n{}", skill.in_full());
+            let mut text = texts.note(texts.note_skill(skill.in_full()));
             crate::text::cut(&mut text, settings.max_tool_output);
             if !self.history.messages().any(|it| matches!(it, Message::Notice(old) if *old == text))
             {

@@ -5,6 +5,7 @@ mod calls;
 pub(crate) mod compaction;
 pub(crate) mod delegation;
 pub(crate) mod folding;
+mod joining_in;
 mod listening;
 pub(crate) mod output;
 mod progress;

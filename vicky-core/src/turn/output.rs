@@ -192,6 +192,12 @@ impl Output {
         tokio::join!(work, pass_on).0
     }
 
+    /// See [`Responder::describe_chat`].
+    pub(crate) async fn describe_chat(&self) -> Option<String> {
+        let Recipient::Responder(responder) = &self.recipient else { return None };
+        responder.describe_chat().await
+    }
+
     pub(crate) fn shows_text(&self) -> bool {
         self.shows_text.load(Ordering::Relaxed)
     }

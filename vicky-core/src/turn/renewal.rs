@@ -53,7 +53,10 @@ impl Agent {
         let (whole, keep_from) = history.with_unsummarised_turns().await?;
         let exchange = Arc::new(Exchange::new(self, unasked(id, &whole), Recipient::sink(|_| {})));
         let (mut old, summary) = exchange.old_turns(&whole, keep_from);
-        keep_newest(&mut old, Room::of(&exchange.settings).tokens.min(MAX_TOKENS));
+        keep_newest(
+            &mut old,
+            Room::of(&exchange.settings, &exchange.inbound).tokens.min(MAX_TOKENS),
+        );
         if old.is_empty() {
             history.append(Record::Summary { keep_from, summary, is_partial: false }).await?;
         } else if let Summarised::Failed(error) =

@@ -1,6 +1,6 @@
 //! Gets an answer for the context, and sees to it that a refused one cannot jam the chat.
 
-use super::{prompt, running::Running};
+use super::running::Running;
 use crate::{
     ProviderErrorKind as Kind,
     agent::{ending::TurnError, exchange::Exchange},
@@ -32,7 +32,8 @@ pub(crate) fn is_for_good(error: &TurnError) -> bool {
 
 impl Running<'_> {
     pub(crate) async fn request(&mut self, with_tools: bool) -> Result<Answer, TurnError> {
-        let (exchange, room) = (self.exchange, Room::of(&self.exchange.settings));
+        let (exchange, room) =
+            (self.exchange, Room::of(&self.exchange.settings, &self.exchange.inbound));
         self.catch_up_on_erasing().await?;
         if !self.history.fits(room) {
             self.has_cut |= exchange.make_room(&mut self.history, room).await?;
@@ -62,6 +63,11 @@ impl Running<'_> {
                 outcome = self.send(&self.history, with_tools).await;
             }
         }
+        if kind(&outcome) == Some(Kind::Moderated)
+            && let Some(drop) = self.history.dropping_new_background()
+        {
+            outcome = self.without_background(drop, with_tools).await;
+        }
         match kind(&outcome) {
             Some(Kind::ContextOverflow) if self.history.awaits_summary => outcome,
             Some(kind @ (Kind::ContextOverflow | Kind::Moderated | Kind::Rejected))
@@ -87,6 +93,27 @@ impl Running<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// A filter may object to a bystander's words, and the person who has asked is not to pay for that.
+    async fn without_background(
+        &mut self,
+        drop: Record,
+        with_tools: bool,
+    ) -> Result<Answer, TurnError> {
+        let Exchange { inbound, settings, .. } = &**self.exchange;
+        let messages = Vec::from_iter(self.history.last_turn().into_iter().cloned());
+        self.history.append(drop).await?;
+        if let Some(trace) = inbound.trace() {
+            trace.note(settings.language.texts().why_without_chatter());
+        }
+        let outcome = self.send(&self.history, with_tools).await;
+        if let Some(memory) = &settings.memory {
+            for message in &messages {
+                memory.overheard_refused(&inbound.conversation, message).await;
+            }
+        }
+        outcome
     }
 
     /// Two refusals in a row point at what both requests held. Only a request that then succeeds
@@ -115,9 +142,9 @@ impl Running<'_> {
 
     /// The request is made afresh for each step, so that a tool made in this turn can be used in it.
     async fn send(&self, history: &History, with_tools: bool) -> Result<Answer, TurnError> {
-        let Exchange { agent, inbound, settings, output, .. } = &**self.exchange;
+        let Exchange { agent, output, .. } = &**self.exchange;
         let mut request =
-            prompt::request(agent, inbound, settings, history, |it| self.exchange.grants(it));
+            self.exchange.prompt(history, self.exchange.role_in_prompt(history)).await;
         request.tools.retain(|_| with_tools);
         let show = |text: &str| output.emit(Event::Delta { text: text.to_owned() });
         let on_delta = if output.wants_deltas() { OnDelta::new(&show) } else { OnDelta::default() };

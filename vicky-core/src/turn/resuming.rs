@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::running::{Running, WAS_STOPPED};
+use super::running::{Running, says_stopped};
 use crate::{
     agent::{
         built_in::REPLY,
@@ -79,7 +79,7 @@ impl Running<'_> {
             Interruption::Reached(Message::User(message), _) if message.is_erased => {
                 Some(Ending::Aborted)
             }
-            Interruption::Reached(Message::Notice(text), _) if text == WAS_STOPPED => {
+            Interruption::Reached(Message::Notice(text), _) if says_stopped(text) => {
                 Some(Ending::Aborted)
             }
             Interruption::Reached(last, true) => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -17,18 +18,18 @@ use crate::{
     attachments::Excerpt,
     event::Event,
     gate::held::HeldRequest,
-    history::{History, NO_REPLY, Record},
-    inbound::Occasion,
-    provider::{Answer, ToolCall},
+    history::{History, NO_REPLY, Record, without_copied_header},
+    identity::Role,
+    inbound::{Inbound, Occasion},
+    language::{Language, Text, Texts},
+    provider::{Answer, ToolCall, Usage},
     trace::TraceStep,
 };
 
-const WRAP_UP: &str = "[The program] You must stop now, and can call no more tools. This once, \
-    your text is shown to the user. Tell them briefly, in their language, what you did and what is \
-    still not done.";
-const WAS_EMPTY: &str = "[The program] Your answer had no text. Answer the user now, briefly.";
-pub(super) const WAS_STOPPED: &str =
-    "[The program] This turn was stopped. Do not take it up again unasked.";
+/// Whether a notice says that its turn was stopped.
+pub(super) fn says_stopped(notice: &str) -> bool {
+    Language::ALL.map(Language::texts).iter().any(|it| notice == it.note(it.note_was_stopped()))
+}
 
 /// What a turn begins with, besides its message.
 #[derive(Default)]
@@ -45,6 +46,13 @@ pub(crate) async fn take(
     stop: &CancellationToken,
 ) -> Result<Ending, TurnError> {
     let (agent, conversation) = (&exchange.agent, &exchange.inbound.conversation);
+    if opening.resumption.is_none() {
+        match stop.run_until_cancelled(exchange.may_join_in()).await.transpose()? {
+            Some(true) => {}
+            Some(false) => return Ok(Ending::Ignored),
+            None => return Ok(Ending::Aborted),
+        }
+    }
     agent.meter().tally.count(|it| it.turns += 1);
     let is_stored = exchange.inbound.own_context().is_none();
     let cached = agent.turns().histories.take(conversation);
@@ -52,14 +60,15 @@ pub(crate) async fn take(
         Some(history) => history,
         None => agent.turns().history_for(&exchange.inbound).await?,
     };
-    let mut turn =
-        Running { exchange, history, overheard: Vec::new(), is_open: false, has_cut: false };
+    let mut turn = Running::new(exchange, history);
+    let began = Instant::now();
     // The stop is looked at first, so that no request and no call begins after it.
     let outcome = tokio::select! {
         biased;
         () = stop.cancelled() => None,
         outcome = turn.run(opening) => Some(outcome),
     };
+    turn.log(outcome.as_ref(), began);
     match outcome {
         Some(Ok(ending)) if !is_stored => Ok(ending),
         Some(Ok(ending)) => {
@@ -74,7 +83,7 @@ pub(crate) async fn take(
         None if turn.is_open => {
             // It may have been stopped in the middle of a write.
             turn.history.reload().await?;
-            turn.tell_model(WAS_STOPPED).await.map(|()| Ending::Aborted)
+            turn.tell_model(Texts::note_was_stopped).await.map(|()| Ending::Aborted)
         }
         None => Ok(Ending::Aborted),
     }
@@ -89,9 +98,16 @@ pub(crate) struct Running<'a> {
     pub(crate) is_open: bool,
     /// Whether it has compacted the context.
     pub(crate) has_cut: bool,
+    /// The tokens of each answer, as far as the provider has counted them.
+    usages: Vec<Usage>,
 }
 
-impl Running<'_> {
+impl<'a> Running<'a> {
+    pub(crate) fn new(exchange: &'a Arc<Exchange>, history: History) -> Self {
+        let (overheard, usages) = Default::default();
+        Self { exchange, history, overheard, is_open: false, has_cut: false, usages }
+    }
+
     pub(crate) async fn run(&mut self, opening: Opening) -> Result<Ending, TurnError> {
         let Exchange { settings, output, .. } = &**self.exchange;
         if let Some(ending) = self.open(opening).await? {
@@ -122,7 +138,7 @@ impl Running<'_> {
             } else if std::mem::replace(&mut was_reminded, true) {
                 return Err(TurnError::EmptyAnswer);
             } else {
-                self.tell_model(WAS_EMPTY).await?;
+                self.tell_model(Texts::note_was_empty).await?;
             }
         }
         self.wrap_up(Ending::OutOfSteps).await
@@ -141,8 +157,10 @@ impl Running<'_> {
             (Reached::Unfinished, _) => {}
             (Reached::NotBegun, Some(held)) => {
                 let names = Vec::from_iter(held.calls().map(|call| call.name.as_str()));
-                let calls = if names.len() == 1 { "call" } else { "calls" };
-                let text = format!("I approve the {calls} to `{}`.", names.join("`, `"));
+                let text = match names.as_slice() {
+                    [name] => settings.language.texts().approver_one(name),
+                    _ => settings.language.texts().approver_several(names.join("`, `")),
+                };
                 self.hear(inbound, text, false).await?;
             }
             (Reached::NotBegun, None) => {
@@ -163,7 +181,10 @@ impl Running<'_> {
     async fn ask(&mut self, with_tools: bool) -> Result<Answer, TurnError> {
         let Exchange { inbound, settings, output, .. } = &**self.exchange;
         let mut answer = self.request(with_tools).await?;
-        answer.usage.into_iter().for_each(|usage| output.emit(Event::Usage(usage)));
+        self.usages.push(answer.usage.unwrap_or_default());
+        if let Some(usage) = answer.usage {
+            output.emit(Event::Usage(usage));
+        }
         if answer.cut_off && answer.calls.is_empty() {
             output.emit(Event::CutOff);
         }
@@ -174,6 +195,7 @@ impl Running<'_> {
         if !settings.mode.tools_enabled {
             answer.calls.clear();
         }
+        answer.text = without_copied_header(&answer.text).to_owned();
         // Having read it in the history, a model may also give this answer when it was asked.
         if answer.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case(NO_REPLY)
             || (inbound.occasion == Occasion::Unasked && answer.text.contains(NO_REPLY))
@@ -195,7 +217,7 @@ impl Running<'_> {
     async fn wrap_up(&mut self, ending: Ending) -> Result<Ending, TurnError> {
         let Exchange { settings, output, .. } = &**self.exchange;
         output.debug(|| format!("stopping: {ending:?}"));
-        self.tell_model(WRAP_UP).await?;
+        self.tell_model(Texts::note_wrap_up).await?;
         let mut answer = self.ask(false).await?;
         answer.calls.clear();
         if answer.text.trim().is_empty() {
@@ -212,7 +234,8 @@ impl Running<'_> {
         is_spoken: bool,
     ) -> Result<String, TurnError> {
         let Answer { text, calls, replay, .. } = answer;
-        let knew_secrets = self.exchange.inbound.speaker.is_admin() && self.history.has_secrets();
+        let knew_secrets = self.exchange.role_in_prompt(&self.history) == Role::Admin
+            && self.history.has_secrets();
         self.history
             .append(Record::Assistant {
                 text: text.clone(),
@@ -225,7 +248,30 @@ impl Running<'_> {
         Ok(text)
     }
 
-    async fn tell_model(&mut self, text: &str) -> Result<(), TurnError> {
-        Ok(self.history.append(Record::Notice { text: text.to_owned() }).await?)
+    /// The line has no words of the chat's, because forgetting cannot reach the log.
+    fn log(&self, outcome: Option<&Result<Ending, TurnError>>, began: Instant) {
+        let Inbound { conversation, speaker, .. } = &self.exchange.inbound;
+        let ending = match outcome {
+            Some(Ok(ending)) => &format!("{ending:?}"),
+            Some(Err(TurnError::Limit(_))) => "Limited",
+            Some(Err(_)) => "Failed",
+            None => "Aborted",
+        };
+        let sum =
+            |part: fn(&Usage) -> u64| self.usages.iter().map(part).fold(0, u64::saturating_add);
+        tracing::info!(
+            "turn in {conversation} for {}: {ending} in {:.1} s, requests: {}, tokens: {} in ({} cached), {} out",
+            speaker.id,
+            began.elapsed().as_secs_f64(),
+            self.usages.len(),
+            sum(|usage| usage.input),
+            sum(|usage| usage.cached),
+            sum(|usage| usage.output),
+        );
+    }
+
+    async fn tell_model(&mut self, note: Text) -> Result<(), TurnError> {
+        let texts = self.exchange.settings.language.texts();
+        Ok(self.history.append(Record::Notice { text: texts.note(note(&texts)) }).await?)
     }
 }

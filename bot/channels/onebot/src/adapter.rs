@@ -6,7 +6,7 @@ use futures_util::future::{OptionFuture, join_all};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use vicky_chat::{
-    Adapter, Address, Capabilities, Delivery, DownloadError, EventSender, FileRef, Message,
+    Adapter, Address, Capabilities, Delivery, DownloadError, EventSender, FileRef, Member, Message,
     Outgoing, Part, QQ, SendError, ToolServices, UnconfirmedSend,
 };
 use vicky_core::{ConversationId, StateStore, Tool, async_trait};
@@ -16,9 +16,9 @@ use crate::{
     config::OneBotConfig,
     dial,
     error::ActionError,
-    event::{id, read_message, text},
-    history, listen, mutes,
-    qq::number,
+    event::{id, read_member, text},
+    forwards, history, listen, mutes,
+    qq::{Implementation, number},
     receiving::{EventQueue, Translator},
     requests::Requests,
     segment, sending, tools,
@@ -91,6 +91,11 @@ impl OneBot {
         }
     }
 
+    async fn ask_about_group(&self, place: &Address, action: &str) -> Option<Value> {
+        let qq = self.client.qq(Some(&place.account)).ok()?;
+        qq.call(action, json!({ "group_id": number(&place.chat.id) })).await.ok()
+    }
+
     async fn link_of_file(&self, from: &Address, file: &FileRef) -> Result<String, ActionError> {
         let chat = number(&from.chat.id);
         let (action, params) = if from.chat.is_group() {
@@ -108,6 +113,10 @@ impl OneBot {
 impl Adapter for OneBot {
     fn platform(&self) -> &str {
         QQ
+    }
+
+    fn title(&self) -> &str {
+        "QQ"
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -150,6 +159,13 @@ impl Adapter for OneBot {
                 Ok(bytes)
             };
         }
+        if file.details.get(segment::VOICE).is_some() {
+            let sound =
+                self.client.voice(&from.account, file).await.filter(|it| it.len() <= max_bytes);
+            return sound.ok_or_else(|| {
+                DownloadError::Failed("the implementation did not convert it".to_owned())
+            });
+        }
         let url = match &file.url {
             Some(url) => url.clone(),
             None => {
@@ -175,11 +191,41 @@ impl Adapter for OneBot {
     }
 
     async fn forwarded(&self, from: &Address, id: &str) -> Option<Vec<Message>> {
+        forwards::read(&self.client.qq(Some(&from.account)).ok()?, id).await
+    }
+
+    async fn transcribe(&self, from: &Address, id: &str) -> Option<String> {
         let qq = self.client.qq(Some(&from.account)).ok()?;
-        let mut data =
-            qq.call("get_forward_msg", json!({ "id": id, "message_id": id })).await.ok()?;
-        let key = if data.get("messages").is_some() { "messages" } else { "message" };
-        Some(data.get_mut(key)?.as_array_mut()?.iter_mut().map(read_message).collect())
+        let action = match qq.implementation().await {
+            Implementation::NapCat => "fetch_ptt_text",
+            Implementation::LlOneBot => "voice_msg_to_text",
+            Implementation::Lagrange | Implementation::GoCqhttp => return None,
+        };
+        let answer = qq.call(action, json!({ "message_id": number(id) })).await.ok()?;
+        Some(text(&answer, "text").to_owned())
+    }
+
+    async fn group_name(&self, place: &Address) -> Option<String> {
+        let group = self.ask_about_group(place, "get_group_info").await?;
+        Some(text(&group, "group_name").to_owned())
+    }
+
+    async fn member(&self, place: &Address, user: &str) -> Option<Member> {
+        let qq =
+            self.client.qq(Some(&place.account)).ok().filter(|_| user.parse::<u64>().is_ok())?;
+        let member = if place.chat.is_group() {
+            qq.member(&place.chat.id, user).await
+        } else if user == place.account {
+            qq.call("get_login_info", json!({})).await
+        } else {
+            return None;
+        };
+        read_member(&member.ok()?)
+    }
+
+    async fn members(&self, place: &Address) -> Vec<Member> {
+        let list = self.ask_about_group(place, "get_group_member_list").await.unwrap_or_default();
+        list.as_array().into_iter().flatten().filter_map(read_member).collect()
     }
 
     async fn is_muted(&self, place: &Address) -> Option<bool> {

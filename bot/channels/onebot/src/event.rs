@@ -1,7 +1,7 @@
 //! Reads events. Implementations add, drop and retype fields, so little is demanded.
 
 use serde_json::Value;
-use vicky_chat::{Address, Chat, Incoming, Message};
+use vicky_chat::{Address, Chat, Incoming, Member, Message};
 
 use crate::segment;
 
@@ -26,6 +26,21 @@ pub(crate) fn text<'a>(event: &'a Value, key: &str) -> &'a str {
     event.get(key).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// What a chat shows a sender or a member as.
+fn name_of(person: &Value) -> String {
+    let mut names = ["card", "nickname", "name"].into_iter().map(|key| text(person, key));
+    names.find(|name| !name.is_empty()).unwrap_or_default().chars().take(MAX_NAME_CHARS).collect()
+}
+
+fn is_moderator(person: &Value) -> bool {
+    ["owner", "admin"].contains(&text(person, "role"))
+}
+
+pub(crate) fn read_member(member: &Value) -> Option<Member> {
+    let id = member.get("user_id").and_then(id)?;
+    Some(Member { id, name: name_of(member), is_moderator: is_moderator(member) })
+}
+
 /// Reads a message in any of its shapes: an event, the answer to `get_msg`, or an item of a history
 /// or of a forward. It takes the segments out of `message`.
 pub(crate) fn read_message(message: &mut Value) -> Message {
@@ -37,13 +52,11 @@ pub(crate) fn read_message(message: &mut Value) -> Message {
     let key = if message.get("message").is_some() { "message" } else { "content" };
     let parts = message.get_mut(key).map(|it| segment::read(it.take())).unwrap_or_default();
     let sender = message.get("sender").unwrap_or(message);
-    let mut names = ["card", "nickname", "name"].into_iter().map(|key| text(sender, key));
-    let name = names.find(|name| !name.is_empty()).unwrap_or_default();
     Message {
         id: message.get("message_id").and_then(id),
         time: message.get("time").and_then(Value::as_i64).filter(|time| *time > 0),
         sender: message.get("user_id").or(sender.get("user_id")).and_then(id).unwrap_or_default(),
-        name: name.chars().take(MAX_NAME_CHARS).collect(),
+        name: name_of(sender),
         parts,
     }
 }
@@ -61,7 +74,8 @@ pub(crate) fn read_incoming(mut event: Value) -> Result<Incoming, String> {
     };
     event.get("message").ok_or("it has no `message`")?;
     let place = Address { chat, account, thread: None };
-    Ok(Incoming { place, message: read_message(&mut event), quoted: None })
+    let is_from_moderator = Some(event.get("sender").is_some_and(is_moderator));
+    Ok(Incoming { place, message: read_message(&mut event), quoted: None, is_from_moderator })
 }
 
 /// Turns the ids of a notice or a request into strings, and gives the place that it concerns.

@@ -11,6 +11,7 @@ mod dial;
 mod downloads;
 mod error;
 mod event;
+mod forwards;
 mod frame;
 mod history;
 mod link;

@@ -1,4 +1,4 @@
-//! Gets the bytes of a picture that was posted: from QQ's host, or else through the implementation.
+//! Gets the bytes of a picture or a voice message that was posted: from QQ's host, or else through the implementation.
 //!
 //! Links expire or are missing, and QQ's host has at times refused some TLS libraries. `get_image`
 //! makes the implementation download the picture, but each hands it over in its own way.
@@ -16,7 +16,7 @@ use crate::{
     downloads::MediaError,
     event::text,
     qq::{Implementation, Qq},
-    segment::PICTURE,
+    segment::{PICTURE, VOICE},
 };
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -40,6 +40,25 @@ impl Client {
         let ask =
             async { self.ask_for_picture(&self.qq(Some(account)).ok()?, picture, limit).await };
         timeout(limit, ask).await.ok().flatten().ok_or(error)
+    }
+
+    /// QQ's own files are in SILK, which no transcription server reads, so the implementation converts them.
+    pub(crate) async fn voice(&self, account: &str, voice: &FileRef) -> Option<Vec<u8>> {
+        let params = json!({ "file": text(&voice.details, VOICE), "out_format": "mp3" });
+        let qq = self.qq(Some(account)).ok().filter(|_| !text(&voice.details, VOICE).is_empty())?;
+        if qq.implementation().await == Implementation::Lagrange {
+            return None;
+        }
+        let found = qq.call("get_record", params).await.ok()?;
+        let path = PathBuf::from(text(&found, "file"));
+        match decoded(vec![text(&found, "base64").to_owned()]).await {
+            None if self.config().is_implementation_local()
+                && path.extension().is_some_and(|it| it == "mp3") =>
+            {
+                spawn_blocking(|| read_local(path)).await.ok().flatten()
+            }
+            bytes => bytes,
+        }
     }
 
     async fn download_picture(&self, url: &str, limit: Duration) -> Result<Vec<u8>, MediaError> {
@@ -102,7 +121,7 @@ async fn streamed(qq: &Qq, file: &str) -> Option<Vec<u8>> {
     (end.get("total_bytes").and_then(Value::as_u64) == Some(bytes.len() as u64)).then_some(bytes)
 }
 
-/// LLOneBot gives only a path. What is read there reaches the model only if it is a picture.
+/// LLOneBot gives only a path. What is read there reaches a model only if it is a picture or an MP3 file.
 fn read_local(path: PathBuf) -> Option<Vec<u8>> {
     // On Windows, a path that starts with two separators leads to another machine.
     let is_remote = path.to_string_lossy().replace('\\', "/").starts_with("//");

@@ -96,6 +96,16 @@ impl Translator<'_> {
                 .get("file")
                 .and_then(segment::read_upload)
                 .map(|file| Event::Uploaded { place: place.clone(), sender: user.clone(), file }),
+            "notify"
+                if text(&event, "sub_type") == "poke"
+                    && text(&event, "target_id") == place.account =>
+            {
+                // In private, `user_id` is the other person, whoever has poked.
+                let sender =
+                    Some(text(&event, "sender_id")).filter(|id| !id.is_empty()).unwrap_or(&user);
+                let time = event.get("time").and_then(Value::as_i64).filter(|time| *time > 0);
+                Some(Event::Poked { place: place.clone(), sender: sender.to_owned(), time })
+            }
             kind if kind.ends_with("_recall") => {
                 let id = text(&event, "message_id").to_owned();
                 Some(Event::Recalled { place: place.clone(), id })

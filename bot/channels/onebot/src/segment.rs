@@ -11,8 +11,19 @@ use crate::event::{id, text};
 const MAX_FIELD_BYTES: usize = 4096;
 const MAX_IMAGE_NAME_CHARS: usize = 256;
 const MAX_NAME_CHARS: usize = 80;
+const MAX_LABEL_CHARS: usize = 24;
 /// The key in [`FileRef::details`] for what `get_image` calls a picture. Only pictures have it.
 pub(crate) const PICTURE: &str = "picture";
+
+/// The same for what `get_record` calls a voice message.
+pub(crate) const VOICE: &str = "voice";
+/// The ids and names of QQ's own faces. Only NapCat sends a name with the id, and not always.
+const FACES: &str = include_str!("faces.txt");
+/// What QQ gives as the summary of a picture that has none.
+const EMPTY_SUMMARIES: [&str; 4] = ["", "图片", "动画表情", "商城表情"];
+/// The fields in which segments of any other kind say something.
+const WORDY_FIELDS: [&str; 7] = ["title", "content", "text", "summary", "name", "fileName", "url"];
+const MAX_CARD_BYTES: usize = 64 << 10;
 
 /// A segment as it arrives. Version 0.1.0 stored it in this form.
 #[derive(Debug, PartialEq, Deserialize)]
@@ -23,6 +34,15 @@ struct Raw {
 
 fn cut(text: &str, max_chars: usize) -> String {
     text.chars().take(max_chars).collect()
+}
+
+fn labelled(kind: &str, text: &str) -> Part {
+    let kind = kind.to_owned();
+    if text.is_empty() {
+        Part::Other { kind, file: None }
+    } else {
+        Part::Labelled { kind, text: cut(text, MAX_LABEL_CHARS) }
+    }
 }
 
 impl Raw {
@@ -81,12 +101,71 @@ impl Raw {
     }
 
     fn card(&self) -> Part {
-        let card: Value = serde_json::from_str(&self.field(&["data"])).unwrap_or_default();
+        let card = match self.data.get("data") {
+            Some(Value::String(json)) if json.len() <= MAX_CARD_BYTES => {
+                serde_json::from_str(json).unwrap_or_default()
+            }
+            Some(card @ Value::Object(_)) => card.clone(),
+            _ => Value::Null,
+        };
         let details = card.get("meta").and_then(Value::as_object).into_iter().flat_map(Map::values);
-        let keys = ["title", "desc", "jumpUrl", "qqdocurl"];
+        let keys = ["title", "name", "nickname", "desc", "address", "jumpUrl", "qqdocurl"];
         let lines = details.flat_map(|detail| keys.map(|key| text(detail, key)));
         let lines = Vec::from_iter(lines.filter(|line| !line.is_empty()));
-        Part::Card { title: text(&card, "prompt").to_owned(), text: lines.join("\n") }
+        let title =
+            Some(text(&card, "prompt")).filter(|it| !it.is_empty()).or(lines.first().copied());
+        let title = cut(title.unwrap_or_default(), MAX_NAME_CHARS);
+        Part::Card { title, text: cut(&lines.join("\n"), MAX_FIELD_BYTES) }
+    }
+
+    fn xml_card(&self) -> Part {
+        let xml = self.field(&["data"]);
+        let between = |open: &str, close: &str| Some(xml.split_once(open)?.1.split_once(close)?.0);
+        let title = between("brief=\"", "\"").unwrap_or_default();
+        let details =
+            [between("<title>", "<"), between("<summary>", "<"), between(" url=\"", "\"")];
+        let text = Vec::from_iter(details.into_iter().flatten()).join("\n");
+        Part::Card { title: cut(title, MAX_NAME_CHARS), text }
+    }
+
+    fn face_name(&self) -> String {
+        let given = self.data.get("raw").map(|raw| text(raw, "faceText")).unwrap_or_default();
+        let id = self.field(&["id"]);
+        let known = || FACES.lines().find_map(|line| line.strip_prefix(&id)?.strip_prefix(' '));
+        let name = Some(given).filter(|name| !name.is_empty()).or_else(known).unwrap_or_default();
+        name.trim_matches(['/', '[', ']']).to_owned()
+    }
+
+    /// The words that a shop's sticker stands for.
+    fn summary(&self) -> Option<Part> {
+        if !["image", "mface"].contains(&self.kind.as_str()) {
+            return None;
+        }
+        let summary = self.field(&["summary"]);
+        let summary =
+            Some(summary.trim_matches(['[', ']'])).filter(|it| !EMPTY_SUMMARIES.contains(it))?;
+        Some(labelled("sticker", summary))
+    }
+
+    /// A segment of a kind that is only known by its words.
+    fn wordy(&self) -> Part {
+        let keys = match self.kind.as_str() {
+            "location" => &["title", "content", "lat", "lon"][..],
+            "contact" => &["type", "id"],
+            _ => &WORDY_FIELDS,
+        };
+        let words = keys.iter().map(|key| self.field(&[key])).filter(|words| !words.is_empty());
+        let (kind, text) = (cut(&self.kind, MAX_NAME_CHARS), Vec::from_iter(words).join(" "));
+        if text.is_empty() {
+            Part::Other { kind, file: None }
+        } else {
+            Part::Foreign { source: kind, text }
+        }
+    }
+
+    fn into_parts(self) -> impl Iterator<Item = Part> {
+        let summary = self.summary();
+        self.into_part().into_iter().chain(summary)
     }
 
     fn into_part(mut self) -> Option<Part> {
@@ -100,31 +179,43 @@ impl Raw {
             "image" | "mface" => self.picture(),
             "file" => Part::File(self.document()),
             "forward" => Part::Forward(self.field(&["id"])),
-            "json" => self.card(),
-            "xml" => Part::Other { kind: "card".to_owned(), file: None },
-            "record" | "video" => {
+            "json" | "lightapp" | "miniapp" => self.card(),
+            "xml" => self.xml_card(),
+            "face" => labelled("face", &self.face_name()),
+            "dice" => labelled("dice", &self.field(&["result"])),
+            "rps" => {
+                let hands = [("1", "paper"), ("2", "scissors"), ("3", "rock")];
+                let hand = hands.into_iter().find(|(id, _)| *id == self.field(&["result"]));
+                labelled("rps", hand.unwrap_or_default().1)
+            }
+            "record" => {
+                let details = json!({ VOICE: self.field(&["file"]) });
+                let file = self.file("voice.mp3".to_owned(), &["url", "file"], details);
+                Part::Voice { kind: self.kind, file }
+            }
+            "video" => {
                 let file = self.file(String::new(), &["url", "file"], Value::Null);
                 Part::Other { kind: self.kind, file: Some(file) }
             }
-            other => Part::Other { kind: cut(other, MAX_NAME_CHARS), file: None },
+            _ => self.wordy(),
         })
     }
 }
 
 pub(crate) fn read(message: Value) -> Vec<Part> {
     match message {
-        Value::String(text) => read_cq(&text).into_iter().filter_map(Raw::into_part).collect(),
+        Value::String(text) => read_cq(&text).into_iter().flat_map(Raw::into_parts).collect(),
         Value::Array(segments) => {
-            segments.into_iter().filter_map(|it| Raw::from_json(it)?.into_part()).collect()
+            segments.into_iter().filter_map(Raw::from_json).flat_map(Raw::into_parts).collect()
         }
-        one => Raw::from_json(one).and_then(Raw::into_part).into_iter().collect(),
+        one => Raw::from_json(one).into_iter().flat_map(Raw::into_parts).collect(),
     }
 }
 
 /// Reads the segments that version 0.1.0 stored with a waiting message.
 pub(crate) fn read_stored(segments: Value) -> Vec<Part> {
     let segments = Vec::<Raw>::deserialize(segments).unwrap_or_default();
-    segments.into_iter().filter_map(Raw::into_part).collect()
+    segments.into_iter().flat_map(Raw::into_parts).collect()
 }
 
 /// Reads the `file` of the notice of an upload.
@@ -213,6 +304,44 @@ mod tests {
     fn segments_that_the_first_release_stored_are_read() {
         let stored = json!([{ "kind": "reply", "data": { "id": "-5" } }]);
         assert_eq!(read_stored(stored), [Part::Quote("-5".to_owned())]);
+    }
+
+    #[test]
+    fn each_kind_of_segment_reads_as_what_it_says() {
+        let card = json!({ "prompt": "[分享]火锅攻略", "meta": {}, "padding": "x".repeat(5000) });
+        for (kind, data, words) in [
+            ("face", json!({ "id": "9999", "raw": { "faceText": "/捂脸" } }), "[face: 捂脸]"),
+            ("face", json!({ "id": 14, "raw": { "faceText": null } }), "[face: 微笑]"),
+            ("face", json!({}), "[face]"),
+            ("image", json!({ "emoji_id": "a", "summary": "[开心]" }), "[image][sticker: 开心]"),
+            ("image", json!({ "sub_type": 1, "summary": "[动画表情]" }), "[image]"),
+            ("dice", json!({ "result": "5" }), "[dice: 5]"),
+            ("rps", json!({ "result": 3 }), "[rps: rock]"),
+            ("markdown", json!({ "content": "今日**运势**" }), "[markdown] 今日**运势**"),
+            ("json", json!({ "data": card.to_string() }), "[card: [分享]火锅攻略]"),
+            (
+                "xml",
+                json!({ "data": "<msg brief=\"[签到]\"><title>t</title></msg>" }),
+                "[card: [签到]]",
+            ),
+            (
+                "location",
+                json!({ "lat": 31.2, "lon": "121.5", "title": "外滩" }),
+                "[location] 外滩 31.2 121.5",
+            ),
+            (
+                "share",
+                json!({ "title": "新闻", "url": "https://a.example" }),
+                "[share] 新闻 https://a.example",
+            ),
+            ("contact", json!({ "type": "qq", "id": "7" }), "[contact] qq 7"),
+            ("record", json!({ "file": "a.amr" }), "[record]"),
+        ] {
+            assert_eq!(
+                vicky_chat::words(&read(json!([{ "type": kind, "data": data }])), ""),
+                words
+            );
+        }
     }
 
     #[test]

@@ -5,13 +5,19 @@ use std::{future::pending, sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use vicky_chat::{
-    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, Outgoing, SendError,
+    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, Member, Outgoing,
+    SendError,
 };
 use vicky_core::async_trait;
 
 use crate::{
-    api::Api, config::TelegramConfig, error::TelegramError, formatting::Names, polling::Poller,
-    sending, wire::BotAccount,
+    api::Api,
+    config::TelegramConfig,
+    error::TelegramError,
+    formatting::Names,
+    polling::Poller,
+    sending,
+    wire::{BotAccount, Chat, ChatMember},
 };
 
 /// The platform's name in ids.
@@ -80,6 +86,10 @@ impl Adapter for Telegram {
         PLATFORM
     }
 
+    fn title(&self) -> &str {
+        "Telegram"
+    }
+
     fn capabilities(&self) -> Capabilities {
         let (group_interval, private_interval) = (self.connection.borrow().as_ref())
             .map(|Connection { config, .. }| (config.group_interval, config.private_interval))
@@ -130,6 +140,27 @@ impl Adapter for Telegram {
         let api = (self.api_for(from))
             .ok_or_else(|| DownloadError::Failed("that Telegram bot is switched off".to_owned()))?;
         api.download(&file.id, max_bytes).await
+    }
+
+    async fn group_name(&self, place: &Address) -> Option<String> {
+        let chat = json!({ "chat_id": place.chat.id });
+        Some(self.api_for(place)?.call::<Chat>("getChat", &chat).await.ok()?.title)
+    }
+
+    async fn member(&self, place: &Address, user: &str) -> Option<Member> {
+        let (api, id) = (self.api_for(place)?, user.parse::<u64>().ok()?);
+        let ChatMember { status, user } = if place.chat.is_group() {
+            api.call("getChatMember", &json!({ "chat_id": place.chat.id, "user_id": id }))
+                .await
+                .ok()?
+        } else if user == place.account {
+            ChatMember { status: String::new(), user: api.call("getMe", &json!({})).await.ok()? }
+        } else {
+            return None;
+        };
+        let is_moderator = ["creator", "administrator"].contains(&status.as_str());
+        let member = Member { id: user.id.to_string(), name: user.name(), is_moderator };
+        (!["left", "kicked"].contains(&status.as_str())).then_some(member)
     }
 
     async fn show_typing(&self, to: &Address) {

@@ -1,6 +1,6 @@
 //! Translates Telegram's updates into the chat layer's events.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use vicky_chat::{Address, Chat, Event, FileRef, Incoming, Message, Part};
 
 use crate::{
@@ -8,9 +8,18 @@ use crate::{
     wire::{self, APPROVAL_PREFIX, BotAccount, CallbackQuery, Update},
 };
 
-/// Kinds of message of which the model is told only the kind.
-const OTHER_KINDS: [&str; 8] =
-    ["location", "contact", "poll", "dice", "game", "story", "checklist", "rich_message"];
+/// Kinds of message that have no text and no file, each with the fields that say what it is about.
+const OTHER_KINDS: [(&str, &[&str]); 9] = [
+    ("venue", &["title", "address"]),
+    ("location", &["latitude", "longitude"]),
+    ("contact", &["first_name", "last_name", "phone_number"]),
+    ("poll", &["question", "options"]),
+    ("dice", &["emoji", "value"]),
+    ("game", &["title", "description"]),
+    ("story", &[]),
+    ("checklist", &["title", "tasks"]),
+    ("rich_message", &[]),
+];
 
 pub(crate) fn events(update: &Update, bot: &BotAccount, names: &Names) -> Vec<Event> {
     let posted = update.message.iter().flat_map(|message| message_events(message, bot, names));
@@ -50,7 +59,7 @@ fn message_events(source: &wire::Message, bot: &BotAccount, names: &Names) -> Ve
         message.parts.insert(0, Part::Quote(quoted.message_id.to_string()));
     }
     let quoted = quoted.map(|quoted| read_message(quoted, bot, names));
-    vec![Event::Message(Incoming { place, message, quoted })]
+    vec![Event::Message(Incoming { place, message, quoted, is_from_moderator: None })]
 }
 
 fn read_message(source: &wire::Message, bot: &BotAccount, names: &Names) -> Message {
@@ -70,6 +79,8 @@ fn read_message(source: &wire::Message, bot: &BotAccount, names: &Names) -> Mess
         parts = vec![Part::Text("/help".to_owned())];
     }
     parts.extend(attachment(source));
+    let emoji = source.sticker.as_ref().and_then(|sticker| sticker.emoji.clone());
+    parts.extend(emoji.map(|text| Part::Labelled { kind: "sticker".to_owned(), text }));
     Message {
         id: Some(source.message_id.to_string()),
         time: Some(source.date),
@@ -145,21 +156,42 @@ fn attachment(message: &wire::Message) -> Option<Part> {
             None => other("sticker", None),
         });
     }
+    if let Some(voice) = &message.voice {
+        return Some(Part::Voice { kind: "voice".to_owned(), file: file_ref(voice, "voice.ogg") });
+    }
     let recordings = [
         ("animation", &message.animation),
         ("audio", &message.audio),
         ("video", &message.video),
         ("video", &message.video_note),
-        ("voice", &message.voice),
     ];
     // An animation also comes as a document, so documents are looked at afterwards.
     (recordings.into_iter())
         .find_map(|(kind, file)| Some(other(kind, Some(file_ref(file.as_ref()?, kind)))))
         .or_else(|| Some(Part::File(file_ref(message.document.as_ref()?, "file"))))
         .or_else(|| {
-            let kind = OTHER_KINDS.into_iter().find(|kind| message.others.contains_key(*kind))?;
-            Some(other(kind, None))
+            let (kind, keys) =
+                OTHER_KINDS.into_iter().find(|(kind, _)| message.others.contains_key(*kind))?;
+            let content = message.others.get(kind)?;
+            let text = Vec::from_iter(keys.iter().filter_map(|key| content.get(key)).map(in_words))
+                .join(" ");
+            Some(if text.is_empty() {
+                other(kind, None)
+            } else {
+                Part::Foreign { source: kind.to_owned(), text }
+            })
         })
+}
+
+/// A list's items, such as the options of a poll, each have a `text`.
+fn in_words(field: &Value) -> String {
+    match field {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => {
+            Vec::from_iter(items.iter().filter_map(|it| it.get("text")?.as_str())).join(" / ")
+        }
+        other => other.to_string(),
+    }
 }
 
 /// The result has no `url`, because a file's address holds the token.
@@ -205,5 +237,5 @@ fn approval(query: &CallbackQuery, bot: &BotAccount) -> Option<Event> {
         parts: vec![Part::Text(format!("/approve {code}"))],
     };
     let place = place_of(query.message.as_ref()?, bot)?;
-    Some(Event::Message(Incoming { place, message, quoted: None }))
+    Some(Event::Message(Incoming { place, message, quoted: None, is_from_moderator: Some(false) }))
 }

@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, fmt};
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// The data of an approval button is this, and then the code.
 pub(crate) const APPROVAL_PREFIX: &str = "approve:";
@@ -70,9 +71,9 @@ pub(crate) struct Message {
     pub(crate) new_chat_members: Vec<User>,
     pub(crate) left_chat_member: Option<User>,
     pub(crate) migrate_to_chat_id: Option<i64>,
-    /// The names of all other fields.
+    /// All other fields.
     #[serde(flatten)]
-    pub(crate) others: HashMap<String, IgnoredAny>,
+    pub(crate) others: HashMap<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +103,12 @@ impl User {
             None => self.first_name.clone(),
         }
     }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ChatMember {
+    pub(crate) status: String,
+    pub(crate) user: User,
 }
 
 /// Who first wrote a forwarded message.
@@ -163,6 +170,8 @@ impl Formatted {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct File {
+    /// What a sticker stands for.
+    pub(crate) emoji: Option<String>,
     pub(crate) file_id: String,
     pub(crate) file_name: Option<String>,
     pub(crate) file_size: Option<u64>,

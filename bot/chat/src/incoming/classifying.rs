@@ -4,8 +4,7 @@ use std::{collections::HashSet, num::NonZeroUsize};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use tokio::time::Instant;
-use vicky_core::{Agent, ConversationId, Inbound, fingerprint, has_keyword};
+use vicky_core::{Agent, Inbound, fingerprint, has_keyword};
 
 use super::arrival::Arrival;
 use crate::{
@@ -20,8 +19,6 @@ const MAX_REMARKS: usize = 256;
 pub(super) struct Classifier {
     /// Hashes of the latest messages' keys. Chatter has no row that would catch a second copy.
     seen: Mutex<LruCache<u64, ()>>,
-    /// When the bot last joined in unasked.
-    joined_in: Mutex<LruCache<ConversationId, Instant>>,
     /// What the log has been told once, and need not hear for every message.
     remarks: Mutex<HashSet<String>>,
 }
@@ -39,11 +36,7 @@ pub(super) struct Case<'a> {
 
 impl Default for Classifier {
     fn default() -> Self {
-        Self {
-            seen: Mutex::new(LruCache::sparse(MAX_REMEMBERED)),
-            joined_in: Mutex::new(LruCache::sparse(MAX_REMEMBERED)),
-            remarks: Mutex::default(),
-        }
+        Self { seen: Mutex::new(LruCache::sparse(MAX_REMEMBERED)), remarks: Mutex::default() }
     }
 }
 
@@ -75,8 +68,12 @@ impl Classifier {
             return Some(Verdict::Own);
         }
         let is_listed = speaker.is_admin() || settings.allows(ids, conversation);
-        if !is_listed && !settings.is_open_command(&arrival.inbound) {
-            if conversation.group_id().is_some_and(|id| settings.group_switches.contains_key(id)) {
+        let may_switch_on = !is_listed && settings.may_switch_on(ids, &arrival.inbound);
+        if !is_listed && !may_switch_on && !settings.is_open_command(&arrival.inbound) {
+            if settings
+                .group(conversation)
+                .is_some_and(|it| it.is_enabled.is_some() || it.is_paused)
+            {
                 return Some(Verdict::SwitchedOff);
             }
             if arrival.is_plainly_for_the_bot() {
@@ -100,7 +97,7 @@ impl Classifier {
             return Some(Verdict::Stale);
         }
         if !is_listed {
-            return Some(Verdict::OpenCommand);
+            return Some(if may_switch_on { Verdict::WhileOff } else { Verdict::OpenCommand });
         }
         // Where several of the bot's accounts share a group, each gets a copy, and one must take it.
         let serves = platform.note_heard(conversation, &arrival.place.account);
@@ -117,6 +114,9 @@ impl Classifier {
         if settings.limits_enabled && components.breaker.is_paused(&arrival.inbound) {
             return Verdict::Paused;
         }
+        if arrival.is_poke {
+            return Verdict::Poke;
+        }
         if arrival.is_plainly_for_the_bot() {
             return if chat.group_id().is_some() { Verdict::Mention } else { Verdict::Private };
         }
@@ -124,12 +124,13 @@ impl Classifier {
             Some(Verdict::Reply) => Verdict::Reply,
             _ if has_keyword(text, &settings.wake_in(chat).words) => Verdict::Word,
             Some(verdict) => verdict,
-            None => self.wake_by_chance(case),
+            None => Self::wake_by_chance(case),
         }
     }
 
     /// Among several nodes, only the one that takes the chat's chatter may wake by chance.
-    fn wake_by_chance(&self, Case { arrival, settings, platform, agent, .. }: Case<'_>) -> Verdict {
+    fn wake_by_chance(case: Case<'_>) -> Verdict {
+        let Case { arrival, settings, platform, components, agent, .. } = case;
         let chat = &arrival.inbound.conversation;
         let rules = settings.wake_in(chat);
         let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
@@ -141,15 +142,7 @@ impl Classifier {
         {
             return Verdict::Chatter;
         }
-        let mut joined_in = self.joined_in.lock();
-        if joined_in.peek(chat).is_some_and(|then| then.elapsed() < rules.cooldown) {
-            Verdict::CoolingDown
-        } else if fastrand::f64() < rules.chance {
-            joined_in.put(chat.clone(), Instant::now());
-            Verdict::Chance
-        } else {
-            Verdict::Chatter
-        }
+        components.joining_in.verdict(chat, rules)
     }
 
     fn remark(&self, remark: String) {

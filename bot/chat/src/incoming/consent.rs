@@ -3,9 +3,9 @@
 use tokio::time::timeout;
 use vicky_core::{Agent, StoreError};
 
-use super::opener::LOOK_UP_TIMEOUT;
 use crate::{
     components::Components,
+    directory::LOOK_UP_TIMEOUT,
     log::{Entry, Source},
     message::{Address, Message, Part, words},
     platform::Platform,

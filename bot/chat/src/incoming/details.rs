@@ -21,6 +21,9 @@ pub(super) struct Details {
     /// The same in each copy that one of the bot's accounts gets, if any of them may answer it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) shared_key: Option<String>,
+    /// Whether the platform has yet to say if the sender is a moderator.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) lacks_role: bool,
 }
 
 impl Details {
@@ -32,6 +35,7 @@ impl Details {
             parts: adapter.read_stored_parts(serde_json::from_str(json).unwrap_or_default()),
             quoted: None,
             shared_key: None,
+            lacks_role: false,
         })
     }
 }

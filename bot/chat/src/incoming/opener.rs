@@ -3,15 +3,12 @@
 //! A live message, one from before a restart and one from another node all come this way. So this is
 //! the one place that applies the role, the access lists, the attachments and the responder.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use futures_util::FutureExt;
 use tokio::time::timeout;
 use vicky_core::{
-    Agent, HookPoint, Inbound, Occasion, Role, StoreError, Trace, async_trait,
+    Agent, HookPoint, Inbound, Occasion, Role, StoreError, ToolKind, Trace, async_trait,
     coordination::{Channel, Handling, Opened, Queued},
 };
 
@@ -19,6 +16,7 @@ use super::{consent::Reply, details::Details};
 use crate::{
     attachments::Fetcher,
     components::Components,
+    directory::{LOOK_UP_TIMEOUT, look_up_member},
     log::{Entry, Source},
     message::{Address, Part},
     nodes,
@@ -26,9 +24,6 @@ use crate::{
     responder::ChatResponder,
     wake::Verdict,
 };
-
-/// For the platform to say who wrote a quoted message. The chat waits meanwhile.
-pub(super) const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Opener {
     pub(crate) components: Arc<Components>,
@@ -58,22 +53,25 @@ impl Channel for Opener {
         let chat = &message.inbound.conversation;
         let Some(platform) = self.components.platforms.of(chat) else { return Ok(None) };
         let ids = &platform.ids;
-        if !settings.is_admin(ids, &inbound.speaker.id) {
-            if !settings.allows(ids, chat) && !settings.is_open_command(&inbound) {
-                tracing::info!("a waiting message is dropped, because {chat} is no longer heard");
-                return Ok(None);
-            }
-            inbound.speaker.role = Role::Member;
-        }
         let mut place = ids.address(chat, inbound.route.as_deref());
         if let Some(account) = ids.account_in(&message.route).filter(|id| *id != place.account) {
             account.clone_into(&mut place.account);
             inbound.route = Some(ids.origin(&place));
         }
-        if message.details.is_empty() {
-            return Ok(Some(self.open_own(message, inbound, platform, place)));
+        let details = (!message.details.is_empty())
+            .then(|| Details::read(&message.details, &*platform.adapter));
+        if !settings.is_admin(ids, &inbound.speaker.id) {
+            let lacks_role = details.as_ref().is_some_and(|details| details.lacks_role);
+            inbound.speaker.role = self.lesser_role(&inbound, lacks_role, platform, &place).await;
+            let switches_on = inbound.speaker.moderates() && settings.may_switch_on(ids, &inbound);
+            if !settings.allows(ids, chat) && !settings.is_open_command(&inbound) && !switches_on {
+                tracing::info!("a waiting message is dropped, because {chat} is no longer heard");
+                return Ok(None);
+            }
         }
-        let details = Details::read(&message.details, &*platform.adapter);
+        let Some(details) = details else {
+            return Ok(Some(self.open_own(message, inbound, platform, place)));
+        };
         if let Some(key) = &details.shared_key
             && let Some(cluster) = self.agent.cluster()
             && nodes::has_account(&self.agent, ids, |account| account != place.account)
@@ -121,7 +119,7 @@ impl Channel for Opener {
             inbound = inbound.attaching(async { fetcher.fetch(details.quoted).boxed().await });
         }
         let handling = match verdict {
-            Verdict::OpenCommand => Handling::CommandOnly,
+            _ if verdict.is_command_only() => Handling::CommandOnly,
             _ if verdict.is_silenced() => Handling::HooksOnly,
             _ => Handling::Full,
         };
@@ -131,6 +129,34 @@ impl Channel for Opener {
 }
 
 impl Opener {
+    /// The role of someone who is no admin. Only commands tell a moderator from a member, so only for
+    /// those is a platform asked that has not said.
+    async fn lesser_role(
+        &self,
+        inbound: &Inbound,
+        lacks_role: bool,
+        platform: &Platform,
+        place: &Address,
+    ) -> Role {
+        if inbound.occasion != Occasion::Asked {
+            return Role::Member;
+        }
+        let command = Inbound::parse_command(&inbound.text).filter(|_| lacks_role);
+        let is_moderator = match command
+            .and_then(|(name, _)| self.agent.registry().get(ToolKind::Command, name))
+        {
+            Some(_) => {
+                let user = platform.ids.own(inbound.speaker.id.as_str());
+                look_up_member(platform, place, user)
+                    .boxed()
+                    .await
+                    .is_some_and(|it| it.is_moderator)
+            }
+            None => inbound.speaker.role == Role::Moderator,
+        };
+        self.components.settings.now().role(&platform.ids, inbound, is_moderator)
+    }
+
     /// The message's entry in the chat log. A stored message gets a new one, and a trace. Gives none
     /// if this node has already handled the message as chatter, which another node could not tell.
     fn entry_for(

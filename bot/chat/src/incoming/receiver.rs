@@ -22,9 +22,9 @@ use super::{
 use crate::{
     adapter::Outgoing,
     components::Components,
-    events::{Event, EventHandler, Incoming, NotStored, Receipt},
+    events::{Event, EventHandler, NotStored, Receipt},
     log::{Entry, Source},
-    message::{Address, FileRef, Part, words},
+    message::{Address, FileRef, Message, Part, words},
     nodes,
     platform::Platform,
     wake::Verdict,
@@ -88,7 +88,16 @@ impl EventHandler for Receiver {
         let observer = &**inner.observer.wait().await;
         let mut receipt = None;
         match event {
-            Event::Message(incoming) => receipt = inner.take_message(incoming, observer),
+            Event::Message(incoming) => {
+                let arrival =
+                    Arrival::new(incoming, &inner.platform.ids, &inner.components.settings.now());
+                receipt = inner.take_message(arrival, observer);
+            }
+            Event::Poked { place, sender, time } => {
+                receipt = inner
+                    .poke(place, sender, time)
+                    .and_then(|poke| inner.take_message(poke, observer));
+            }
             Event::Recalled { place, id } => inner.take_back(&place, &id),
             Event::Uploaded { place, sender, file } => inner.note_upload(place, &sender, file),
             Event::Muted { place, duration } => inner.note_mute(&place, duration).boxed().await,
@@ -114,15 +123,26 @@ impl EventHandler for Receiver {
 }
 
 impl Inner {
+    /// Gives none if pokes do not wake the bot in that chat.
+    fn poke(&self, place: Address, sender: String, time: Option<i64>) -> Option<Arrival> {
+        let (settings, ids) = (self.components.settings.now(), &self.platform.ids);
+        let (chat, user) = (ids.conversation(&place.chat), ids.user(&sender));
+        if !settings.wake_in(&chat).on_poke {
+            return None;
+        }
+        let name = self.components.log.name_of(&chat, &user).unwrap_or_default();
+        let poke = Message { id: None, time, sender, name, parts: Vec::new() };
+        Some(Arrival::of_poke(place, poke, ids, &settings))
+    }
+
     /// Gives a receipt if the message is to be stored.
     fn take_message(
         self: &Arc<Self>,
-        incoming: Incoming,
+        arrival: Arrival,
         observer: &dyn Observer,
     ) -> Option<Receipt> {
         let Self { components, platform, agent, .. } = &**self;
         let (settings, ids) = (components.settings.now(), &platform.ids);
-        let arrival = Arrival::new(incoming, ids, &settings);
         if arrival.place.chat.is_group()
             && let Some((name, text)) = Inbound::parse_command(&arrival.inbound.text)
         {
@@ -134,7 +154,7 @@ impl Inner {
         let verdict = self.classifier.verdict(case);
         let shared_key = (agent.cluster().is_some() && !arrival.is_plainly_for_the_bot())
             .then(|| arrival.shared_key());
-        let Arrival { inbound, place, parts, quoted, .. } = arrival;
+        let Arrival { inbound, place, parts, quoted, lacks_role, .. } = arrival;
         if matches!(verdict, Verdict::Repeated | Verdict::Own | Verdict::OtherAccount) {
             // The log has the first copy, unless the message was typed on the account's own phone.
             let is_first = |old: &Entry| inbound.id.as_ref().is_some_and(|id| old.has_id(id));
@@ -160,7 +180,7 @@ impl Inner {
         if verdict == Verdict::Own && settings.allows(ids, &inbound.conversation) {
             components.log.save(&entry);
         }
-        if !verdict.is_heard() && verdict != Verdict::OpenCommand {
+        if !verdict.is_heard() && !verdict.is_command_only() {
             return None;
         }
         let (chat, needs_row) = (&inbound.conversation, agent.is_for_agent(&inbound));
@@ -172,7 +192,8 @@ impl Inner {
         let preferred_node =
             needs_row.then(|| nodes::node_for(agent, ids, chat, &place.account)).flatten();
         let shared_key = shared_key.filter(|_| needs_row);
-        let details = Details { verdict, parts: entry.parts.clone(), quoted, shared_key };
+        let details =
+            Details { verdict, parts: entry.parts.clone(), quoted, shared_key, lacks_role };
         let kept_key = needs_row.then(|| key.clone());
         let mut submission = Submission::new(inbound, key, ids.route(&place.account));
         submission.details = serde_json::to_string(&details).unwrap_or_default();

@@ -20,7 +20,7 @@ use chrono::{TimeDelta, Utc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use vicky_core::{
-    ConversationId, StoreError,
+    ConversationId, StoreError, UserId,
     coordination::{ChatLogRow, ChatLogStore},
     forgetting::Forgotten,
 };
@@ -31,7 +31,7 @@ pub(crate) use self::{
     entry::{Entry, Source},
     erasing::may_be_forgotten,
 };
-use crate::settings::LiveSettings;
+use crate::{settings::LiveSettings, wake::Verdict};
 
 /// A crash loses the entries of at most this time.
 const BATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -150,6 +150,26 @@ impl ChatLog {
         is_wanted: impl Fn(&Entry) -> bool,
     ) -> Option<Arc<Entry>> {
         self.recent.lock().of(chat).rfind(|entry| is_wanted(entry)).cloned()
+    }
+
+    /// What a person was called when they last spoke in a chat, if memory has that.
+    pub(crate) fn name_of(&self, chat: &ConversationId, user: &UserId) -> Option<String> {
+        let is_theirs = |entry: &Entry| {
+            entry.inbound.speaker.id == *user && !entry.inbound.speaker.name.is_empty()
+        };
+        self.find_recent(chat, is_theirs).map(|entry| entry.inbound.speaker.name.clone())
+    }
+
+    /// Whether a chat has had any message since `question`, besides answers to it.
+    pub(crate) fn has_moved_on_from(&self, chat: &ConversationId, question: &str) -> bool {
+        let is_about_it = |entry: &Entry| {
+            entry.has_id(question)
+                || matches!(entry.addressees.as_slice(), [only] if only.question.as_deref() == Some(question))
+        };
+        let last = self.find_recent(chat, |entry| {
+            entry.inbound.id.is_some() && entry.verdict() != Verdict::Reminder
+        });
+        last.is_none_or(|last| !is_about_it(&last))
     }
 
     /// Up to `count` of a chat's newest entries in memory, oldest first.

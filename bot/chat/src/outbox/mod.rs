@@ -75,8 +75,7 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(content: Content) -> Self {
-        let payload = Payload { content, ..Payload::default() };
-        Self { payload, key: None, is_urgent: false, on_outcome: None }
+        Self { payload: Payload::of(content), key: None, is_urgent: false, on_outcome: None }
     }
 }
 

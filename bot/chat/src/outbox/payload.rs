@@ -33,6 +33,9 @@ pub(crate) struct Payload {
     /// On the first piece of a long text that may go as one merged message: the number of pieces.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) pieces: usize,
+    /// How long the chat's next message waits after it, unless the chat has a backlog.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pause_ms: u32,
     /// Whether it is for an admin, whose alerts must not lead to more alerts.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_alert: bool,
@@ -45,18 +48,26 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-fn is_plain(content: &Content) -> bool {
-    content.segments().iter().all(|segment| matches!(segment, Segment::Text(_)))
-}
-
 impl Payload {
+    pub(crate) fn of(content: impl Into<Content>) -> Self {
+        Self { content: content.into(), ..Self::default() }
+    }
+
     /// Cuts a message of any length into those that the platform takes.
     pub(super) fn into_pieces(mut self, capabilities: &Capabilities) -> Vec<Self> {
         let mut all = Vec::new();
         for content in with_files_apart(std::mem::take(&mut self.content)) {
+            let has_only_text_and = |is_allowed: fn(&Segment) -> bool| {
+                self.details.is_null()
+                    && self.approval_code.is_none()
+                    && content
+                        .segments()
+                        .iter()
+                        .all(|it| matches!(it, Segment::Text(_)) || is_allowed(it))
+            };
             // Inside a merged message, a mention reaches nobody.
-            let is_simple =
-                is_plain(&content) && self.details.is_null() && self.approval_code.is_none();
+            let may_merge = has_only_text_and(|segment| matches!(segment, Segment::ImageData(_)));
+            let may_join = has_only_text_and(|segment| matches!(segment, Segment::Mention(_)));
             let text_bytes = content.segments().iter().map(|segment| match segment {
                 Segment::Text(text) => text.len(),
                 _ => 0,
@@ -72,11 +83,11 @@ impl Payload {
                 split(&content, capabilities.max_chars)
             };
             let count = pieces.len();
-            let merges = count > 1 && is_simple && capabilities.merges_pieces;
+            let merges = count > 1 && may_merge && capabilities.merges_pieces;
             all.extend(pieces.into_iter().enumerate().map(|(index, content)| Self {
                 content,
                 approval_code: self.approval_code.clone().filter(|_| index + 1 == count),
-                is_joinable: self.is_joinable && is_simple && count == 1,
+                is_joinable: self.is_joinable && may_join && count == 1,
                 pieces: if merges && index == 0 { count } else { 0 },
                 ..self.clone()
             }));

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use vicky_core::{
-    StoreError,
+    Content, Segment, StoreError,
     coordination::{NodeId, OutboxRow, OutboxStore},
 };
 
@@ -76,11 +76,38 @@ pub(super) struct Batch {
     /// The person whom the first row answers.
     pub(super) asker: Option<String>,
     pub(super) is_alert: bool,
+    /// See [`Payload::pause_ms`].
+    pub(super) pause: Duration,
     /// The message as the chat log gets it.
     pub(super) logged: Answer,
 }
 
+/// The contents one below the other.
+fn joined(contents: &[Content]) -> Content {
+    let line_break = [Segment::Text("\n".to_owned())];
+    let mut segments = Vec::new();
+    for segment in
+        contents.iter().flat_map(|content| line_break.iter().chain(content.segments())).skip(1)
+    {
+        match (segments.last_mut(), segment) {
+            (Some(Segment::Text(last)), Segment::Text(text)) => last.push_str(text),
+            _ => segments.push(segment.clone()),
+        }
+    }
+    segments.into()
+}
+
 impl Batch {
+    /// The message that it answers, if it answers one and can take a quote. A platform may refuse a
+    /// quote, so another attempt has none.
+    pub(super) fn quotable_question(&self) -> Option<&str> {
+        let [row] = self.rows.as_slice() else { return None };
+        let is_in_the_way = |it: &Segment| matches!(it, Segment::Quote(_) | Segment::File { .. });
+        let has_room = self.message.details.is_null()
+            && !self.message.content.segments().iter().any(is_in_the_way);
+        row.question.as_deref().filter(|_| has_room && row.failures == 0)
+    }
+
     fn new(mut rows: Vec<Row>) -> Self {
         let addressees = rows.iter().filter_map(|row| row.payload.as_ref()).map(Addressee::of);
         let addressees = addressees.collect();
@@ -91,7 +118,7 @@ impl Batch {
         let content = if contents.len() == 1 {
             contents.pop().unwrap_or_default()
         } else {
-            Vec::from_iter(contents.iter().map(ToString::to_string)).join("\n").into()
+            joined(&contents)
         };
         let pieces = if first.pieces > 0 { contents } else { Vec::new() };
         let text = if first.is_unlogged { UNLOGGED.to_owned() } else { content.to_string() };
@@ -102,6 +129,7 @@ impl Batch {
             thread,
             asker: first.asker,
             is_alert,
+            pause: Duration::from_millis(first.pause_ms.into()),
             logged: Answer { text, addressees },
         }
     }
@@ -128,6 +156,10 @@ impl Page {
         let rows = store.waiting(&queue.conversation, &queue.route, PAGE_ROWS as u32).await?;
         let is_partial = rows.len() >= PAGE_ROWS;
         Ok(Self { rows: rows.into_iter().map(Row::new).collect(), is_partial, ..Self::empty() })
+    }
+
+    pub(super) fn has_backlog(&self) -> bool {
+        self.rows.len() > MAX_WITHOUT_BACKLOG
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, sleep_until};
 use vicky_core::{
-    Agent, StoreError,
+    Agent, Segment, StoreError,
     coordination::{NodeId, OutboxStore, SendResult},
     forgetting::Forgetting,
 };
@@ -239,7 +239,7 @@ impl SendWorker {
     }
 
     async fn send(&mut self, account: String) -> Result<Next, StoreError> {
-        let Some((batch, node)) = self.begin_attempt().await? else {
+        let Some((mut batch, node)) = self.begin_attempt().await? else {
             return Ok(Next::Wait(RETRY / 5));
         };
         if batch.message.content.is_blank() {
@@ -252,6 +252,7 @@ impl SendWorker {
             return Ok(Next::Wait(RETRY));
         }
         let to = self.address(account, &batch);
+        self.add_quote(&mut batch);
         // The answer to a request can come before the platform has confirmed the request.
         self.note_request_sent(&batch, true).await;
         let result = self.platform.adapter.send(&to, &batch.message).await;
@@ -262,7 +263,8 @@ impl SendWorker {
             self.offline_pause = RETRY;
         }
         if result != Err(SendError::Offline) {
-            let pace = self.pace();
+            let pause = if self.page.has_backlog() { Duration::ZERO } else { batch.pause };
+            let pace = self.pace().max(pause);
             self.not_before = (!pace.is_zero()).then(|| Instant::now() + pace);
         }
         match result {
@@ -292,6 +294,21 @@ impl SendWorker {
                 self.read_again();
                 Ok(Next::Continue)
             }
+        }
+    }
+
+    /// Has an answer quote its question if the group has moved on. Only now is that known.
+    fn add_quote(&self, batch: &mut Batch) {
+        let (chat, Components { log, settings, .. }) =
+            (&self.queue.conversation, &*self.components);
+        if let Some(question) = batch.quotable_question()
+            && chat.group_id().is_some()
+            && settings.now().replies_in(chat).quotes
+            && log.has_moved_on_from(chat, question)
+            && !log.is_recalled(chat, question)
+        {
+            let quote = [Segment::Quote(question.to_owned())];
+            batch.message.content = [&quote, batch.message.content.segments()].concat().into();
         }
     }
 

@@ -30,6 +30,8 @@ fn describe(part: &Part) -> Value {
         Part::File(file) => ("file", Some(file), Some(&file.id)),
         Part::Forward(id) => ("forward", None, Some(id)),
         Part::Card { .. } => ("card", None, None),
+        Part::Voice { kind, file } => (kind.as_str(), Some(file), None),
+        Part::Labelled { kind, .. } => (kind.as_str(), None, None),
         Part::Other { kind, file } => (kind.as_str(), file.as_ref(), None),
     };
     without_blanks(json!({ "type": kind, "url": file.map(|file| &file.url), "id": id }))

@@ -18,7 +18,7 @@ const LISTED: usize = 10;
 
 pub(super) fn command(components: Arc<Components>, group: &str) -> Arc<dyn Tool> {
     tool_fn(
-        ToolSpec::own_command(NAME, Texts::help_why).with_role(Role::Admin).in_group(group),
+        ToolSpec::own_command(NAME, Texts::help_why).with_role(Role::Moderator).in_group(group),
         move |context, arguments| {
             let components = Arc::clone(&components);
             async move {

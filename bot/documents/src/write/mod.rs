@@ -6,11 +6,13 @@ mod sheet;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
+#[cfg(feature = "render")]
+pub(crate) use self::picture::read_svg;
 pub use self::{picture::Picture, sheet::SheetEdit};
 use crate::{DocumentError, Format};
 
 /// XML has no way to hold most control characters.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.replace(
         |c: char| (c.is_control() && !"\n\t".contains(c)) || "\u{fffe}\u{ffff}".contains(c),
         "",

@@ -28,10 +28,6 @@ pub enum Picture {
     Ico(Vec<u32>),
 }
 
-fn unfit(error: impl ToString) -> DocumentError {
-    DocumentError::Unfit(error.to_string())
-}
-
 /// The library expects Windows's fonts, and leaves out text whose font is missing.
 fn system_fonts() -> Database {
     let mut fonts = Database::new();
@@ -56,7 +52,8 @@ fn png(tree: &Tree, (width, height): (u32, u32), most: u32) -> Result<Vec<u8>, D
     let canvas = Some((width, height))
         .filter(|_| width.max(height) <= most)
         .and_then(|_| Pixmap::new(width, height));
-    let mut canvas = canvas.ok_or_else(|| unfit(format!("a side must have 1 to {most} pixels")))?;
+    let mut canvas = canvas
+        .ok_or_else(|| DocumentError::unfit(format!("a side must have 1 to {most} pixels")))?;
     let (size, width, height) = (tree.size(), width as f32, height as f32);
     let scale = (width / size.width()).min(height / size.height());
     let (left, top) =
@@ -66,17 +63,20 @@ fn png(tree: &Tree, (width, height): (u32, u32), most: u32) -> Result<Vec<u8>, D
         Transform::from_scale(scale, scale).post_translate(left, top),
         &mut canvas.as_mut(),
     );
-    canvas.encode_png().map_err(unfit)
+    canvas.encode_png().map_err(DocumentError::unfit)
+}
+
+pub(crate) fn read_svg(svg: &[u8]) -> Result<Tree, DocumentError> {
+    let fonts = FontdbResolver::new(system_fonts);
+    let mut resolvers = Resolvers { font: &fonts, ..Resolvers::default() };
+    // By default it would read any picture on this machine.
+    resolvers.image_href.resolve_string = Box::new(|_, _, _| None);
+    Tree::from_data(svg, &Options::default(), &resolvers).map_err(DocumentError::damaged)
 }
 
 impl Picture {
     pub(crate) fn of(&self, svg: &[u8]) -> Result<Vec<u8>, DocumentError> {
-        let fonts = FontdbResolver::new(system_fonts);
-        let mut resolvers = Resolvers { font: &fonts, ..Resolvers::default() };
-        // By default it would read any picture on this machine.
-        resolvers.image_href.resolve_string = Box::new(|_, _, _| None);
-        let tree = Tree::from_data(svg, &Options::default(), &resolvers)
-            .map_err(DocumentError::damaged)?;
+        let tree = read_svg(svg)?;
         match self {
             Self::Png(side) => {
                 let (width, height) = (tree.size().width(), tree.size().height());
@@ -93,11 +93,11 @@ impl Picture {
                         side,
                         ExtendedColorType::Rgba8,
                     )
-                    .map_err(unfit)
+                    .map_err(DocumentError::unfit)
                 };
                 let (frames, mut icon) =
                     (sides.iter().map(frame).collect::<Result<Vec<_>, _>>()?, Vec::new());
-                IcoEncoder::new(&mut icon).encode_images(&frames).map_err(unfit)?;
+                IcoEncoder::new(&mut icon).encode_images(&frames).map_err(DocumentError::unfit)?;
                 Ok(icon)
             }
         }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use vicky_core::{
-    Agent, ConversationId, Inbound, Memory, Message, Note, NoteChange, NoteId, NoteKind, Recalled,
+    Agent, ConversationId, Memory, Message, Note, NoteChange, NoteId, NoteKind, Recalled,
     Recollection, StoreError, ToolContext, UserMessage, forgetting::Forgetting,
 };
 
@@ -131,6 +131,18 @@ impl Memories {
         Ok(found)
     }
 
+    async fn drop_messages(&self, chat: &ConversationId, messages: Vec<(Note, Details)>) {
+        for (note, _) in messages {
+            let withdraw = async {
+                let found = Vec::from_iter(self.message(chat, note.key).await?);
+                self.delete(chat, found).await
+            };
+            if let Err(error) = withdraw.await {
+                tracing::warn!("a message stays in the memory of {chat}: {error}");
+            }
+        }
+    }
+
     /// A fact that is used does not fade. Once a day is often enough to write that down.
     pub(super) async fn renew(&self, used: &[&Note]) -> Result<(), MemoryError> {
         let is_due = |it: &&&Note| {
@@ -155,8 +167,7 @@ impl Memory for Memories {
     ) -> Recollection {
         let chat = context.conversation();
         // The turn after `/approve` opens with words of the program's.
-        let is_said =
-            message.joins_turn || Inbound::parse_command(&context.inbound().text).is_none();
+        let is_said = message.joins_turn || !context.agent().names_command(context.inbound());
         if let Err(error) =
             self.take_in(chat, message, is_said && messages::is_own_words(message)).await
         {
@@ -181,15 +192,11 @@ impl Memory for Memories {
     }
 
     async fn refused(&self, chat: &ConversationId, message: &UserMessage) {
-        for (note, _) in messages::notes_of(chat, message, true) {
-            let withdraw = async {
-                let found = Vec::from_iter(self.message(chat, note.key).await?);
-                self.delete(chat, found).await
-            };
-            if let Err(error) = withdraw.await {
-                tracing::warn!("a message stays in the memory of {chat}: {error}");
-            }
-        }
+        self.drop_messages(chat, messages::notes_of(chat, message, true)).await;
+    }
+
+    async fn overheard_refused(&self, chat: &ConversationId, message: &UserMessage) {
+        self.drop_messages(chat, messages::notes_of(chat, message, false)).await;
     }
 
     async fn taken_back(

@@ -107,7 +107,7 @@ impl Tools {
     }
 
     /// Erase memories of the speaker's, by their numbers or by words that they all hold.
-    #[tool(risky, alone, title(Texts::title_erase_memories))]
+    #[tool(fold = "memory", risky, alone, title(Texts::title_erase_memories))]
     async fn memory_forget(
         &self,
         context: &ToolContext,

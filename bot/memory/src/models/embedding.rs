@@ -2,12 +2,22 @@
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use vicky_core::estimate_tokens;
 
 use crate::{MemoryError, Service};
 
 /// DashScope's limit, the lowest of any vendor.
 const USUAL_BATCH: usize = 10;
+
+/// What an [`Embedder`] has made of some texts.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Embedded {
+    /// A vector for each text, in their order.
+    pub vectors: Vec<Vec<f32>>,
+    /// The tokens that a provider has billed for them.
+    pub tokens: u64,
+}
 
 /// An embedding model.
 #[async_trait]
@@ -20,8 +30,8 @@ pub trait Embedder: Send + Sync + 'static {
         USUAL_BATCH
     }
 
-    /// A vector for each text, in their order. No text is empty.
-    async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, MemoryError>;
+    /// No text is empty.
+    async fn embed(&self, texts: &[String]) -> Result<Embedded, MemoryError>;
 }
 
 /// A model behind OpenAI's `/embeddings`.
@@ -57,6 +67,8 @@ impl HttpEmbedder {
 #[derive(Deserialize)]
 struct Answer {
     data: Vec<Row>,
+    #[serde(default)]
+    usage: Value,
 }
 
 #[derive(Deserialize)]
@@ -77,15 +89,22 @@ impl Embedder for HttpEmbedder {
         self.batch_size
     }
 
-    async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, texts: &[String]) -> Result<Embedded, MemoryError> {
         let body = match self.dimensions {
             Some(dimensions) => {
                 json!({ "model": self.model, "input": texts, "dimensions": dimensions })
             }
             None => json!({ "model": self.model, "input": texts }),
         };
-        let Answer { mut data } = self.service.post(body).await?;
+        let Answer { mut data, usage } = self.service.post(body).await?;
         data.sort_by_key(|row| row.index);
-        Ok(data.into_iter().map(|row| row.embedding).collect())
+        let counted =
+            ["total_tokens", "prompt_tokens"].iter().find_map(|key| usage.get(key)?.as_u64());
+        let estimated = || texts.iter().map(|text| estimate_tokens(text) as u64).sum();
+        let vectors = data.into_iter().map(|row| row.embedding).collect();
+        Ok(Embedded {
+            vectors,
+            tokens: counted.filter(|count| *count > 0).unwrap_or_else(estimated),
+        })
     }
 }

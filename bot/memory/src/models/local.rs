@@ -14,7 +14,7 @@ use candle_transformers::models::bert::BertModel;
 use tokenizers::{Tokenizer, TruncationParams};
 use tokio::{io::AsyncWriteExt, sync::OnceCell};
 
-use crate::{Embedder, MemoryError};
+use crate::{Embedded, Embedder, MemoryError};
 
 const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 /// Such models were trained on no more.
@@ -124,7 +124,7 @@ impl Embedder for LocalEmbedder {
         &self.name
     }
 
-    async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, texts: &[String]) -> Result<Embedded, MemoryError> {
         let (source, texts) = (Arc::clone(&self.source), texts.to_vec());
         // In a task of its own, the loading goes on when a turn stops waiting for it.
         let work = tokio::spawn(async move {
@@ -133,7 +133,7 @@ impl Embedder for LocalEmbedder {
                 .await?
         });
         let vectors: Result<_, Failure> = work.await.unwrap_or_else(|error| Err(error.into()));
-        vectors.map_err(|error| {
+        vectors.map(|vectors| Embedded { vectors, tokens: 0 }).map_err(|error| {
             MemoryError::Unavailable(format!(
                 "the local model {}: {}",
                 self.name,

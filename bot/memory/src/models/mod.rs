@@ -12,7 +12,7 @@ use vicky_core::{ConversationId, Inbound, Request, Speaker, ToolContext};
 #[cfg(feature = "local")]
 pub use self::local::LocalEmbedder;
 pub use self::{
-    embedding::{Embedder, HttpEmbedder},
+    embedding::{Embedded, Embedder, HttpEmbedder},
     rerank::{HttpReranker, Rerank, RerankApi, Reranker},
     service::Service,
 };
@@ -45,5 +45,14 @@ pub(crate) async fn ask_for_json<T: DeserializeOwned>(
         }
         Some(Err(error)) => Err(MemoryError::BadAnswer(error.to_string())),
         None => Err(MemoryError::BadAnswer("it holds no JSON".to_owned())),
+    }
+}
+
+/// Counts embedded tokens against the budgets of `context`, at `price` for a million.
+pub(crate) async fn count_embedding(context: &ToolContext, tokens: u64, price: Option<f64>) {
+    if tokens > 0
+        && let Err(error) = context.count_embedding(tokens, price).await
+    {
+        tracing::warn!("the tokens of an embedding were not counted: {error}");
     }
 }

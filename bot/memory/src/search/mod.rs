@@ -37,6 +37,10 @@ const GRAPH_WEIGHT: f32 = 0.7;
 pub struct Retrieval {
     /// Finds notes by their meaning. Default: none.
     pub embedder: Option<Arc<dyn Embedder>>,
+    /// What a million of its tokens cost.
+    pub embedding_price: Option<f64>,
+    /// The zone in which the days of budgets end.
+    pub zone: vicky_core::Zone,
     /// Default: none.
     pub rerank: Option<Rerank>,
     /// A leg or a rerank that takes longer is left out. Default: 3 s.
@@ -45,7 +49,13 @@ pub struct Retrieval {
 
 impl Default for Retrieval {
     fn default() -> Self {
-        Self { embedder: None, rerank: None, patience: Duration::from_secs(3) }
+        Self {
+            embedder: None,
+            embedding_price: None,
+            zone: Default::default(),
+            rerank: None,
+            patience: Duration::from_secs(3),
+        }
     }
 }
 
@@ -122,7 +132,8 @@ impl Retriever {
         let words = words.unwrap_or_default();
         let meaning = match &setup.retrieval.embedder {
             Some(model) => {
-                setup.meaning.run(semantic::search(store, scopes, query, &**model, &words)).await
+                let model = (&**model, setup.retrieval.embedding_price);
+                setup.meaning.run(semantic::search(store, scopes, query, model, &words)).await
             }
             None => None,
         };

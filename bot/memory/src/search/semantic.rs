@@ -7,7 +7,7 @@ use super::{
     lexical::Found,
     ranking::{ALONE, Reach, Row, spread},
 };
-use crate::{Embedder, MemoryError, terms::words};
+use crate::{Embedded, Embedder, MemoryError, models::count_embedding, terms::words};
 
 const NEAREST: usize = 100;
 /// No model counts texts as related below this.
@@ -26,14 +26,18 @@ pub(super) async fn search(
     store: &dyn NoteStore,
     scopes: &[Scope],
     query: &Query,
-    model: &dyn Embedder,
+    (model, price): (&dyn Embedder, Option<f64>),
     words: &Found,
 ) -> Result<Row, MemoryError> {
     let mut nearest = Vec::new();
     if query.text.is_empty() {
         return Ok(Row::new());
     }
-    let vectors = model.embed(&[without_names(&query.text, &words.names)]).await?;
+    let Embedded { vectors, tokens } =
+        model.embed(&[without_names(&query.text, &words.names)]).await?;
+    if let Some(context) = &query.context {
+        count_embedding(context, tokens, price).await;
+    }
     let vector =
         vectors.first().ok_or_else(|| MemoryError::BadAnswer("it has no vector".to_owned()))?;
     for (index, scope) in scopes.iter().enumerate() {

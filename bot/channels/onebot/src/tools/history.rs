@@ -20,7 +20,7 @@ pub(super) struct History(pub(super) Arc<Backend>);
 #[tool_group(name = "qq", assess = guard::assess, egress = "none")]
 impl History {
     /// Read older messages from QQ. Without `targetId`, this chat's.
-    #[tool(title(Texts::title_read_another_chat_messages))]
+    #[tool(fold = "qq", title(Texts::title_read_another_chat_messages))]
     async fn roaming_messages(
         &self,
         context: &ToolContext,

@@ -29,7 +29,7 @@ enum Contacts {
 #[tool_group(name = "qq", assess = guard::assess, egress = "none")]
 impl Information {
     /// Give your own QQ number, nickname and status.
-    #[tool]
+    #[tool(fold = "qq")]
     async fn bot_info(&self, context: &ToolContext) -> Outcome {
         let qq = self.0.qq_for(context, context.conversation())?;
         let (login, status) =
@@ -62,7 +62,7 @@ impl Information {
     }
 
     /// Give a group's number, name and size. Without `groupId`, this group's.
-    #[tool(title(Texts::title_look_up_another_group))]
+    #[tool(fold = "qq", title(Texts::title_look_up_another_group))]
     async fn group_info(
         &self,
         context: &ToolContext,
@@ -76,7 +76,7 @@ impl Information {
     }
 
     /// List a group's members, its owner and admins first. Without `groupId`, this group's.
-    #[tool(title(Texts::title_list_another_group_members))]
+    #[tool(fold = "qq", title(Texts::title_list_another_group_members))]
     async fn group_members(
         &self,
         context: &ToolContext,
@@ -102,7 +102,7 @@ impl Information {
     }
 
     /// Give the public profile of someone in this chat.
-    #[tool]
+    #[tool(fold = "qq")]
     async fn user_profile(
         &self,
         context: &ToolContext,

@@ -30,7 +30,7 @@ pub(super) struct Sending(pub(super) Arc<Backend>);
 #[tool_group(name = "qq", alone, timeout_ms = 240_000, assess = guard::assess, egress = "none")]
 impl Sending {
     /// Answer a message by quoting it. Without `targetId`, in this chat.
-    #[tool(title(Texts::title_reply_in_another_chat))]
+    #[tool(fold = "qq", title(Texts::title_reply_in_another_chat))]
     async fn reply_message(
         &self,
         context: &ToolContext,
@@ -59,7 +59,7 @@ impl Sending {
     }
 
     /// Mention someone with an @. Without `groupId`, in this group.
-    #[tool(title(Texts::title_mention_someone_in_another_group))]
+    #[tool(fold = "qq", title(Texts::title_mention_someone_in_another_group))]
     async fn at_member(
         &self,
         context: &ToolContext,

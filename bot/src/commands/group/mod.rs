@@ -1,4 +1,6 @@
-//! `/group`: an admin changes one group's settings.
+//! `/group`: an admin changes one group's settings, and a moderator a few of their own group's.
+
+mod moderator;
 
 use std::sync::Arc;
 
@@ -14,13 +16,14 @@ use crate::{
 };
 
 const MAX_CHARS: usize = 1000;
-const KEYS: &str = "enabled, persona, mode, model, tools.NAME, scripts.NAME, skills.NAME, memory, \
-    knowledge.NAME, wake.words, wake.onReply, wake.chance, \
-    wake.cooldownMs, wake.settleMs, limits.turnsPerMinute, limits.tokensPerDay";
+const KEYS: &str = "enabled, persona, mode, model, moderators, tools.NAME, scripts.NAME, skills.NAME, \
+    memory, knowledge.NAME, wake.words, wake.onReply, wake.onPoke, wake.chance, wake.judge, \
+    wake.judgeIntervalMs, wake.cooldownMs, wake.settleMs, replies.quote, replies.pictures, \
+    replies.split, limits.turnsPerMinute, limits.tokensPerDay";
 
 pub(super) fn command(live: Arc<LiveConfig>, scripts: Scripts) -> Arc<dyn Tool> {
     let spec = ToolSpec::own_command("group", Texts::help_group);
-    super::command(spec.with_role(Role::Admin), move |context, text| {
+    super::command(spec.with_role(Role::Moderator), move |context, text| {
         let (live, scripts) = (Arc::clone(&live), scripts.clone());
         async move {
             GroupCommand { live, scripts, language: context.language(), context }.run(&text).await
@@ -43,10 +46,12 @@ fn word(text: &str) -> (&str, &str) {
 /// The key as the file spells it.
 fn spelled(key: &str) -> String {
     let known = KEYS.split(", ").chain(["agentMd"]).find(|known| known.eq_ignore_ascii_case(key));
-    match known.unwrap_or(key) {
-        "persona" => "agentMd".to_owned(),
-        key => key.to_owned(),
-    }
+    known.unwrap_or(key).to_owned()
+}
+
+/// Whether a persona is given as the name of a file, and not as text.
+fn names_file(persona: &str) -> bool {
+    persona.to_lowercase().ends_with(".md") && !persona.contains(char::is_whitespace)
 }
 
 fn is_key_or_section(key: &str) -> bool {
@@ -54,11 +59,23 @@ fn is_key_or_section(key: &str) -> bool {
     is_section || !matches!(Group::default().with(key, &Value::Null), Err(None))
 }
 
+/// Whether `/group reset KEY` means a stored key.
+fn is_within(stored: &str, key: &str) -> bool {
+    let is_under =
+        |key: &str| stored.strip_prefix(key).is_some_and(|it| it.is_empty() || it.starts_with('.'));
+    key.is_empty()
+        || is_under(key)
+        || (key == "persona" && stored == "agentMd")
+        || moderator::pause_key(key).is_some_and(|paused| is_under(&paused))
+}
+
 fn value_of(key: &str, text: &str) -> Value {
     match (key, text.to_lowercase().as_str()) {
-        ("agentMd" | "mode" | "model", _) => text.into(),
+        ("agentMd" | "persona" | "mode" | "model", _) => text.into(),
         ("wake.words", "none" | "off" | "无") => Value::Array(Vec::new()),
-        ("wake.words", _) => text
+        ("moderators", "on" | "true" | "开") => true.into(),
+        ("moderators", "off" | "false" | "关") => false.into(),
+        ("wake.words" | "moderators", _) => text
             .split(|c: char| c.is_whitespace() || ",，、[]\"“”".contains(c))
             .filter(|it| !it.is_empty())
             .collect(),
@@ -70,8 +87,13 @@ fn value_of(key: &str, text: &str) -> Value {
 
 impl GroupCommand {
     async fn run(&self, text: &str) -> Result<String, ToolError> {
+        if text.chars().count() > MAX_CHARS {
+            return Err(ToolError::public(self.language.texts().group_too_long(MAX_CHARS)));
+        }
+        if !self.context.speaker().is_admin() {
+            return self.run_as_moderator(text).await;
+        }
         let (id, text) = match word(text) {
-            _ if text.chars().count() > MAX_CHARS => return Err(self.usage()),
             (id, rest) if let Some(id) = read_number::<u64>(id) => (id.to_string(), rest),
             (id, rest)
                 if id != "*"
@@ -88,29 +110,37 @@ impl GroupCommand {
                 return Err(self.usage());
             }
             ("reset", key) => {
-                let (now, key) = (self.live.now(), spelled(key));
-                let is_meant =
-                    |it: &str| key.is_empty() || it == key || it.starts_with(&format!("{key}."));
-                for (stored, _) in now
-                    .overrides
-                    .iter()
-                    .filter(|(it, _)| it.strip_prefix(&prefix).is_some_and(is_meant))
-                {
-                    self.live.set(stored, None).await.map_err(ToolError::new)?;
-                }
+                self.reset(&prefix, |stored| is_within(stored, &spelled(key))).await?
             }
             (_, "") => return Err(self.usage()),
             (key, value) => {
-                let key = spelled(key);
-                let value = value_of(&key, value.trim());
-                self.check(&key, &value).await?;
-                self.live
-                    .set(&(prefix.clone() + &key), Some(&value))
-                    .await
-                    .map_err(ToolError::new)?;
+                let (key, value) = (spelled(key), value.trim());
+                let key = if key == "persona" && names_file(value) { "agentMd" } else { &key };
+                let value = value_of(key, value);
+                self.check(key, &value).await?;
+                self.set(&prefix, key, Some(value)).await?;
+                // An admin's switch has the last word, also over a moderator's.
+                if let Some(paused) = moderator::pause_key(key) {
+                    self.reset(&prefix, |stored| is_within(stored, paused.trim_end_matches(".*")))
+                        .await?;
+                }
             }
         }
         Ok(self.show(&id, &prefix))
+    }
+
+    async fn set(&self, prefix: &str, key: &str, value: Option<Value>) -> Result<(), ToolError> {
+        self.live.set(&format!("{prefix}{key}"), value.as_ref()).await.map_err(ToolError::new)
+    }
+
+    /// Removes what was set from a chat under the keys for which `is_meant` holds.
+    async fn reset(&self, prefix: &str, is_meant: impl Fn(&str) -> bool) -> Result<(), ToolError> {
+        let now = self.live.now();
+        let keys = now.overrides.iter().filter_map(|(stored, _)| stored.strip_prefix(prefix));
+        for key in Vec::from_iter(keys.filter(|key| is_meant(key))) {
+            self.set(prefix, key, None).await?;
+        }
+        Ok(())
     }
 
     fn usage(&self) -> ToolError {

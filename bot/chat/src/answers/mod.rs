@@ -1,0 +1,110 @@
+//! Turns the model's Markdown into the messages that a chat gets.
+
+mod mentions;
+mod rendering;
+mod short_messages;
+
+use std::{ops::Range, sync::Arc};
+
+use futures_util::future::{OptionFuture, join_all};
+use vicky_core::{ConversationId, Segment};
+
+pub(crate) use self::rendering::Renderer;
+use crate::{
+    components::Components,
+    markdown::{Markdown, Section},
+    message::Address,
+    outbox::Payload,
+    platform::Platform,
+};
+
+/// Writes the answers for one chat.
+pub(crate) struct AnswerWriter {
+    pub(crate) components: Arc<Components>,
+    pub(crate) platform: Arc<Platform>,
+    pub(crate) place: Address,
+}
+
+/// A section of an answer, after the attempt to draw it.
+enum Drawn {
+    Text(Range<usize>),
+    /// A PNG file in base64.
+    Picture(String),
+}
+
+impl AnswerWriter {
+    fn chat(&self) -> ConversationId {
+        self.platform.ids.conversation(&self.place.chat)
+    }
+
+    /// It waits only if there is something to draw or someone to look up.
+    pub(crate) async fn write(&self, answer: Markdown) -> Vec<Payload> {
+        let style = self.components.settings.now().replies_in(&self.chat());
+        let capabilities = self.platform.adapter.capabilities();
+        let sections = if style.draws {
+            self.draw(&answer, !capabilities.formats_markdown).await
+        } else {
+            Vec::new()
+        };
+        let has_pictures = sections.iter().any(|section| matches!(section, Drawn::Picture(_)));
+        if capabilities.formats_markdown && (has_pictures || answer.has_marks(&answer.whole())) {
+            let sections = if has_pictures { sections } else { vec![Drawn::Text(answer.whole())] };
+            return sections.into_iter().map(|section| formatted(&answer, section)).collect();
+        }
+        if has_pictures {
+            let segments = sections.into_iter().map(|section| match section {
+                Drawn::Text(range) => Segment::Text(answer.text_of(range)),
+                Drawn::Picture(png) => Segment::ImageData(png),
+            });
+            return vec![Payload::of(
+                self.with_mentions(segments.collect(), capabilities.max_chars).await,
+            )];
+        }
+        let text = answer.text();
+        let may_split = style.splits && !answer.has_marks(&answer.whole());
+        let texts = if may_split { short_messages::split(&text) } else { vec![text.as_str()] };
+        let mut messages = Vec::new();
+        for (index, text) in texts.iter().enumerate() {
+            let segments = self
+                .with_mentions(vec![Segment::Text((*text).to_owned())], capabilities.max_chars)
+                .await;
+            let pause_ms = texts.get(index + 1).map_or(0, |next| short_messages::typing_ms(next));
+            messages.push(Payload { pause_ms, ..Payload::of(segments) });
+        }
+        messages
+    }
+
+    /// Gives nothing for an answer that has nothing to draw. What cannot be drawn joins the text around it.
+    async fn draw(&self, answer: &Markdown, draws_code: bool) -> Vec<Drawn> {
+        let sections = answer.sections(draws_code);
+        if !sections.iter().any(|section| section.is_rich) {
+            return Vec::new();
+        }
+        let settings = self.components.settings.now();
+        let draw = async |Section { range, is_rich }| {
+            let (renderer, fonts) = (&self.components.renderer, &settings.font_folder);
+            let png =
+                is_rich.then(|| renderer.draw(answer.picture_source(Range::clone(&range)), fonts));
+            OptionFuture::from(png).await.flatten().map_or(Drawn::Text(range), Drawn::Picture)
+        };
+        let mut joined = Vec::new();
+        for section in join_all(sections.into_iter().map(draw)).await {
+            match (joined.last_mut(), section) {
+                (Some(Drawn::Text(earlier)), Drawn::Text(range)) => earlier.end = range.end,
+                (_, section) => joined.push(section),
+            }
+        }
+        joined
+    }
+}
+
+/// One message for a platform that formats Markdown. It shows a picture only above its text.
+fn formatted(answer: &Markdown, section: Drawn) -> Payload {
+    match section {
+        Drawn::Text(range) => {
+            let text = answer.written(range).trim_matches('\n').to_owned();
+            Payload { is_markdown: true, ..Payload::of(text) }
+        }
+        Drawn::Picture(png) => Payload::of(vec![Segment::ImageData(png)]),
+    }
+}

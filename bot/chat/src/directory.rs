@@ -1,0 +1,120 @@
+//! The names of chats and of their members, as far as the platforms tell them.
+
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+use vicky_core::{ConversationId, Texts};
+
+use crate::{
+    message::{Address, Member, OWN_NAME},
+    platform::Platform,
+};
+
+/// The time for a platform to answer a look-up. The chat waits meanwhile.
+pub(crate) const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(3);
+const NAMES_LAST: Duration = Duration::from_secs(3600);
+/// Also how soon a platform that has given no name is asked again.
+const MEMBERS_LAST: Duration = Duration::from_secs(60);
+const MAX_CHATS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
+const MAX_MEMBER_LISTS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(15);
+/// A group's moderators can write these names into the system prompt, so they are short and quoted.
+const MAX_NAME_CHARS: usize = 32;
+
+#[derive(Clone, Default)]
+struct Names {
+    group: Option<String>,
+    own: Option<String>,
+}
+
+/// Values with the time until which they hold.
+type Cache<K, V> = Mutex<LruCache<K, (V, Instant)>>;
+
+pub(crate) struct Directory {
+    /// By chat and account.
+    names: Cache<(ConversationId, String), Names>,
+    members: Cache<ConversationId, Arc<[Member]>>,
+}
+
+impl Default for Directory {
+    fn default() -> Self {
+        Self {
+            names: LruCache::sparse(MAX_CHATS).into(),
+            members: LruCache::sparse(MAX_MEMBER_LISTS).into(),
+        }
+    }
+}
+
+/// Gives none also if the platform is too slow.
+pub(crate) async fn look_up_member(
+    platform: &Platform,
+    place: &Address,
+    user: &str,
+) -> Option<Member> {
+    timeout(LOOK_UP_TIMEOUT, platform.adapter.member(place, user)).await.ok()?
+}
+
+impl Directory {
+    /// The section of the system prompt that says where the bot is, and who it is there.
+    pub(crate) async fn describe(
+        &self,
+        platform: &Platform,
+        place: &Address,
+        texts: Texts,
+    ) -> String {
+        let Names { group, own } = self.names(platform, place).await;
+        let quoted = |name: &str| {
+            let characters = name.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
+            Value::from(String::from_iter(characters.take(MAX_NAME_CHARS)))
+        };
+        let (own_id, own_name) =
+            (platform.ids.user(&place.account), quoted(own.as_deref().unwrap_or(OWN_NAME)));
+        let title = platform.adapter.title();
+        if place.chat.is_group() {
+            let name = quoted(group.as_deref().unwrap_or_default());
+            texts.prompt_in_group(&place.chat.id, name, own_id, own_name, title)
+        } else {
+            texts.prompt_in_private(own_id, own_name, title)
+        }
+    }
+
+    /// What the chat shows the bot as.
+    pub(crate) async fn own_name(&self, platform: &Platform, place: &Address) -> String {
+        self.names(platform, place).await.own.unwrap_or_else(|| OWN_NAME.to_owned())
+    }
+
+    /// A failed look-up leaves the old names, because each change costs the provider's cache.
+    async fn names(&self, platform: &Platform, place: &Address) -> Names {
+        let key = (platform.ids.conversation(&place.chat), place.account.clone());
+        let old = match self.names.lock().get(&key).cloned() {
+            Some((names, until)) if Instant::now() < until => return names,
+            outdated => outdated.map(|(names, _)| names).unwrap_or_default(),
+        };
+        let group = async {
+            let name = place.chat.is_group().then(|| platform.adapter.group_name(place))?;
+            timeout(LOOK_UP_TIMEOUT, name).await.ok()?
+        };
+        let (group, own) = tokio::join!(group, look_up_member(platform, place, &place.account));
+        let is_complete = own.is_some() && group.is_some() == place.chat.is_group();
+        let names = Names { group: group.or(old.group), own: own.map(|own| own.name).or(old.own) };
+        let until = Instant::now() + if is_complete { NAMES_LAST } else { MEMBERS_LAST };
+        self.names.lock().put(key, (names.clone(), until));
+        names
+    }
+
+    /// All who are in a group, if the platform lists them.
+    pub(crate) async fn members(&self, platform: &Platform, place: &Address) -> Arc<[Member]> {
+        let chat = platform.ids.conversation(&place.chat);
+        if let Some((members, until)) = self.members.lock().get(&chat)
+            && Instant::now() < *until
+        {
+            return Arc::clone(members);
+        }
+        let listed = timeout(LOOK_UP_TIMEOUT, platform.adapter.members(place)).await;
+        let members: Arc<[Member]> = listed.unwrap_or_default().into();
+        self.members.lock().put(chat, (Arc::clone(&members), Instant::now() + MEMBERS_LAST));
+        members
+    }
+}

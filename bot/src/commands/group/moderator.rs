@@ -1,0 +1,90 @@
+//! What a moderator may do with `/group`.
+//!
+//! A moderator's switches are stored under keys of their own, `paused` and `pausedScripts`. So
+//! switching something on only undoes a moderator's choice, and never the operator's or an admin's.
+
+use serde_json::Value;
+use vicky_core::{ToolError, read_number};
+
+use super::{GroupCommand, is_within, names_file, spelled, value_of, word};
+use crate::live_config::has_hooks;
+
+const KEYS: [&str; 4] = ["paused", "pausedScripts", "persona", "wake.words"];
+/// A wake word costs a comparison for each message.
+const MAX_WAKE_WORDS: usize = 20;
+
+/// The key under which a moderator's switch for `key` is stored, if there is one.
+pub(super) fn pause_key(key: &str) -> Option<String> {
+    match key.strip_prefix("scripts") {
+        Some(rest) => Some(format!("pausedScripts{rest}")),
+        None => (key == "enabled").then(|| "paused".to_owned()),
+    }
+}
+
+impl GroupCommand {
+    pub(super) async fn run_as_moderator(&self, text: &str) -> Result<String, ToolError> {
+        let (chat, texts) = (self.context.conversation(), self.language.texts());
+        let usage = || ToolError::public(texts.group_moderator_usage());
+        let id = chat.group_id().ok_or_else(usage)?;
+        let text = match word(text) {
+            (first, rest)
+                if first == id
+                    || read_number::<u64>(first).is_some_and(|it| it.to_string() == id) =>
+            {
+                rest
+            }
+            _ => text,
+        };
+        let (prefix, (key, typed)) = (format!("groups.{id}."), word(text));
+        let (key, typed) = (spelled(key), typed.trim());
+        match (key.as_str(), value_of(&key, typed)) {
+            ("", _) => {
+                return Ok(format!(
+                    "{}\n{}",
+                    self.show(id, &prefix),
+                    texts.group_moderator_usage()
+                ));
+            }
+            ("reset", _) => {
+                let key = spelled(typed);
+                let is_theirs = |stored: &str| {
+                    KEYS.iter().any(|own| stored == *own || stored.starts_with(&format!("{own}.")))
+                };
+                if !KEYS.iter().any(|own| is_within(own, &key)) && !key.starts_with("scripts.") {
+                    return Err(usage());
+                }
+                self.reset(&prefix, |stored| is_theirs(stored) && is_within(stored, &key)).await?;
+            }
+            (_, _) if typed.is_empty() => return Err(usage()),
+            ("enabled", Value::Bool(is_on)) => {
+                self.set(&prefix, "paused", (!is_on).then_some(true.into())).await?;
+                if !is_on {
+                    return Ok(texts.group_paused().to_owned());
+                }
+            }
+            ("persona", text) if !names_file(typed) => self.set(&prefix, &key, Some(text)).await?,
+            ("wake.words", Value::Array(words)) if words.len() <= MAX_WAKE_WORDS => {
+                self.set(&prefix, &key, Some(words.into())).await?;
+            }
+            (_, Value::Bool(is_on))
+                if let Some(name) = key.strip_prefix("scripts.").filter(|name| *name != "*") =>
+            {
+                self.check(&key, &is_on.into()).await?;
+                if !is_on && has_hooks(&self.scripts, name) {
+                    return Err(ToolError::public(texts.group_script_has_hooks(name)));
+                }
+                if is_on && !self.live.now().has_script(name, chat) {
+                    return Err(ToolError::public(texts.group_script_is_off(name)));
+                }
+                self.set(
+                    &prefix,
+                    &format!("pausedScripts.{name}"),
+                    (!is_on).then_some(true.into()),
+                )
+                .await?;
+            }
+            _ => return Err(usage()),
+        }
+        Ok(self.show(id, &prefix))
+    }
+}
