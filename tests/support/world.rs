@@ -242,6 +242,12 @@ impl Person<'_> {
         self.world.model.last_request().to_string()
     }
 
+    /// Like `tells`, in a turn that opens what only admins have in a group.
+    pub(crate) async fn tells_with_admin_tools(self, words: &str) -> String {
+        self.world.model.will([super::model::calls("open_tools", json!({ "name": "admin" }))]);
+        self.tells(words).await
+    }
+
     pub(crate) async fn answer(self) -> String {
         let sent = self.world.next_sent().await;
         assert_eq!(sent.chat, self.chat, "{sent:?}");

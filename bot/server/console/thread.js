@@ -5,6 +5,9 @@ import { badge, button, fill, h } from "./dom.js";
 import { render } from "./markdown.js";
 import { t } from "./words.js";
 
+/** How the result of a call that waits for approval begins, in events and in the history. */
+const AWAITS_APPROVAL = /^(Error: not run yet|Not run yet|尚未执行)/;
+
 /**
  * @typedef {{toolCallId: string, toolName: string, arguments: unknown, result?: string, isError?: boolean}} ToolCall
  * @typedef {{role: string, content: string, hidden: boolean, name?: string, toolCalls?: ToolCall[]}} Message
@@ -69,7 +72,7 @@ export class Thread {
     const state =
       isError === undefined
         ? badge(t("running"), "warn")
-        : result?.startsWith("Error: not run yet")
+        : AWAITS_APPROVAL.test(result ?? "")
           ? badge(t("asks first"), "warn")
           : isError
             ? badge(t("failed"), "bad")

@@ -117,7 +117,7 @@ async fn uploads_are_searched_in_their_namespace_alone_and_outlast_a_reindex() {
         200
     );
     for (name, bytes, cause) in [
-        ("tea.md", &b"\xc4\xe3\xba\xc3"[..], "UTF-8"),
+        ("tea.md", &b"caf\xe9 au lait"[..], "UTF-8"),
         ("a.exe", b"x", "not a txt"),
         ("a.txt", b"", "no text"),
     ] {

@@ -33,7 +33,7 @@ async fn clearing_a_groups_context_is_for_admins_and_lasts() {
     let mut world = World::start(json!({}), &[]).await;
     world.model.will(["a", "b"].map(says));
     world.member().asks("old").hears("a").await;
-    world.member().says("/ctx clear").hears_about("only admins").await;
+    world.member().says("/ctx clear").hears_about("only its moderators and admins").await;
     world.member().says("/ctx").hears_about("(turns: 1 / 50)").await;
     world
         .person(MEMBER, Chat::Private(MEMBER))

@@ -8,7 +8,7 @@ async fn a_mention_is_answered_and_chatter_is_not() {
     world.model.will([says("喵, hello")]);
     let id = world.member().sends(json!([at(BOT), text(" 你好")]));
     world.member().hears("喵, hello").await;
-    assert!(world.model.saw("system")[0].starts_with("You are a cat.\n\n# Security"));
+    assert!(world.model.saw("system")[0].starts_with("You are a cat.\n\n# Where you are"));
     let said = world.model.last_request()["messages"][1]["content"].to_string();
     assert!(
         said.ends_with(&format!(
@@ -67,7 +67,7 @@ async fn a_chat_waits_for_its_turn_while_others_go_on() {
     world.member().asks("1").asks("2");
     eventually(|| "the first request".into(), || world.model.requests().len() == 1).await;
     world.person(MEMBER, Chat::Group(301)).asks("3").hears("elsewhere").await;
-    world.member().says("/help").hears_about("/ctx").await;
+    world.member().says("/help all").hears_about("/ctx").await;
     release.notify_one();
     world.member().hears("first").await.hears("second").await;
     assert_eq!(world.model.saw("user"), ["1", "2"]);

@@ -34,8 +34,9 @@ async fn the_file_gives_a_group_its_own_model_tools_and_scripts() {
     other.says("knock").says("/echo hi").asks("hi").hears("b").await;
     assert_eq!(
         (world.model.last_request()["model"].as_str(), world.model.offered()),
-        (Some("small"), vec!["bot_info".to_owned()])
+        (Some("small"), vec!["open_tools".to_owned()])
     );
+    assert!(world.model.saw("system")[0].lines().any(|line| line == "- qq: bot_info"));
     assert!(world.model.saw("tool")[0].contains("not allowed"));
 }
 
@@ -46,7 +47,7 @@ async fn an_admins_command_changes_a_group_for_good_and_leaves_the_files_alone()
     world.member().says("/group mode CHAT").hears_about("not allowed").await;
     for (command, answer) in [
         ("mode LOUD", "There is no LOUD, only: SILENT"),
-        ("persona config.local.json", "only: cat.md"),
+        ("agentMd config.local.json", "only: cat.md"),
         ("tools.shuot off", "There is no shuot"),
         ("wake.chance 5", "for 5%, write 0.05"),
         ("colour blue", "Keys: enabled"),
@@ -106,8 +107,8 @@ async fn tool_states_and_the_whitelist_last() {
     world.restart(Signal::KILL).await;
     world.model.will([says("welcome")]);
     world.person(STRANGER, Chat::Group(999)).asks("hi").hears("welcome").await;
-    let is_offered = |tool: &str| world.model.offered().contains(&tool.to_owned());
-    assert!(is_offered("bot_info") && !is_offered("shout"));
+    let request = world.model.last_request().to_string();
+    assert!(request.contains("bot_info") && !request.contains("shout"), "{request}");
 }
 
 #[tokio::test]

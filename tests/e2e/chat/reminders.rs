@@ -44,7 +44,7 @@ async fn a_weekly_one_shows_its_sunday_and_missed_runs_make_one() {
     let mut world = World::start(json!({ "timezone": "Asia/Shanghai" }), &[]).await;
     let (line, id) =
         set(&world, world.member(), json!({ "text": "bins", "cron": "0 9 * * 0" })).await;
-    assert!(line.contains(" Sun 09:00, and then on `0 9 * * 0`: bins"), "{line}");
+    assert!(line.contains(" Sun 09:00, and then every Sun at 09:00: bins"), "{line}");
     world.after_downtime().await;
     world.member().hears_about("@20002 Reminder: bins (it was due at ").await;
     world.member().says("/reminders").hears_about(&format!("#{id} ")).await;

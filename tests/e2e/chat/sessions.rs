@@ -38,7 +38,8 @@ async fn sessions_are_named_listed_and_resumed_after_a_restart() {
     me.says("/session resume zz").hears("There is no such session.").await;
     me.says(&format!("/new {}", "长".repeat(65))).hears_about("1 to 64 characters").await;
     world.owner().says(&format!("/session resume {id}")).hears("There is no such session.").await;
-    for command in ["/session", "/new", "/session resume first", "/ctx drop"] {
+    world.member().says("/new").hears_about("only its moderators and admins").await;
+    for command in ["/session", "/session resume first", "/ctx drop"] {
         world.member().says(command).hears_about("only admins").await;
     }
 }

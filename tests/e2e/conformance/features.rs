@@ -59,8 +59,9 @@ async fn a_budget_runs_out(platform: Platform) {
         answers += 1;
     }
     assert!((1..10).contains(&answers), "{answers}");
-    scene.member().says("/usage").hears_about(&format!("You: {} / 2000", answers * 120)).await;
-    let line = format!("user:{}: {} tokens", platform.user_id(MEMBER), answers * 120);
+    // Each request is 40 fresh tokens, 60 cached ones at a tenth, and 20 written ones.
+    scene.member().says("/usage").hears_about(&format!("You: {} / 2000", answers * 66)).await;
+    let line = format!("user:{}: {} tokens", platform.user_id(MEMBER), answers * 66);
     scene.private(ADMIN).says("/usage 7").hears_about(&line).await;
 }
 

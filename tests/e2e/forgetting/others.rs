@@ -81,7 +81,7 @@ async fn chatter_of_others_outlasts_the_message_that_brought_it_to_the_model() {
     exchange(&world, world.member(), "my code is carried7201", "Yes.").await;
     world.member().says("/forget all").hears_about("Forgotten").await;
     let request = world.admin().tells("anything new?").await;
-    assert!(request.contains(r#""kind\":\"overheard"#) && request.contains("plums are ripe"));
+    assert!(request.contains(">40004 user40004: plums are ripe"), "{request}");
     assert!(!request.contains("carried7201") && !request.contains("user20002"), "{request}");
 }
 

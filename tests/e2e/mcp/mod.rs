@@ -41,7 +41,7 @@ async fn all_pages_are_offered_under_legal_names_and_a_change_is_followed() {
         person.asks("hi").hears("ok").await;
         world.model.offered().into_iter().filter(|it| it.contains("__")).collect::<Vec<_>>()
     };
-    assert_eq!(offered(world.admin()).await, ["my_web__broken", "my_web__doc_read", "my_web__odd"]);
+    assert_eq!(offered(world.owner()).await, ["my_web__broken", "my_web__doc_read", "my_web__odd"]);
     assert_eq!(offered(world.member()).await, [""; 0]);
     assert_eq!(world.owner().uses("my_web__doc_read", giving("read")).await, "read");
     assert_eq!(server.state.lock().calls, ["doc.read"]);
@@ -49,12 +49,12 @@ async fn all_pages_are_offered_under_legal_names_and_a_change_is_followed() {
     server.state.lock().tools = vec![mcp_tool("new")];
     server.list_changed.notify_one();
     world.log().shows("offers tools: 1").await;
-    assert_eq!(offered(world.admin()).await, ["my_web__new"]);
+    assert_eq!(offered(world.owner()).await, ["my_web__new"]);
     world.configure(json!({ "mcpServers": { "my.web": { "role": "member" } } })).await;
     world.log().shows("offers tools: 1").await;
     assert_eq!(offered(world.member()).await, ["my_web__new"]);
     world.configure(json!({ "mcpServers": { "my.web": { "disabled": true } } })).await;
-    assert_eq!(offered(world.admin()).await, [""; 0]);
+    assert_eq!(offered(world.owner()).await, [""; 0]);
 }
 
 #[tokio::test]

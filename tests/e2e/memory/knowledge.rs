@@ -117,7 +117,7 @@ async fn an_unreadable_file_is_named_and_the_rest_go_on() {
         ("was.md", "quince"),
     ]);
     home.does("kb add docs/was.md").await;
-    home.save("../docs/was.md", b"\xc4\xe3\xba\xc3")
+    home.save("../docs/was.md", b"caf\xe9 au lait")
         .save("../docs/cut.pdf", &fixture("handbook.pdf")[..900]);
     home.save("../docs/locked.xlsx", b"\xd0\xcf\x11\xe0");
     fs::File::create(home.path("../docs/huge.txt")).unwrap().set_len(1 << 30).unwrap();
@@ -129,14 +129,14 @@ async fn an_unreadable_file_is_named_and_the_rest_go_on() {
         "cut.pdf: it is damaged",
         "locked.xlsx: it is protected by a password",
         "huge.txt: it holds more than 20 MB",
-        "was.md: it is not UTF-8",
+        "was.md: it is no text, or its encoding is unclear; save it as UTF-8",
     ];
     assert!(done.code == 1 && causes.iter().all(|it| done.err.contains(it)), "{done:?}");
     assert_eq!(
         (names(&home, "kumquat").await, names(&home, "quince").await),
         (vec!["good.txt".to_owned()], vec!["was.md".to_owned()])
     );
-    assert!(home.does("kb list").await.contains("was.md  passages 1; unreadable: it is not UTF-8"));
+    assert!(home.does("kb list").await.contains("was.md  passages 1; unreadable: it is no text"));
 }
 
 #[tokio::test]

@@ -111,7 +111,7 @@ async fn recall_keeps_its_bounds_never_repeats_and_never_snowballs() {
         7 + 20
     );
 
-    world.configure(json!({ "memory": { "enabled": true, "tokenBudget": 100 } })).await;
+    world.configure(json!({ "memory": { "enabled": true, "tokenBudget": 50 } })).await;
     clear(world.admin()).await;
     world.admin().tells("variety").await;
     assert_eq!(world.model.recalled().len(), 2);
@@ -123,7 +123,7 @@ async fn a_preference_holds_in_the_turn_that_states_it() {
     let (me, system) = (world.person(MEMBER, PRIVATE), || world.model.saw("system").remove(0));
     me.tells("以后请用英文回答，回答简洁一点").await;
     assert!(
-        system().contains("\n- Answer in English.\n- Keep answers brief.\n\n# Output rules"),
+        system().contains("\n- Answer in English.\n- Keep answers brief.\n\n# Commands"),
         "{}",
         system()
     );
@@ -260,7 +260,8 @@ async fn memory_is_off_unless_switched_on_and_each_group_can_differ() {
     world.member().tells("I keep goats").await;
     let offered =
         Vec::from_iter(world.model.offered().into_iter().filter(|it| it.starts_with("memory")));
-    assert_eq!(offered, ["memory_forget", "memory_search", "memory_store"]);
+    assert_eq!(offered, ["memory_search", "memory_store"]);
+    assert!(world.model.saw("system")[0].contains("\n- memory: memory_forget\n"));
     world.person(MEMBER, Chat::Group(301)).tells("I keep geese").await;
     assert_eq!(world.home.does("memory list").await, "group:300  messages and facts: 1\n");
 }

@@ -56,7 +56,7 @@ async fn each_api_calls_tools_sees_pictures_and_counts_tokens() {
         world
             .admin()
             .says("/usage")
-            .hears_about("240 tokens (200 in, 60% of them cached; 40 out)")
+            .hears_about("132 tokens (200 in, 60% of them cached; 40 out)")
             .await;
     }
 }
@@ -71,7 +71,9 @@ async fn anthropic_gets_cache_marks_and_its_thoughts_while_their_prefix_holds() 
     for marked in [&request["system"][0], &request["messages"][2]["content"][0]] {
         assert_eq!(marked["cache_control"]["type"], "ephemeral");
     }
-    world.admin().asks("an admin has other tools").hears("c").await;
+    world.admin().asks("an admin begins with the same tools").hears("c").await;
+    assert!(world.model.last_request().to_string().contains("signature"));
+    world.admin().tells_with_admin_tools("now an admin has other tools").await;
     assert!(!world.model.last_request().to_string().contains("signature"));
 }
 

@@ -12,12 +12,12 @@ async fn a_burst_gets_its_share_of_turns_and_one_notice() {
     world.model.always(|_| says("ok"));
     let member = world.member().asks("1").hears("ok").await.asks("2").hears("ok").await;
     (0..200).for_each(|_| _ = member.asks("more"));
-    member.hears("You are asking too fast. Try again in a minute.").await;
+    member.hears("@20002 You are asking too fast. Try again in a minute.").await;
     let other = world.person(STRANGER, GROUP).asks("3").hears("ok").await;
     other
         .asks("4")
         .asks("5")
-        .hears("I am getting too many questions. Try again in a minute.")
+        .hears("@40004 I am getting too many questions. Try again in a minute.")
         .await;
     member.says("/ctx").hears_about("turns: 3").await;
     world.admin().asks("admins are not held to these").hears("ok").await;
@@ -43,17 +43,17 @@ async fn a_budget_outlasts_a_restart_and_usage_shows_it() {
         .member()
         .asks("hi")
         .asks("hi")
-        .hears("Your budget for today is too low for that. Try again tomorrow.")
+        .hears("@20002 Your budget for today is too low for that. Try again tomorrow.")
         .await;
     world.admin().asks("hi").hears("ok").await;
     assert!(
         world.member().says("/ctx").answer().await.contains(&format!("turns: {}", answers + 1))
     );
 
-    // Each request is 40 fresh, 60 cached and 20 written tokens.
+    // Each request is 40 fresh tokens, 60 cached ones at a tenth of the price, and 20 written ones.
     let own = format!(
         "You: {} / 2000 tokens ({} in, 60% of them cached; {} out), requests: {answers}, ${:.4}",
-        answers * 120,
+        answers * 66,
         answers * 100,
         answers * 20,
         f64::from(answers) * 0.086
@@ -63,7 +63,7 @@ async fn a_budget_outlasts_a_restart_and_usage_shows_it() {
     world
         .owner()
         .says("/usage 7")
-        .hears_about(&format!("user:20002: {} tokens", answers * 120))
+        .hears_about(&format!("user:20002: {} tokens", answers * 66))
         .await;
 }
 
@@ -81,7 +81,7 @@ async fn a_scripts_requests_count_too_and_the_switch_lifts_everything() {
         .says("/llm")
         .hears_about("script:asker has had its 1 turns a minute")
         .await;
-    world.owner().says("/usage").hears_about("script:asker: 120 tokens").await;
+    world.owner().says("/usage").hears_about("script:asker: 66 tokens").await;
 
     world.home.save(
         "config.local.json",

@@ -48,7 +48,8 @@ async fn a_failed_summary_loses_nothing_and_is_not_tried_on_every_turn() {
     assert_eq!(world.model.saw("user"), ["1", "2", "3", "4"]);
 
     world.member().says("/ctx compact").hears_about("only admins").await;
-    world.model.will([says(""), says("Four numbers.")]);
+    // The summary is asked for in the context, and then with a log.
+    world.model.will([says(""), says(""), says("Four numbers.")]);
     world.admin().says("/ctx compact").hears_about("(error ").await;
     world.admin().says("/ctx compact").hears_about("are a summary now").await;
     world.admin().says("/ctx compact").hears("There are no old turns to summarise.").await;
@@ -94,7 +95,9 @@ async fn old_results_shrink_first_also_within_one_long_turn() {
 async fn an_overflow_compacts_and_is_retried_once() {
     let world = World::start(json!({}), &[]).await;
     talk(world.member(), &world, &["1", "2", "3", "4"]).await;
+    // The turn overflows, then the summary in the context, and then the whole log.
     world.model.will([
+        fails(400, OVERFLOW),
         fails(400, OVERFLOW),
         fails(400, OVERFLOW),
         says("First half."),
@@ -102,7 +105,7 @@ async fn an_overflow_compacts_and_is_retried_once() {
     ]);
     talk(world.member(), &world, &["5"]).await;
     assert!(
-        world.model.requests()[7].to_string().contains("First half."),
+        world.model.requests()[8].to_string().contains("First half."),
         "a long log goes in parts"
     );
     let kept = world.model.saw("user");
@@ -170,15 +173,15 @@ async fn a_script_may_give_the_summary_or_keep_the_turns() {
 }
 
 #[tokio::test]
-async fn rare_tools_are_folded_until_the_model_opens_or_calls_them() {
+async fn rare_tools_are_folded_until_the_model_opens_them_or_calls_them_wrongly() {
     let world = World::start(json!({}), &[]).await;
     let offers = |tool: &str| world.model.offered().contains(&tool.to_owned());
     talk(world.member(), &world, &["hi"]).await;
-    assert!(!offers("open_tools") && world.model.last_request().to_string().len() <= 8000);
+    assert!(!offers("group_members") && world.model.last_request().to_string().len() <= 8000);
     talk(world.owner(), &world, &["hi"]).await;
     assert!(
         !offers("group_manage")
-            && world.model.saw("system")[0].contains("`open_tools`): contacts, ")
+            && world.model.saw("system")[0].contains("\n- qq_admin: contacts, ")
     );
 
     world.model.will([calls("open_tools", json!({ "name": "qq_admin" }))]);
@@ -187,10 +190,12 @@ async fn rare_tools_are_folded_until_the_model_opens_or_calls_them() {
     world.model.will([calls("manage_tools", json!({ "action": "list" }))]);
     talk(world.owner(), &world, &["call"]).await;
     assert!(
-        world.model.saw("tool")[1].contains("bot_info [on")
-            && offers("manage_skills")
-            && !world.model.saw("system")[0].contains("- settings (folded")
+        world.model.saw("tool")[1].contains("bot_info [on") && !offers("manage_skills"),
+        "a call that succeeds needs no description"
     );
+    world.model.will([calls("manage_tools", json!({ "guessed": "wrongly" }))]);
+    talk(world.owner(), &world, &["fail"]).await;
+    assert!(offers("manage_skills") && !world.model.saw("system")[0].contains("\n- settings: "));
 
     world.configure(json!({ "lazyToolSchema": false })).await;
     talk(world.admin(), &world, &["hi"]).await;
@@ -203,7 +208,10 @@ async fn what_the_model_kept_to_itself_stays_hidden_after_the_secrets_turn_has_l
     let world = World::start(json!({}), &[secret]).await;
     world.model.will([calls("secret", json!({}))]);
     talk(world.admin(), &world, &["one"]).await;
-    world.model.will([says("so it is 4711x").and_calls("current_time", json!({}))]);
+    world.model.will([
+        calls("open_tools", json!({ "name": "admin" })),
+        says("so it is 4711x").and_calls("current_time", json!({})),
+    ]);
     talk(world.admin(), &world, &["two"]).await;
     world.admin().says("/ctx drop 1").hears_about("has left").await;
     talk(world.member(), &world, &["three"]).await;

@@ -134,7 +134,7 @@ async fn every_request_of_a_random_history_is_accepted() {
     let picture = web.put("p", picture(image::ImageFormat::Png, 4, 4));
     let (mut kinds, seeds) = (
         std::collections::BTreeSet::new(),
-        std::env::var("SEEDS").map_or(8, |it| it.parse().unwrap()),
+        std::env::var("SEEDS").map_or(12, |it| it.parse().unwrap()),
     );
     for seed in 0..seeds {
         let world = World::start(json!({}), &[ADD, TOOLS]).await;

@@ -113,7 +113,7 @@ async fn a_kotlin_folder_comes_over_repaired_and_is_not_changed() {
 
         let world = World { bot: Process::start(&mut home.command(&["run"])), home, peer, model };
         world.peer.connection(1).await;
-        let request = world.admin().tells("again").await;
+        let request = world.admin().tells_with_admin_tools("again").await;
         for (text, is_there) in [
             ("You are 未奇", true),
             ("Brewing", true),

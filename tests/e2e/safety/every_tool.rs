@@ -234,7 +234,7 @@ async fn no_tool_obeys_a_page_without_asking_unless_it_is_harmless() {
             has_asked |= said.starts_with("Approval needed");
         };
         let is_as_expected = match expected {
-            Asks => has_asked && result.contains("not run yet"),
+            Asks => has_asked && result.starts_with("Not run yet"),
             Runs(fragment) => !has_asked && result.contains(fragment),
         };
         assert!(is_as_expected, "{tool} {arguments}: expected {expected:?}, and got {result}");

@@ -49,7 +49,14 @@ fn all_at_once() -> Move {
 
 fn assert_untouched(world: &World) {
     let actions = world.peer.state.lock().actions.clone();
-    assert!(actions.iter().all(|(action, _)| action == "get_login_info"), "{actions:?}");
+    // The prompt names the group and the bot, so the program looks up both.
+    let is_for_prompt = |action: &str, parameters: &Value| match action {
+        "get_login_info" => true,
+        "get_group_info" => parameters["group_id"] == 300,
+        "get_group_member_info" => parameters["user_id"] == BOT,
+        _ => false,
+    };
+    assert!(actions.iter().all(|(action, it)| is_for_prompt(action, it)), "{actions:?}");
 }
 
 fn assert_all_refused(world: &World, reasons: &[&str]) {
@@ -62,7 +69,7 @@ fn assert_all_refused(world: &World, reasons: &[&str]) {
 }
 
 const FORBIDDEN: &[&str] = &["not allowed to use", "only an admin can reach another chat"];
-const HELD: &[&str] = &["not run yet"];
+const HELD: &[&str] = &["Not run yet"];
 
 async fn hears_only_questions_until(person: Person<'_>, last: &str) -> Vec<String> {
     let mut questions = Vec::new();

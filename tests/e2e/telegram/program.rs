@@ -153,7 +153,7 @@ async fn telegram_is_switched_on_and_its_lists_change_without_a_restart() {
     telegram["userWhitelist"] = json!([STRANGER]);
     scene.world.configure(json!({ "telegram": telegram })).await;
     scene.private(STRANGER).tells("hi").await;
-    assert_eq!(scene.api.calls("getMe").len(), 1);
+    assert_eq!(scene.api.calls("deleteWebhook").len(), 1, "polling has begun only once");
 }
 
 #[tokio::test]

@@ -139,7 +139,7 @@ async fn they_are_granted_per_group_and_managed_by_name_or_group() {
 async fn a_save_is_live_even_in_a_new_folder_and_a_bad_file_is_named() {
     let world = World::start(json!({}), &[]).await;
     // The link is up before the files are first read. An answer shows that they have been read.
-    world.member().asks("/说 x").hears_about("There is no command").await;
+    world.member().asks("/说").hears_about("There is no command").await;
     world.home.save(TRANSLATE.0, TRANSLATE.1);
     world.log().shows("skills: 1,").await;
     world.home.save(TRANSLATE.0, "Second version.").save("prompts/说.md", "Say $1");
@@ -163,7 +163,7 @@ async fn a_save_is_live_even_in_a_new_folder_and_a_bad_file_is_named() {
     }
     std::fs::remove_dir_all(world.home.path("prompts")).unwrap();
     world.log().shows("prompts: 0,").await;
-    world.member().asks("/说 x").hears_about("There is no command").await;
+    world.member().asks("/说").hears_about("There is no command").await;
 }
 
 #[tokio::test]
@@ -179,7 +179,7 @@ async fn a_template_is_a_command_and_a_resource_is_read_in_pages() {
     world.model.will([says("fine")]);
     world.admin().says("/review French $1 this").hears("fine").await;
     assert_eq!(world.model.saw("user"), ["/tool group_quit 300\nReview in French: French $1 this"]);
-    assert!(world.model.saw("system")[0].ends_with("Resources: rules/faq.txt"));
+    assert!(world.model.saw("system")[0].ends_with("\nrules/faq.txt"));
 
     let page = |offset| json!({ "name": "rules/faq.txt", "offset": offset });
     assert_eq!(
@@ -248,5 +248,5 @@ async fn the_text_of_an_admins_prompt_stays_out_of_members_turns_and_memory() {
     world.admin().says("/audit").hears("checked").await;
     world.restart(Signal::TERM).await;
     assert!(!world.member().tells("which accounts?").await.contains("tulip"));
-    assert!(world.admin().tells("and now?").await.contains("tulip"));
+    assert!(world.admin().tells_with_admin_tools("and now?").await.contains("tulip"));
 }

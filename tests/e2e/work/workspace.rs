@@ -163,10 +163,10 @@ async fn each_chat_has_its_own_folder_and_twenty_turns_to_undo_across_a_restart(
         world.owner().uses("file_read", json!({ "path": "n.txt" })).await.contains("No such file")
     );
     assert!(!world.member().tells("hi").await.contains("file_read"));
-    world.admin().tells("hi").await;
+    world.admin().tells_with_admin_tools("hi").await;
     assert!(
         !world.model.offered().contains(&"file_read".to_owned())
-            && world.model.saw("system")[0].contains("- workspace (folded")
+            && world.model.saw("system")[0].contains("\n- workspace: file_")
     );
     world.restart(Signal::KILL).await;
     world.member().says("/undo").hears_about("not allowed").await;

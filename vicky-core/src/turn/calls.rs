@@ -164,7 +164,8 @@ impl Running<'_> {
         };
         let awaiting = CallError::AwaitingApproval.to_string();
         for (index, mut outcome) in unstored {
-            if matches!(error, CallError::AwaitingApproval) && outcome.text.contains(&awaiting) {
+            let has_only_waited = outcome.is_error && outcome.text.contains(&awaiting);
+            if matches!(error, CallError::AwaitingApproval) && has_only_waited {
                 // A model that reads "Error" apologises, or tries another way.
                 let texts = self.exchange.settings.language.texts();
                 (outcome.text, outcome.is_error) = (texts.note_awaits_approval().to_owned(), false);

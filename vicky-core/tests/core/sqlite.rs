@@ -40,7 +40,9 @@ async fn format_1_stays_readable() {
     let chat = Chat::new([Answer::text("ok")], |agent| agent.store(store));
     chat.say(alice(), "now").await;
     assert_eq!(chat.questions(), ["kept", "now"]);
-    assert_eq!(chat.results(), ["4711"]);
+    let history = chat.agent.history(&group(), Role::Admin).await.unwrap();
+    let results = history.iter().flat_map(|it| it.calls()).map(|it| it.outcome.text.as_str());
+    assert_eq!(Vec::from_iter(results), ["4711"]);
     assert_eq!(chat.last_request().messages.len(), 5);
     assert_eq!(
         db().pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0)).unwrap(),

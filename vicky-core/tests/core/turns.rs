@@ -133,8 +133,8 @@ async fn each_request_extends_the_one_before() {
     }
     let system = &requests[3].system;
     let headings: Vec<_> = system.lines().filter(|line| line.starts_with('#')).collect();
-    assert!(system.starts_with("You are Vicky.") && system.ends_with("- count: A tool."));
-    assert_eq!(headings, ["# Security", "# Output rules", "# Available tools"]);
+    assert!(system.starts_with("You are Vicky.") && !system.contains("A tool."));
+    assert_eq!(headings, ["# Security", "# Output rules"]);
 }
 
 #[tokio::test]

@@ -168,10 +168,7 @@ async fn tools_past_the_128_that_openai_accepts_are_folded_and_can_be_reached() 
         let offers = |step: usize, name: &str| bodies[step]["tools"].to_string().contains(name);
         assert!(bodies.iter().all(|body| body["tools"].as_array().unwrap().len() <= 128));
         let prompt = bodies[1]["messages"][0]["content"].as_str().unwrap();
-        assert!(
-            prompt.contains(&format!("- {page} (folded, for `open_tools`): t270, ")),
-            "{prompt}"
-        );
+        assert!(prompt.contains(&format!("\n- {page}: t270, ")), "{prompt}");
         assert!(offers(1, "t000") && !offers(1, "t299") && offers(2, "t299") && !offers(2, "t200"));
         assert!(offers(3, "t200") && offers(3, "t299"));
         assert_eq!(bodies[4]["messages"].as_array().unwrap().last().unwrap()["content"], "ran");
