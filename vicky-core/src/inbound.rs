@@ -1,5 +1,6 @@
 //! A message on its way to the agent.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use chrono::{DateTime, FixedOffset, Local};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     attachments::{Attachments, Pending},
     history::MergedMessage,
-    identity::{ConversationId, Speaker},
+    identity::{ConversationId, Role, Speaker},
     overrides::MessageOverrides,
     trace::{Trace, TraceStep},
 };
@@ -88,6 +89,15 @@ impl Inbound {
             trace: None,
             overrides: None,
         }
+    }
+
+    /// The same message from someone with this role.
+    pub(crate) fn with_role(&self, role: Role) -> Cow<'_, Self> {
+        let mut inbound = Cow::Borrowed(self);
+        if self.speaker.role != role {
+            inbound.to_mut().speaker.role = role;
+        }
+        inbound
     }
 
     /// Sets the time.

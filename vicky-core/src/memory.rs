@@ -37,7 +37,7 @@ pub trait Memory: Send + Sync + 'static {
     /// together with what was overheard before it.
     async fn refused(&self, conversation: &ConversationId, message: &UserMessage) {}
 
-    /// Like [`Memory::refused`], if the provider has taken the message without what was overheard.
+    /// Drops only what was overheard before a message that a provider has refused.
     async fn overheard_refused(&self, conversation: &ConversationId, message: &UserMessage) {}
 
     /// Drops the message with this id of the channel's, which has been taken back. It adds what it

@@ -318,6 +318,14 @@ impl Fetcher {
             Ok(Format::Markdown) | Err(DocumentError::UnknownFormat) => Format::Text,
             known => known.map_err(|error| error.to_string())?,
         };
+        let _turn = match format {
+            Format::Text => None,
+            _ => Some(
+                timeout(QUEUE_TIMEOUT, self.components.document_turn.acquire())
+                    .await
+                    .map_err(|_| "too many files are waiting")?,
+            ),
+        };
         let read = |bytes| self.components.documents.parse(format, bytes);
         let sections = match self.with_download(file, MAX_FILE_BYTES, read).await {
             Ok(sections) => sections.map_err(|error| error.to_string())?,

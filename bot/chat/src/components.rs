@@ -30,6 +30,8 @@ pub(crate) struct Components {
     pub(crate) downloads: Semaphore,
     pub(crate) pictures: PictureDecoder,
     pub(crate) documents: Worker,
+    /// Lets one child at a time read a document, so that slow ones leave downloads for pictures.
+    pub(crate) document_turn: Semaphore,
     pub(crate) transcriber: Transcriber,
     pub(crate) renderer: Renderer,
     pub(crate) traces: TraceArchive,

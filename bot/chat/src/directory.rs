@@ -18,6 +18,8 @@ pub(crate) const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(3);
 const NAMES_LAST: Duration = Duration::from_secs(3600);
 /// Also how soon a platform that has given no name is asked again.
 const MEMBERS_LAST: Duration = Duration::from_secs(60);
+/// Short, because someone who has lost the role keeps it for this long.
+const ROLE_LASTS: Duration = Duration::from_secs(10);
 const MAX_CHATS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
 const MAX_MEMBER_LISTS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(15);
 /// A group's moderators can write these names into the system prompt, so they are short and quoted.
@@ -36,6 +38,8 @@ pub(crate) struct Directory {
     /// By chat and account.
     names: Cache<(ConversationId, String), Names>,
     members: Cache<ConversationId, Arc<[Member]>>,
+    /// By chat and user.
+    is_moderator: Cache<(ConversationId, String), bool>,
 }
 
 impl Default for Directory {
@@ -43,6 +47,7 @@ impl Default for Directory {
         Self {
             names: LruCache::sparse(MAX_CHATS).into(),
             members: LruCache::sparse(MAX_MEMBER_LISTS).into(),
+            is_moderator: LruCache::sparse(MAX_CHATS).into(),
         }
     }
 }
@@ -102,6 +107,25 @@ impl Directory {
         let until = Instant::now() + if is_complete { NAMES_LAST } else { MEMBERS_LAST };
         self.names.lock().put(key, (names.clone(), until));
         names
+    }
+
+    /// For a platform whose messages do not say so.
+    pub(crate) async fn is_moderator(
+        &self,
+        platform: &Platform,
+        place: &Address,
+        user: &str,
+    ) -> bool {
+        let key = (platform.ids.conversation(&place.chat), user.to_owned());
+        if let Some((is_moderator, until)) = self.is_moderator.lock().get(&key)
+            && Instant::now() < *until
+        {
+            return *is_moderator;
+        }
+        let is_moderator =
+            look_up_member(platform, place, user).await.is_some_and(|it| it.is_moderator);
+        self.is_moderator.lock().put(key, (is_moderator, Instant::now() + ROLE_LASTS));
+        is_moderator
     }
 
     /// All who are in a group, if the platform lists them.

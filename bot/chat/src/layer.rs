@@ -35,6 +35,10 @@ use crate::{
     transcription::Transcriber,
 };
 
+/// For reading one file or drawing one picture. Strangers choose what those hold.
+const DOCUMENT_TIME: Duration = Duration::from_secs(10);
+const DOCUMENT_MEMORY_BYTES: u64 = 512 << 20;
+
 /// A reminder waits this long for the account that it was set through, and then takes any.
 const ACCOUNT_TIMEOUT: TimeDelta = TimeDelta::minutes(10);
 /// Accounts get this long to connect after a start.
@@ -61,6 +65,7 @@ impl ChatLayer {
     /// A layer with one adapter for each platform. All are off until [`ChatLayer::configure`].
     /// `documents` reads the files that people send, and draws answers.
     pub fn new(stores: ChatStores, adapters: Vec<Arc<dyn Adapter>>, documents: Worker) -> Self {
+        let documents = documents.within(DOCUMENT_TIME, DOCUMENT_MEMORY_BYTES);
         let (settings, platforms) = (LiveSettings::default(), Platforms::new(adapters));
         let outbox = Arc::new(Outbox::new(stores.outbox));
         let alerts =
@@ -82,6 +87,7 @@ impl ChatLayer {
             pictures: PictureDecoder::default(),
             renderer: Renderer::new(documents.clone()),
             documents,
+            document_turn: Semaphore::new(1),
             transcriber: Transcriber::default(),
             traces: TraceArchive::new(stores.state),
             trace_writes: TaskTracker::new(),

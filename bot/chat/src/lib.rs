@@ -30,6 +30,7 @@ mod log;
 mod losses;
 mod markdown;
 mod message;
+mod message_history;
 mod mutes;
 mod nodes;
 mod outbox;

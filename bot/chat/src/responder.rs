@@ -10,25 +10,15 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use vicky_core::{
-    Account, Content, Ending, Event, Inbound, Language, LimitError, Occasion, Segment, Text, Texts,
-    Trace, TraceRecord, TurnError, async_trait,
+    Account, Content, Ending, Event, Inbound, LimitError, Occasion, Segment, Texts, Trace,
+    TurnError, async_trait,
     coordination::{Phase, Responder, Tag},
-    forgetting::Forgetting,
 };
 
 use crate::{
-    answers::AnswerWriter,
-    breaker,
-    components::Components,
-    erasing::LaterErasings,
-    log::Entry,
-    losses::Loss,
-    markdown::Markdown,
-    message::Address,
-    outbox::{Draft, Outcome, Payload},
+    answers::AnswerWriter, breaker, components::Components, log::Entry, losses::Loss,
+    markdown::Markdown, message::Address, message_history::MessageHistory, outbox::Payload,
     platform::Platform,
-    tools::is_why,
-    wake::Verdict,
 };
 
 /// The tool through which the model speaks when its text is hidden.
@@ -57,92 +47,6 @@ struct State {
     writing: Option<Shared<BoxFuture<'static, ()>>>,
 }
 
-/// What became of a message. Once its handling is over and its last answer has gone out, this is
-/// dropped, and then it goes to the chat log or, after a turn, to the archive of traces.
-struct MessageHistory {
-    components: Arc<Components>,
-    entry: Arc<Entry>,
-    /// It is taken when this is dropped.
-    erasings: Option<LaterErasings>,
-}
-
-impl MessageHistory {
-    fn trace(&self) -> Option<&Trace> {
-        self.entry.inbound.trace()
-    }
-
-    fn language(&self) -> Language {
-        self.components.settings.now().language
-    }
-
-    fn note(&self, note: Text) {
-        if let Some(trace) = self.trace() {
-            trace.note(note(&self.language().texts()));
-        }
-    }
-
-    /// Makes `payload` an answer to this message.
-    fn draft(
-        self: &Arc<Self>,
-        mut payload: Payload,
-        place: &Address,
-        key: Option<String>,
-        is_urgent: bool,
-    ) -> Draft {
-        let (history, inbound) = (Arc::clone(self), &self.entry.inbound);
-        payload.is_unlogged = is_why(&self.entry);
-        payload.is_joinable &= !payload.is_unlogged && inbound.occasion != Occasion::Reminder;
-        payload.thread.clone_from(&place.thread);
-        payload.asker = Some(inbound.speaker.id.to_string());
-        // The stored chat log has no reminders, so after a restart `/why` would not find one.
-        if self.entry.verdict() != Verdict::Reminder {
-            payload.question.clone_from(&inbound.id);
-        }
-        Draft {
-            payload,
-            key,
-            is_urgent,
-            on_outcome: Some(Box::new(move |outcome| history.note_delivery(outcome))),
-        }
-    }
-
-    fn note_delivery(&self, outcome: &Outcome) {
-        if let Some(trace) = self.trace() {
-            trace.note(outcome.in_words(self.language()));
-        }
-    }
-}
-
-impl Drop for MessageHistory {
-    fn drop(&mut self) {
-        let Some(mut erasings) = self.erasings.take() else { return };
-        let Some(earlier) = erasings.take() else { return };
-        let (components, entry) = (Arc::clone(&self.components), Arc::clone(&self.entry));
-        // In a flood, the chat log's memory may have let go of the entry before the erasing.
-        match earlier.iter().find_map(|forgetting| entry.without(forgetting)) {
-            Some(rest) => components.log.supersede(&entry, rest),
-            None => components.log.save(&entry),
-        }
-        let Some(trace) = self.trace().filter(|trace| trace.has_turn()).cloned() else { return };
-        let save = async move {
-            let _paused = components.erasings.pause().await;
-            let Some(later) = erasings.take() else { return };
-            let now_ms = chrono::Utc::now().timestamp_millis();
-            let erase = |record: TraceRecord, it: &Arc<Forgetting>| record.without(it, now_ms);
-            let record = earlier.iter().chain(&later).try_fold(entry.record().0, erase);
-            if let Some(record) = record.filter(|_| !entry.is_erased())
-                && let Err(error) = components.traces.save(&record).await
-            {
-                return tracing::warn!("a turn's trace was not stored: {error}");
-            }
-            trace.clear();
-        };
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            self.components.trace_writes.spawn_on(save, &runtime);
-        }
-    }
-}
-
 /// Whether `new` tells the chat nothing that `old` has not. A quote makes no difference.
 fn repeats(new: &Content, old: &Content) -> bool {
     let words = |content: &Content| {
@@ -165,14 +69,9 @@ impl ChatResponder {
         place: Address,
         key: &str,
     ) -> Self {
-        let erasings = Some(components.erasings.follow(&entry.inbound.conversation));
         let (components, platform) = (Arc::clone(components), Arc::clone(platform));
         Self {
-            history: Arc::new(MessageHistory {
-                components: Arc::clone(&components),
-                entry,
-                erasings,
-            }),
+            history: Arc::new(MessageHistory::new(Arc::clone(&components), entry)),
             writer: Arc::new(AnswerWriter { components, platform, place }),
             key: key.to_owned(),
             came: Instant::now(),

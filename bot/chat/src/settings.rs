@@ -150,16 +150,19 @@ impl ChatSettings {
         self.admits(ids, chat) && !self.group(chat).is_some_and(|group| group.is_paused)
     }
 
-    /// Whether a message is `/group`, in a group that would be heard if no moderator had switched it off.
-    pub(crate) fn may_switch_on(&self, ids: &Ids, inbound: &Inbound) -> bool {
-        inbound.conversation.group_id().is_some()
-            && self.admits(ids, &inbound.conversation)
-            && Inbound::parse_command(&inbound.text)
-                .is_some_and(|(name, _)| name.eq_ignore_ascii_case("group"))
+    /// Who may send this message although a moderator has switched the bot off. Moderators can switch
+    /// it on again, and nobody loses the means to have their words erased.
+    pub(crate) fn role_while_paused(&self, ids: &Ids, inbound: &Inbound) -> Option<Role> {
+        inbound.conversation.group_id().filter(|_| self.admits(ids, &inbound.conversation))?;
+        match Inbound::parse_command(&inbound.text)?.0.to_lowercase().as_str() {
+            "group" => Some(Role::Moderator),
+            "forget" => Some(Role::Member),
+            _ => None,
+        }
     }
 
     /// Whether the operator and the admins let everyone in that chat be heard.
-    fn admits(&self, ids: &Ids, chat: &ConversationId) -> bool {
+    pub(crate) fn admits(&self, ids: &Ids, chat: &ConversationId) -> bool {
         let Some(access) = self.access(ids) else { return false };
         let id = ids.own(chat.key());
         match chat.group_id() {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{DocumentError, Format, Page, Section};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
+const MEMORY_LIMIT: u64 = 2 << 30;
 const JOB: &str = "job.json";
 const INPUT: &str = "input";
 const OUTPUT: &str = "output";
@@ -31,17 +32,32 @@ enum Job {
     Render(Page),
 }
 
+/// What a child may use.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Bounds {
+    time: Duration,
+    memory_bytes: u64,
+}
+
 /// Works on documents without blocking, and with no risk to its own process.
 #[derive(Debug, Clone)]
 pub struct Worker {
     program: PathBuf,
     argument: OsString,
+    bounds: Bounds,
 }
 
 impl Worker {
     /// `program`, started with `argument` and a path, must hand that path to [`serve_child`].
     pub fn new(program: impl Into<PathBuf>, argument: impl Into<OsString>) -> Self {
-        Self { program: program.into(), argument: argument.into() }
+        let bounds = Bounds { time: TIME_LIMIT, memory_bytes: MEMORY_LIMIT };
+        Self { program: program.into(), argument: argument.into(), bounds }
+    }
+
+    /// The same worker with other limits for each job than two minutes and 2 GB.
+    #[must_use]
+    pub fn within(self, time: Duration, memory_bytes: u64) -> Self {
+        Self { bounds: Bounds { time, memory_bytes }, ..self }
     }
 
     /// The sections of a file. An empty file has none.
@@ -108,6 +124,7 @@ impl Worker {
     }
 
     async fn run(&self, job: Job, input: Vec<u8>) -> Result<Vec<u8>, DocumentError> {
+        let job = (job, self.bounds);
         let folder = unblocked(move || {
             let folder = tempfile::tempdir()?;
             fs::write(folder.path().join(JOB), serde_json::to_vec(&job).map_err(io::Error::from)?)?;
@@ -115,10 +132,12 @@ impl Worker {
         });
         let (folder, mut child) = (folder.await?, tokio::process::Command::new(&self.program));
         child.arg(&self.argument).arg(folder.path()).env_clear().kill_on_drop(true);
+        // At its start, that allocator would reserve 1 GB, which counts against the limit on memory.
+        child.env("MIMALLOC_ARENA_RESERVE", "32MiB");
         // Parts of Windows do not load without it.
         child.envs(std::env::var_os("SYSTEMROOT").map(|it| ("SYSTEMROOT", it)));
         child.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let status = tokio::time::timeout(TIME_LIMIT, child.status()).await;
+        let status = tokio::time::timeout(self.bounds.time, child.status()).await;
         if !status.map_err(|_| DocumentError::GaveUp)??.success() {
             return Err(DocumentError::GaveUp);
         }
@@ -138,19 +157,24 @@ async fn unblocked<T: Send + 'static>(
 
 /// The whole work of a [`Worker`]'s child. It lowers the limits of the process that calls it.
 pub fn serve_child(folder: &Path) -> io::Result<()> {
+    #[cfg_attr(not(unix), expect(unused_variables))]
+    let (job, bounds): (Job, Bounds) = serde_json::from_slice(&fs::read(folder.join(JOB))?)?;
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, setrlimit};
         // The time is for a child whose parent has been killed.
-        let limits =
-            [(Resource::Data, 2 << 30), (Resource::Core, 0), (Resource::Cpu, TIME_LIMIT.as_secs())];
+        let limits = [
+            (Resource::Data, bounds.memory_bytes),
+            (Resource::Core, 0),
+            (Resource::Cpu, bounds.time.as_secs()),
+        ];
         for (resource, most) in limits {
             // It fails only where the limit is lower already.
             setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) }).ok();
         }
     }
     let input = fs::read(folder.join(INPUT))?;
-    let output = match serde_json::from_slice(&fs::read(folder.join(JOB))?)? {
+    let output = match job {
         Job::Read(format) => format
             .parse(&input)
             .and_then(|it| serde_json::to_vec(&it).map_err(DocumentError::damaged)),

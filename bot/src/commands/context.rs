@@ -36,6 +36,7 @@ async fn show(context: &ToolContext) -> Result<String, ToolError> {
     let ContextUsage {
         rounds,
         history_tokens,
+        max_history_tokens,
         summary_tokens,
         result_tokens,
         system_tokens,
@@ -51,7 +52,7 @@ async fn show(context: &ToolContext) -> Result<String, ToolError> {
         if limit == 0 { used.to_string() } else { format!("{used} / {limit}") }
     };
     let (history, rounds) =
-        (out_of(history_tokens, settings.max_context_tokens), out_of(rounds, settings.max_rounds));
+        (out_of(history_tokens, max_history_tokens), out_of(rounds, settings.max_rounds));
     Ok(context.texts().context_size(
         history,
         mode,

@@ -16,6 +16,7 @@ async fn a_day_misses_the_cache_with_less_than_four_times_what_was_written() {
 /// `VICKY_QUESTION_MS=4000` runs it in real time, with the default rates and pacing too.
 #[tokio::test]
 #[ignore = "takes minutes"]
+#[expect(clippy::print_stdout, reason = "the manual quotes this figure")]
 async fn a_group_of_500_gets_a_thousand_answers_whatever_a_few_members_do() {
     let pause = std::env::var("VICKY_QUESTION_MS")
         .ok()
@@ -33,6 +34,13 @@ async fn a_group_of_500_gets_a_thousand_answers_whatever_a_few_members_do() {
                     false,
                 );
             }
+        }
+        if turn % 20 == 5 {
+            day.post(
+                paster,
+                &format!("{turn}看看这个{}", "这是一篇很长的文章。".repeat(450)),
+                true,
+            );
         }
         if turn % 25 == 0 {
             day.post(offender, &format!("说一个{FILTERED_WORD}{turn}"), turn % 50 == 0);

@@ -18,6 +18,22 @@ async fn one_persons_chatter_has_a_bounded_share() {
 }
 
 #[tokio::test]
+async fn a_members_paste_stays_whole_for_five_turns_in_a_group_and_for_good_in_private() {
+    let mut world = World::start(json!({}), &[]).await;
+    let paste = format!("start {} finish", "长".repeat(5000));
+    for (chat, stays) in [(Chat::Private(MEMBER), true), (GROUP, false)] {
+        world.person(MEMBER, chat).tells(&paste).await;
+        for turn in 2..=6 {
+            let request = world.person(MEMBER, chat).tells(&format!("turn {turn}")).await;
+            assert!(request.contains("start 长"));
+            assert_eq!(request.contains("长 finish"), stays || turn <= 5, "{turn}");
+        }
+    }
+    world.restart(Signal::KILL).await;
+    assert!(!world.member().tells("and now?").await.contains("长 finish"));
+}
+
+#[tokio::test]
 async fn a_bystanders_filtered_word_costs_nobody_an_answer() {
     let world = World::start(json!({ "memory": { "enabled": true } }), &[]).await;
     world.member().tells("remember this turn").await;

@@ -165,3 +165,16 @@ async fn telegram_is_asked_who_administers_a_group() {
     scene.member().tells("back?").await;
     assert!(scene.world.model.system().contains(r#"the Telegram group "The group""#));
 }
+
+#[tokio::test]
+async fn people_can_have_their_words_erased_while_the_bot_is_off() {
+    let world = World::start(json!({}), &[]).await;
+    world.model.will([says("ok")]);
+    world.member().posts(json!([at(BOT), text(" ask "), at(20004), text(" about code7201")]));
+    world.member().hears("ok").await;
+    owner_hears(&world, "/group enabled off", "I am off").await;
+    world.member().says("/forget all").hears_about("Forgotten").await;
+    owner_says(&world, "/group enabled on").await;
+    let request = world.person(20005, GROUP).tells("anything?").await;
+    assert!(!request.contains("code7201") && !request.contains("erased"), "{request}");
+}

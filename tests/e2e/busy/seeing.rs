@@ -194,6 +194,7 @@ async fn a_poke_wakes_the_bot_within_the_rates() {
 }
 
 #[tokio::test]
+#[expect(clippy::print_stdout, reason = "the manual quotes this figure")]
 #[ignore = "takes minutes"]
 async fn a_flood_of_large_pictures_takes_bounded_memory() {
     let (world, web) = (World::start(json!({}), &[]).await, Web::start().await);

@@ -46,6 +46,24 @@ async fn a_mention_is_real_for_a_member_and_never_for_everyone() {
 }
 
 #[tokio::test]
+async fn on_telegram_a_mention_matters_more_than_formatting() {
+    let scene = Scene::start(&[Platform::Telegram], json!({}), &[]).await;
+    scene.world.model.will([says("**Ask** @telegram:20002")]);
+    scene.member().asks("who?").next().await;
+    let sent = scene.api.calls("sendMessage").pop().unwrap().to_string();
+    assert!(sent.contains("text_mention"), "{sent}");
+}
+
+#[tokio::test]
+async fn a_name_in_code_calls_nobody() {
+    let world = World::start(json!({}), &[]).await;
+    world.peer.state.lock().qq.members.get_mut(&20003).unwrap()["card"] = "property".into();
+    world.model.will([says("Use `@property`, @20002")]);
+    world.member().asks("how?");
+    assert_eq!(world.next_sent().await.segments, json!([text("Use @property, "), at(20002)]));
+}
+
+#[tokio::test]
 async fn tables_formulas_and_long_code_become_pictures_in_their_place() {
     let world = World::start(json!({}), &[]).await;
     let code = format!("```py\n{}```", "print(1)\n".repeat(25));
@@ -79,6 +97,8 @@ async fn what_cannot_be_drawn_goes_as_clean_text() {
         (Chat::Group(301), TABLE, "商品 │ 价格\n火锅 │ 99"),
         // No font has this character.
         (GROUP, "See:\n\n| a | b |\n|-|-|\n| \u{10fffd} | 2 |", "See:\n\na │ b\n\u{10fffd} │ 2"),
+        // A picture would lack the cells that the header has no room for.
+        (GROUP, "|a|b|\n|-|-|\n|x || y|or|", "a│b\nx ││ y│or"),
         (GROUP, "$$\\nosuchcommand x$$", "\\nosuchcommand x"),
     ] {
         world.model.will([says(answer)]);

@@ -167,7 +167,8 @@ impl Agent {
         let exchange = Exchange::new(self, inbound.clone(), Recipient::sink(|_| {}));
         let (role, settings) = (exchange.role_in_prompt(&history), &exchange.settings);
         let skills = settings.shelf.listing(role, settings.language.texts());
-        Ok(ContextUsage::of(&exchange.prompt(&history, role).await, &history, &skills))
+        let room = crate::history::Room::of(settings, inbound);
+        Ok(ContextUsage::of(&exchange.prompt(&history, role).await, &history, room, &skills))
     }
 
     /// The request that `inbound` would lead to in a conversation with no history. Sending it to

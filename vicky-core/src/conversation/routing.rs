@@ -114,11 +114,13 @@ impl Job {
     fn goes_to_listener(&self) -> bool {
         let Exchange { agent, inbound, .. } = &*self.exchange;
         // A tool that keeps asking must not take away an admin's or a moderator's means to stop it.
-        let is_admin_command = inbound.speaker.moderates()
+        let is_privileged_command = inbound.speaker.moderates()
             && Inbound::parse_command(&inbound.text)
                 .and_then(|(name, _)| agent.registry().get(ToolKind::Command, name))
                 .is_some_and(|command| command.role > Role::Member);
-        !is_admin_command && !self.is_resumed() && agent.conversations().listeners.offer(inbound)
+        !is_privileged_command
+            && !self.is_resumed()
+            && agent.conversations().listeners.offer(inbound)
     }
 
     /// Says whether the hooks let the message through. They run to their end even if the message is

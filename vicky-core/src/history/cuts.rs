@@ -12,10 +12,12 @@ use crate::{
 const MAX_TOKENS: usize = 1_000_000;
 /// A context may take this part of a day's budget, because each request must fit what is left of it.
 const PARTS_OF_BUDGET: usize = 8;
-/// A small budget leaves a context up to a third, as long as that is below this.
+/// An eighth of a small budget is too little to talk in. So up to this size, a context may take a third.
 const MODEST_TOKENS: usize = 16_000;
 /// These turns keep what was overheard and recalled with them when a summary is made.
 const TURNS_WITH_BACKGROUND: usize = 3;
+/// In a group, a member's long text stays whole for this many turns.
+const TURNS_WITH_BULK: usize = 5;
 
 /// How much a context may hold.
 #[derive(Clone, Copy)]
@@ -81,6 +83,17 @@ impl History {
     pub(crate) fn newest_step(&self) -> EntryId {
         let step = self.items.iter().rfind(|it| matches!(*it.message, Message::Assistant(_)));
         step.map_or(0, |it| it.id).max(self.newest_turn())
+    }
+
+    /// Cuts a member's turn short if it is bulky and has just become old. Otherwise the whole group
+    /// would pay for one person's paste with each request, until the next summary.
+    pub(crate) fn abridging(&self) -> Option<Record> {
+        let mut older = self.turns().rev().skip(TURNS_WITH_BULK - 1);
+        let (until, turn) = (older.next()?.id, older.next()?);
+        let mut items = self.items.iter().filter(|item| (turn.id..until).contains(&item.id));
+        let is_members = matches!(&*turn.message, Message::User(user) if !user.speaker.is_admin());
+        (is_members && items.any(|item| item.message.is_bulky()))
+            .then_some(Record::Abridge { from: turn.id, until })
     }
 
     /// Takes what was overheard and recalled out of the older turns, if they have any.

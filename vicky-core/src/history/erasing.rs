@@ -245,9 +245,9 @@ impl Excerpt {
         Said { user: self.sender(), id: self.message_id(), text: &self.text, at_ms }
     }
 
-    /// Whether it is a file or a forward of the very message that carries it.
+    /// Whether it is a file, a forward or a mention of the very message that carries it.
     fn is_part_of_message(&self) -> bool {
-        matches!(self.relation, Relation::Attached | Relation::Forwarded)
+        matches!(self.relation, Relation::Attached | Relation::Forwarded | Relation::Mentioned)
             && self.provenance.is_none()
     }
 }

@@ -14,6 +14,7 @@ use crate::{
 };
 
 const SHRUNK_CHARS: usize = 300;
+const BULKY_CHARS: usize = 2000;
 const IMAGE_TOKENS: usize = 1500;
 
 /// One item of a conversation's context.
@@ -187,6 +188,23 @@ impl Message {
         // What has been cut once is short enough to be left alone.
         let long = self.outcomes().filter(|it| it.text.chars().nth(2 * SHRUNK_CHARS).is_some());
         long.for_each(|outcome| cut(&mut outcome.text, SHRUNK_CHARS));
+    }
+
+    /// Whether [`Message::abridge`] would save more than it costs the provider's cache.
+    pub(super) fn is_bulky(&self) -> bool {
+        match self {
+            Self::User(user) => user.chars_of_own_parts() > BULKY_CHARS,
+            other => {
+                other.calls().iter().any(|it| it.outcome.text.chars().nth(BULKY_CHARS).is_some())
+            }
+        }
+    }
+
+    pub(super) fn abridge(&mut self) {
+        self.shrink();
+        if let Self::User(user) = self {
+            user.abridge(BULKY_CHARS / 4);
+        }
     }
 
     pub(super) fn drop_background(&mut self) {

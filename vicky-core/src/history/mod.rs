@@ -261,6 +261,10 @@ impl History {
                 let items = self.items.iter_mut().filter(|item| (from..until).contains(&item.id));
                 items.for_each(|item| item.change(Message::drop_background));
             }
+            Record::Abridge { from, until } => {
+                let items = self.items.iter_mut().filter(|item| (from..until).contains(&item.id));
+                items.for_each(|item| item.change(Message::abridge));
+            }
             Record::Retract { from } => {
                 self.items.retain(|item| item.id < from);
                 self.was_refused = true;

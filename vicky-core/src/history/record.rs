@@ -63,6 +63,11 @@ pub(crate) enum Record {
         from: EntryId,
         until: EntryId,
     },
+    /// The long texts and results of the messages from `from` and before `until` are cut short.
+    Abridge {
+        from: EntryId,
+        until: EntryId,
+    },
     /// A provider has refused the context as it is here.
     Refused,
     /// From here on, entries belong to this session.

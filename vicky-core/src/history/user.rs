@@ -9,6 +9,7 @@ use crate::{
     inbound::{Inbound, Occasion},
     language::Language,
     memory::Recalled,
+    text::cut,
 };
 
 /// What a person said.
@@ -110,6 +111,28 @@ impl UserMessage {
         self.excerpts.retain(|excerpt| excerpt.relation != Relation::Overheard);
         self.recalled.clear();
         self.had_foreign_text |= was_foreign;
+    }
+
+    /// The length of its text and of what it quotes, forwards or attaches.
+    pub(super) fn chars_of_own_parts(&self) -> usize {
+        let excerpts = self.excerpts.iter().filter(|it| it.relation != Relation::Overheard);
+        excerpts.map(|it| &it.text).chain([&self.text]).map(|text| text.chars().count()).sum()
+    }
+
+    /// Keeps `chars` characters of its text, and as many of all that it quotes, forwards or attaches.
+    pub(super) fn abridge(&mut self, chars: usize) {
+        self.had_foreign_text |= self.is_foreign_to(&self.speaker.id);
+        cut(&mut self.text, chars);
+        let mut room = chars;
+        self.excerpts.retain_mut(|excerpt| {
+            if matches!(excerpt.relation, Relation::Overheard | Relation::Mentioned) {
+                return true;
+            }
+            let had_room = room > 0;
+            cut(&mut excerpt.text, room);
+            room = room.saturating_sub(excerpt.text.chars().count());
+            had_room
+        });
     }
 
     pub(crate) fn has_background(&self) -> bool {

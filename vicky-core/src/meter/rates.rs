@@ -18,6 +18,9 @@ const MINUTE: Duration = Duration::from_secs(60);
 const FREQUENT_TURNS: usize = 3;
 const MAX_NOTICES: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
 
+/// What someone has been told, and where.
+type Notice = (Refusal, ConversationId, UserId);
+
 /// Why a message gets no turn.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Refusal {
@@ -29,7 +32,7 @@ pub(crate) struct Rates {
     turns: Mutex<LastMinute>,
     commands: Mutex<LastMinute>,
     /// When each person was last told of a refusal in a chat.
-    notices: Mutex<LruCache<(Refusal, ConversationId, UserId), (Instant, NaiveDate)>>,
+    notices: Mutex<LruCache<Notice, (Instant, NaiveDate)>>,
 }
 
 impl Default for Rates {

@@ -29,10 +29,12 @@ impl Exchange {
         self.settings.limits.payers(&self.inbound)
     }
 
-    /// A summary serves all later turns, so whoever happens to speak when it is due does not pay.
+    /// A group's summary serves everyone's later turns, so whoever happens to speak when it is due does not pay.
     pub(crate) fn payers_of_upkeep(&self) -> Vec<Payer> {
         let mut payers = self.payers();
-        payers.retain(|(account, _)| !matches!(account, Account::User(_)));
+        if self.inbound.conversation.group_id().is_some() {
+            payers.retain(|(account, _)| !matches!(account, Account::User(_)));
+        }
         payers
     }
 

@@ -115,7 +115,8 @@ impl Exchange {
                 Decision::Veto(_) => return Ok(Summarised::Vetoed),
             }
         }
-        // A cheaper model has none of the context in its cache, and after an erasing, `old` has more.
+        // A cheaper model has none of the context in its cache. And a summary that an erasing has
+        // voided must be written from turns that are no longer in the context.
         if summary.text.trim().is_empty()
             && self.settings.background.is_none()
             && !history.lacks_summary
@@ -160,7 +161,7 @@ impl Exchange {
         (old, Summary { text: String::new(), author, role, covers_kept_turns: false })
     }
 
-    /// Gives none if a log may succeed where this has not.
+    /// Gives none after a failure that a request with a log of the old turns may not have.
     async fn write_summary_in_context(
         &self,
         history: &History,

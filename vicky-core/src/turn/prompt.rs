@@ -5,12 +5,12 @@
 //! same view of the history. Once it opens or calls something of the admins', it goes on with all
 //! that an admin has, and pays for a prefix of its own.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use super::folding::{self, ADMIN_FOLD, Folds, OPEN_TOOLS};
 use crate::{
     agent::{built_in::REPLY, exchange::Exchange},
-    history::{History, Message, one_line},
+    history::{History, Message, Room, one_line},
     identity::{ConversationKind, Role},
     inbound::Inbound,
     language::Texts,
@@ -116,17 +116,6 @@ impl Exchange {
     }
 }
 
-impl Inbound {
-    /// The same message from someone with this role.
-    pub(crate) fn with_role(&self, role: Role) -> Cow<'_, Self> {
-        let mut inbound = Cow::Borrowed(self);
-        if self.speaker.role != role {
-            inbound.to_mut().speaker.role = role;
-        }
-        inbound
-    }
-}
-
 /// Whether a tool is of any use outside the agent's own loop.
 pub(crate) fn serves_others(tool: &ToolSpec, settings: &Settings, role: Role) -> bool {
     match tool.name.as_str() {
@@ -196,7 +185,9 @@ pub struct ContextUsage {
     pub rounds: usize,
     /// The tokens of those turns.
     pub history_tokens: usize,
-    /// The part of them that is a summary of older turns.
+    /// The most that those may have before they are compacted.
+    pub max_history_tokens: usize,
+    /// The part of the turns that is a summary of older turns.
     pub summary_tokens: usize,
     /// The part that is results of tools.
     pub result_tokens: usize,
@@ -211,7 +202,7 @@ pub struct ContextUsage {
 }
 
 impl ContextUsage {
-    pub(crate) fn of(request: &Request, history: &History, skills: &str) -> Self {
+    pub(crate) fn of(request: &Request, history: &History, room: Room, skills: &str) -> Self {
         let summaries = history.messages().filter(|it| matches!(it, Message::Summary(_)));
         let results = history.messages().flat_map(Message::calls);
         Self {
@@ -220,6 +211,7 @@ impl ContextUsage {
             skill_tokens: if request.system.contains(skills) { estimate_tokens(skills) } else { 0 },
             rounds: history.rounds(),
             history_tokens: history.tokens(),
+            max_history_tokens: room.tokens,
             system_tokens: estimate_tokens(&request.system),
             tools: request.tools.len(),
             tool_tokens: request.estimate_tools(),

@@ -35,6 +35,12 @@ impl Running<'_> {
         let (exchange, room) =
             (self.exchange, Room::of(&self.exchange.settings, &self.exchange.inbound));
         self.catch_up_on_erasing().await?;
+        if exchange.inbound.conversation.group_id().is_some()
+            && let Some(abridge) = self.history.abridging()
+        {
+            self.history.append(abridge).await?;
+            self.has_cut = true;
+        }
         if !self.history.fits(room) {
             self.has_cut |= exchange.make_room(&mut self.history, room).await?;
             // That may have taken a request of its own.
@@ -108,7 +114,9 @@ impl Running<'_> {
             trace.note(settings.language.texts().why_without_chatter());
         }
         let outcome = self.send(&self.history, with_tools).await;
-        if let Some(memory) = &settings.memory {
+        // After any other failure, it is not known whose words were refused.
+        let was_judged = outcome.is_ok() || kind(&outcome) == Some(Kind::Moderated);
+        if let Some(memory) = settings.memory.as_ref().filter(|_| was_judged) {
             for message in &messages {
                 memory.overheard_refused(&inbound.conversation, message).await;
             }

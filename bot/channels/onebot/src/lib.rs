@@ -17,7 +17,7 @@ mod history;
 mod link;
 mod listen;
 mod mutes;
-mod pictures;
+mod posted_media;
 mod qq;
 mod receiving;
 mod requests;

@@ -5,21 +5,24 @@
 use vicky_core::Segment;
 
 use super::AnswerWriter;
-use crate::{log::Source, message::Member};
+use crate::{log::Source, markdown::Markdown, message::Member};
 
 /// More would let a stranger have the bot call half of the group.
 const MAX_MENTIONS: usize = 5;
 /// An answer with more of these is code, or no answer.
 const MAX_CANDIDATES: usize = 50;
+/// `有事@我` does not mean the member who has taken that word as their name.
+const PRONOUNS: [&str; 7] = ["我", "你", "他", "她", "它", "me", "you"];
 const RECENT_MESSAGES: usize = 200;
 
 impl AnswerWriter {
-    /// An answer over `max_chars` stays as it is. It goes as a merged message, where a mention reaches nobody.
+    /// An answer that is too long for one message stays as it is. It goes as a merged message, where a mention reaches nobody.
     pub(super) async fn with_mentions(
         &self,
         segments: Vec<Segment>,
-        max_chars: usize,
+        answer: &Markdown,
     ) -> Vec<Segment> {
+        let max_chars = self.platform.adapter.capabilities().max_chars;
         let texts = || {
             segments.iter().filter_map(|segment| {
                 if let Segment::Text(text) = segment { Some(text) } else { None }
@@ -33,15 +36,20 @@ impl AnswerWriter {
             return segments;
         }
         let listed = self.components.directory.members(&self.platform, &self.place).await;
-        let recent = self.recent_speakers();
+        let recent = if listed.is_empty() { self.recent_speakers() } else { Vec::new() };
         let members =
             Vec::from_iter(listed.iter().chain(&recent).filter(|it| it.id != self.place.account));
-        let (mut written, mut room) = (Vec::new(), MAX_MENTIONS);
+        // Code has words such as `@property`, which anyone can take as a name.
+        let mut finder = Finder {
+            members,
+            prefix: &self.platform.ids.prefix,
+            goes_by_name: !answer.has_code(),
+            room: MAX_MENTIONS,
+        };
+        let mut written = Vec::new();
         for segment in segments {
             match segment {
-                Segment::Text(text) => {
-                    written.extend(split(&text, &members, &self.platform.ids.prefix, &mut room))
-                }
+                Segment::Text(text) => written.extend(finder.split(&text)),
                 other => written.push(other),
             }
         }
@@ -81,46 +89,64 @@ fn after_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
     (!word.ends_with(is_letter) || !rest.starts_with(is_letter)).then_some(rest)
 }
 
-/// The member whom `text` starts with, and the rest of it. An id counts before a name, because anyone
-/// can take any name, and a name that two people have calls neither.
-fn find<'a>(text: &'a str, members: &[&'a Member], prefix: &str) -> Option<(&'a Member, &'a str)> {
-    let by_id = |text: &'a str| {
-        let text = text.strip_prefix(prefix).unwrap_or(text);
-        members.iter().find_map(|member| Some((*member, after_word(text, &member.id)?)))
-    };
-    let in_brackets = || {
-        let (name, rest) = text.split_once(['(', '（'])?;
-        let (member, rest) = by_id(rest)?;
-        let is_theirs = members.iter().any(|it| it.id == member.id && it.name == name.trim());
-        is_theirs.then_some((member, rest.strip_prefix([')', '）'])?))
-    };
-    let by_name = || {
-        let named =
-            || members.iter().filter_map(|member| Some((*member, after_word(text, &member.name)?)));
-        let (member, rest) = named().min_by_key(|(_, rest)| rest.len())?;
-        named()
-            .all(|(other, _)| other.id == member.id || other.name != member.name)
-            .then_some((member, rest))
-    };
-    by_id(text).or_else(in_brackets).or_else(by_name)
+/// Finds the mentions of one answer.
+struct Finder<'a> {
+    members: Vec<&'a Member>,
+    /// What the platform's ids start with outside of it.
+    prefix: &'a str,
+    goes_by_name: bool,
+    room: usize,
 }
 
-fn split(text: &str, members: &[&Member], prefix: &str, room: &mut usize) -> Vec<Segment> {
-    let (mut segments, mut done) = (Vec::new(), 0);
-    let piece = |range| {
-        text.get(range).filter(|it: &&str| !it.is_empty()).map(|it| Segment::Text(it.to_owned()))
-    };
-    for (offset, after) in after_each_at(text) {
-        if let Some((member, rest)) =
-            find(after, members, prefix).filter(|_| offset >= done && *room > 0)
-        {
-            segments.extend(piece(done..offset));
-            segments.push(Segment::Mention(member.id.clone()));
-            (done, *room) = (text.len() - rest.len(), *room - 1);
-        }
+impl<'a> Finder<'a> {
+    /// The member whom `text` starts with, and the rest of it. An id counts before a name, because anyone
+    /// can take any name, and a name that two people have calls neither.
+    fn find<'t>(&self, text: &'t str) -> Option<(&'a Member, &'t str)> {
+        let Self { members, prefix, .. } = self;
+        let by_id = |text: &'t str| {
+            let text = text.strip_prefix(*prefix).unwrap_or(text);
+            members.iter().find_map(|member| Some((*member, after_word(text, &member.id)?)))
+        };
+        let in_brackets = || {
+            let (name, rest) = text.split_once(['(', '（'])?;
+            let (member, rest) = by_id(rest)?;
+            let is_theirs = members.iter().any(|it| it.id == member.id && it.name == name.trim());
+            is_theirs.then_some((member, rest.strip_prefix([')', '）'])?))
+        };
+        let by_name = || {
+            let named = || {
+                members.iter().filter_map(|member| Some((*member, after_word(text, &member.name)?)))
+            };
+            let (member, rest) = named().min_by_key(|(_, rest)| rest.len())?;
+            if !self.goes_by_name || PRONOUNS.contains(&member.name.as_str()) {
+                return None;
+            }
+            named()
+                .all(|(other, _)| other.id == member.id || other.name != member.name)
+                .then_some((member, rest))
+        };
+        by_id(text).or_else(in_brackets).or_else(by_name)
     }
-    segments.extend(piece(done..text.len()));
-    segments
+
+    fn split(&mut self, text: &str) -> Vec<Segment> {
+        let (mut segments, mut done) = (Vec::new(), 0);
+        let piece = |range| {
+            text.get(range)
+                .filter(|it: &&str| !it.is_empty())
+                .map(|it| Segment::Text(it.to_owned()))
+        };
+        for (offset, after) in after_each_at(text) {
+            if let Some((member, rest)) =
+                self.find(after).filter(|_| offset >= done && self.room > 0)
+            {
+                segments.extend(piece(done..offset));
+                segments.push(Segment::Mention(member.id.clone()));
+                (done, self.room) = (text.len() - rest.len(), self.room - 1);
+            }
+        }
+        segments.extend(piece(done..text.len()));
+        segments
+    }
 }
 
 #[cfg(test)]
@@ -129,19 +155,31 @@ mod tests {
 
     #[test]
     fn only_a_member_who_is_meant_is_mentioned() {
-        let members =
-            [("1", "小明"), ("2", "小明明"), ("3", "Al"), ("4", "双"), ("5", "双"), ("6", "1")]
-                .map(|(id, name)| Member { id: id.into(), name: name.into(), is_moderator: false });
+        let members = [
+            ("1", "小明"),
+            ("2", "小明明"),
+            ("3", "Al"),
+            ("4", "双双"),
+            ("5", "双双"),
+            ("6", "我"),
+        ]
+        .map(|(id, name)| Member { id: id.into(), name: name.into(), is_moderator: false });
         for (text, expected) in [
             ("@小明你好，@小明明 呢", "<1>你好，<2> 呢"),
-            ("问@1 和 @双(5)，还有 @Al（3）", "问<1> 和 <5>，还有 <3>"),
+            ("问@1 和 @双双(5)，还有 @Al（3）", "问<1> 和 <5>，还有 <3>"),
             (
-                "@双 @Alice @12 @all @全体成员 a@1 x.com/@Al",
-                "@双 @Alice @12 @all @全体成员 a@1 x.com/@Al",
+                "@双双 有事@我 @Alice @12 @all @全体成员 a@1 x.com/@Al",
+                "@双双 有事@我 @Alice @12 @all @全体成员 a@1 x.com/@Al",
             ),
             ("@1 @2 @3 @4 @5 @6", "<1> <2> <3> <4> <5> @6"),
         ] {
-            let segments = split(text, &Vec::from_iter(&members), "", &mut { MAX_MENTIONS });
+            let segments = Finder {
+                members: Vec::from_iter(&members),
+                prefix: "",
+                goes_by_name: true,
+                room: MAX_MENTIONS,
+            }
+            .split(text);
             let shown = segments.iter().map(|segment| match segment {
                 Segment::Mention(id) => format!("<{id}>"),
                 other => vicky_core::Content::from(vec![other.clone()]).to_string(),

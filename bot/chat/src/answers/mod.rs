@@ -48,6 +48,14 @@ impl AnswerWriter {
         };
         let has_pictures = sections.iter().any(|section| matches!(section, Drawn::Picture(_)));
         if capabilities.formats_markdown && (has_pictures || answer.has_marks(&answer.whole())) {
+            // Formatted text cannot hold a mention, and reaching someone matters more than bold words.
+            if !has_pictures && !answer.has_code() {
+                let segments =
+                    self.with_mentions(vec![Segment::Text(answer.text())], &answer).await;
+                if segments.iter().any(|segment| matches!(segment, Segment::Mention(_))) {
+                    return vec![Payload::of(segments)];
+                }
+            }
             let sections = if has_pictures { sections } else { vec![Drawn::Text(answer.whole())] };
             return sections.into_iter().map(|section| formatted(&answer, section)).collect();
         }
@@ -56,18 +64,15 @@ impl AnswerWriter {
                 Drawn::Text(range) => Segment::Text(answer.text_of(range)),
                 Drawn::Picture(png) => Segment::ImageData(png),
             });
-            return vec![Payload::of(
-                self.with_mentions(segments.collect(), capabilities.max_chars).await,
-            )];
+            return vec![Payload::of(self.with_mentions(segments.collect(), &answer).await)];
         }
         let text = answer.text();
         let may_split = style.splits && !answer.has_marks(&answer.whole());
         let texts = if may_split { short_messages::split(&text) } else { vec![text.as_str()] };
         let mut messages = Vec::new();
         for (index, text) in texts.iter().enumerate() {
-            let segments = self
-                .with_mentions(vec![Segment::Text((*text).to_owned())], capabilities.max_chars)
-                .await;
+            let segments =
+                self.with_mentions(vec![Segment::Text((*text).to_owned())], &answer).await;
             let pause_ms = texts.get(index + 1).map_or(0, |next| short_messages::typing_ms(next));
             messages.push(Payload { pause_ms, ..Payload::of(segments) });
         }

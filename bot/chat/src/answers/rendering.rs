@@ -33,7 +33,7 @@ impl Renderer {
             Ok(Ok(png)) => return Some(BASE64_STANDARD.encode(png)),
             // The error of a formula quotes the answer, and forgetting cannot reach the log.
             Ok(Err(vicky_documents::DocumentError::Unfit(_))) => {
-                "it is too large, or has a faulty formula".to_owned()
+                "it is too large, or has a faulty formula or table".to_owned()
             }
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it took too long".to_owned(),

@@ -68,8 +68,9 @@ impl Classifier {
             return Some(Verdict::Own);
         }
         let is_listed = speaker.is_admin() || settings.allows(ids, conversation);
-        let may_switch_on = !is_listed && settings.may_switch_on(ids, &arrival.inbound);
-        if !is_listed && !may_switch_on && !settings.is_open_command(&arrival.inbound) {
+        let may_be_exempt =
+            !is_listed && settings.role_while_paused(ids, &arrival.inbound).is_some();
+        if !is_listed && !may_be_exempt && !settings.is_open_command(&arrival.inbound) {
             if settings
                 .group(conversation)
                 .is_some_and(|it| it.is_enabled.is_some() || it.is_paused)
@@ -97,7 +98,7 @@ impl Classifier {
             return Some(Verdict::Stale);
         }
         if !is_listed {
-            return Some(if may_switch_on { Verdict::WhileOff } else { Verdict::OpenCommand });
+            return Some(if may_be_exempt { Verdict::WhileOff } else { Verdict::OpenCommand });
         }
         // Where several of the bot's accounts share a group, each gets a copy, and one must take it.
         let serves = platform.note_heard(conversation, &arrival.place.account);

@@ -16,7 +16,7 @@ use super::{consent::Reply, details::Details};
 use crate::{
     attachments::Fetcher,
     components::Components,
-    directory::{LOOK_UP_TIMEOUT, look_up_member},
+    directory::LOOK_UP_TIMEOUT,
     log::{Entry, Source},
     message::{Address, Part},
     nodes,
@@ -63,8 +63,9 @@ impl Channel for Opener {
         if !settings.is_admin(ids, &inbound.speaker.id) {
             let lacks_role = details.as_ref().is_some_and(|details| details.lacks_role);
             inbound.speaker.role = self.lesser_role(&inbound, lacks_role, platform, &place).await;
-            let switches_on = inbound.speaker.moderates() && settings.may_switch_on(ids, &inbound);
-            if !settings.allows(ids, chat) && !settings.is_open_command(&inbound) && !switches_on {
+            let least_role = settings.role_while_paused(ids, &inbound);
+            let is_exempt = least_role.is_some_and(|role| inbound.speaker.role >= role);
+            if !settings.allows(ids, chat) && !settings.is_open_command(&inbound) && !is_exempt {
                 tracing::info!("a waiting message is dropped, because {chat} is no longer heard");
                 return Ok(None);
             }
@@ -147,10 +148,7 @@ impl Opener {
         {
             Some(_) => {
                 let user = platform.ids.own(inbound.speaker.id.as_str());
-                look_up_member(platform, place, user)
-                    .boxed()
-                    .await
-                    .is_some_and(|it| it.is_moderator)
+                self.components.directory.is_moderator(platform, place, user).boxed().await
             }
             None => inbound.speaker.role == Role::Moderator,
         };

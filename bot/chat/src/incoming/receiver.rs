@@ -261,7 +261,7 @@ impl Inner {
         let Components { log, settings, .. } = &*self.components;
         // An admin is heard in every chat.
         let is_heard = |entry: &Entry| entry.has_id(id) && entry.source() != Source::Unheard;
-        let may_be_stored = settings.now().allows(&self.platform.ids, &chat)
+        let may_be_stored = settings.now().admits(&self.platform.ids, &chat)
             || log.find_recent(&chat, is_heard).is_some();
         log.recall(&chat, id);
         if may_be_stored {

@@ -91,16 +91,15 @@ impl Pair<'_> {
         self.starts_apart() && ends_apart && self.inside.starts_with(char::is_alphanumeric)
     }
 
-    /// As in `2**3**2`, `f(**a,**b)` and `单价**2+数量**2`.
+    /// As in `2**3**2`, `f(**a) 和 g(**b)` and `单价**2+数量**2`.
     fn is_arithmetic(&self) -> bool {
-        let Some(after) = self.after.filter(|c| c.is_ascii_alphanumeric() || "(_-".contains(*c))
-        else {
+        let starts_operand = |c: char| c.is_ascii_alphanumeric() || "(_-".contains(c);
+        if !self.after.is_some_and(starts_operand) {
             return false;
-        };
+        }
         let follows_operand =
             self.before.is_some_and(|c| c.is_alphanumeric() || "()],".contains(c));
-        let is_exponent =
-            after.is_ascii_digit() && self.inside.starts_with(|c: char| c.is_ascii_digit());
+        let is_exponent = self.inside.starts_with(starts_operand);
         self.inside.ends_with(',') || (follows_operand && (self.inside.is_ascii() || is_exponent))
     }
 

@@ -84,6 +84,12 @@ impl Markdown {
         !self.edits_in(range).is_empty()
     }
 
+    pub(crate) fn has_code(&self) -> bool {
+        self.edits.iter().any(|edit| {
+            self.written(edit.range.clone()).starts_with(['`', '~']) && !edit.plain.is_empty()
+        })
+    }
+
     /// All of it without its marks. An answer that is all marks is better sent as it is than not at all.
     pub(crate) fn text(&self) -> String {
         let text = self.text_of(self.whole());

@@ -32,7 +32,7 @@ const MARKED: [(&str, &str); 21] = [
 ];
 
 /// Text that only looks like Markdown.
-const UNMARKED: [&str; 24] = [
+const UNMARKED: [&str; 27] = [
     "单价*数量*折扣",
     "单价**2+数量**2",
     "~~~好困呀~~~",
@@ -41,6 +41,9 @@ const UNMARKED: [&str; 24] = [
     "x**2 + y**2",
     "(a)*b*(c)",
     "f(**a,**b)",
+    "f(**kwargs) 和 g(**opts)",
+    "a**b 与 c**d",
+    "x**2 和 y**n",
     "__init__ and a_b_c",
     r"¯\_(ツ)_/¯ C:\*x",
     "#1 fan &amp; <b>",

@@ -1,5 +1,7 @@
 //! Draws a formula that is written in TeX.
 
+use std::path::Path;
+
 use ratex_layout::{LayoutOptions, layout, to_display_list};
 use ratex_svg::{SvgOptions, render_to_svg};
 use resvg::tiny_skia::{Pixmap, Transform};
@@ -22,7 +24,11 @@ pub(super) struct Formula {
 }
 
 impl Formula {
-    pub(super) fn draw(tex: &str, is_display: bool) -> Result<Self, DocumentError> {
+    pub(super) fn draw(
+        tex: &str,
+        is_display: bool,
+        font_folder: &Path,
+    ) -> Result<Self, DocumentError> {
         let style = if is_display { "" } else { r"\textstyle " };
         let nodes = ratex_parser::parse(&format!("{style}{tex}")).map_err(DocumentError::unfit)?;
         let list = to_display_list(&layout(&nodes, &LayoutOptions::default()));
@@ -41,7 +47,7 @@ impl Formula {
             ..SvgOptions::default()
         };
         let svg = render_to_svg(&list, &options);
-        let tree = crate::write::read_svg(svg.as_bytes())?;
+        let tree = crate::write::read_svg(svg.as_bytes(), Some(font_folder))?;
         let scale =
             (list.width * FONT_SIZE + 2.0 * PADDING) as f32 * SCALE as f32 / tree.size().width();
         resvg::render(&tree, Transform::from_scale(scale, scale), &mut canvas.as_mut());

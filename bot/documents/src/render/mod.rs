@@ -3,7 +3,7 @@
 mod fonts;
 mod formula;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use takumi::prelude::{
@@ -27,14 +27,13 @@ pub(crate) fn png(page: &Page) -> Result<Vec<u8>, DocumentError> {
     }
     let markdown = printable(&page.markdown);
     let fonts = ChosenFonts::for_text(&markdown, &page.font_folder)?;
-    let (html, images) = to_html(&markdown)?;
+    let (html, images) = to_html(&markdown, &page.font_folder)?;
     let node =
         takumi::from_html(&html, FromHtmlOptions::default()).map_err(DocumentError::unfit)?;
     let max_width = page.max_width.clamp(100, MAX_WIDTH);
     let css = format!("{STYLE}\n{}\n.page {{ max-width: {max_width}px }}", fonts.css());
     let stylesheet = Arc::new(StyleSheet::parse(&css).map_err(DocumentError::unfit)?);
-    let mut viewport = Viewport::default();
-    viewport.device_pixel_ratio = SCALE as f32;
+    let viewport = Viewport { device_pixel_ratio: SCALE as f32, ..Viewport::default() };
     let options = || {
         let options = RenderOptions::builder().viewport(viewport).node(node.clone());
         options
@@ -51,11 +50,18 @@ pub(crate) fn png(page: &Page) -> Result<Vec<u8>, DocumentError> {
     Ok(png)
 }
 
+fn has_content(cells: &str) -> bool {
+    cells.contains(|c: char| c != '|' && !c.is_whitespace())
+}
+
 /// The HTML, and the pictures of its formulas by their `src`.
-fn to_html(markdown: &str) -> Result<(String, HashMap<Arc<str>, ImageSource>), DocumentError> {
+fn to_html(
+    markdown: &str,
+    font_folder: &Path,
+) -> Result<(String, HashMap<Arc<str>, ImageSource>), DocumentError> {
     let (mut events, mut images) = (Vec::new(), HashMap::new());
     let mut formula = |tex: &str, is_display: bool| {
-        let Formula { png, width, height, depth } = Formula::draw(tex, is_display)?;
+        let Formula { png, width, height, depth } = Formula::draw(tex, is_display, font_folder)?;
         let name = format!("formula-{}", images.len());
         let style =
             format!("width:{width}px;vertical-align:-{depth}px;aspect-ratio:{width}/{height}");
@@ -65,7 +71,18 @@ fn to_html(markdown: &str) -> Result<(String, HashMap<Arc<str>, ImageSource>), D
         Ok::<_, DocumentError>(Event::InlineHtml(html.into()))
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH;
-    for event in Parser::new_ext(markdown, options) {
+    let mut cell_end = 0;
+    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
+        match event {
+            Event::End(TagEnd::TableCell) => cell_end = range.end,
+            // The parser drops the cells that a row has more than the header.
+            Event::End(TagEnd::TableRow)
+                if markdown.get(cell_end..range.end).is_some_and(has_content) =>
+            {
+                return Err(DocumentError::unfit("a row of a table has too many cells"));
+            }
+            _ => {}
+        }
         events.push(match event {
             Event::InlineMath(tex) => formula(&tex, false)?,
             Event::DisplayMath(tex) => formula(&tex, true)?,

@@ -1,5 +1,7 @@
 //! Draws SVG.
 
+use std::path::Path;
+
 use image::{
     ExtendedColorType,
     codecs::ico::{IcoEncoder, IcoFrame},
@@ -29,8 +31,9 @@ pub enum Picture {
 }
 
 /// The library expects Windows's fonts, and leaves out text whose font is missing.
-fn system_fonts() -> Database {
+fn system_fonts(own_folder: Option<&Path>) -> Database {
     let mut fonts = Database::new();
+    own_folder.into_iter().for_each(|folder| fonts.load_fonts_dir(folder));
     fonts.load_system_fonts();
     let families = fonts.faces().filter_map(|face| Some(face.families.first()?.0.clone()));
     if let Some(usual) = families.min_by_key(|name| (!name.ends_with(" Sans"), name.clone())) {
@@ -66,8 +69,9 @@ fn png(tree: &Tree, (width, height): (u32, u32), most: u32) -> Result<Vec<u8>, D
     canvas.encode_png().map_err(DocumentError::unfit)
 }
 
-pub(crate) fn read_svg(svg: &[u8]) -> Result<Tree, DocumentError> {
-    let fonts = FontdbResolver::new(system_fonts);
+pub(crate) fn read_svg(svg: &[u8], font_folder: Option<&Path>) -> Result<Tree, DocumentError> {
+    let font_folder = font_folder.map(Path::to_owned);
+    let fonts = FontdbResolver::new(move || system_fonts(font_folder.as_deref()));
     let mut resolvers = Resolvers { font: &fonts, ..Resolvers::default() };
     // By default it would read any picture on this machine.
     resolvers.image_href.resolve_string = Box::new(|_, _, _| None);
@@ -76,7 +80,7 @@ pub(crate) fn read_svg(svg: &[u8]) -> Result<Tree, DocumentError> {
 
 impl Picture {
     pub(crate) fn of(&self, svg: &[u8]) -> Result<Vec<u8>, DocumentError> {
-        let tree = read_svg(svg)?;
+        let tree = read_svg(svg, None)?;
         match self {
             Self::Png(side) => {
                 let (width, height) = (tree.size().width(), tree.size().height());
