@@ -47,7 +47,8 @@ impl Chats {
             settings.limits = config.limits.in_group(group);
             settings.memory =
                 config.has_memory(Some(group)).then(|| Arc::new(memories.clone()) as _);
-            settings.chat_persona = group.persona.clone().unwrap_or_default();
+            settings.persona.extend(group.persona.iter().flat_map(|text| ["\n\n", text]));
+            settings.chat_persona = group.moderator_persona.clone().unwrap_or_default();
             let wake = group.wake.over(&config.wake);
             settings.settle = millis(wake.settle_ms.unwrap_or(0));
             settings.judges_joining_in = wake.judge == Some(true);

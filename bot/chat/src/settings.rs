@@ -150,12 +150,12 @@ impl ChatSettings {
         self.admits(ids, chat) && !self.group(chat).is_some_and(|group| group.is_paused)
     }
 
-    /// Who may send this message although a moderator has switched the bot off. Moderators can switch
+    /// Who may send this message although a moderator has switched the bot off. Moderators can ask why and switch
     /// it on again, and nobody loses the means to have their words erased.
     pub(crate) fn role_while_paused(&self, ids: &Ids, inbound: &Inbound) -> Option<Role> {
         inbound.conversation.group_id().filter(|_| self.admits(ids, &inbound.conversation))?;
         match Inbound::parse_command(&inbound.text)?.0.to_lowercase().as_str() {
-            "group" => Some(Role::Moderator),
+            "group" | "why" => Some(Role::Moderator),
             "forget" => Some(Role::Member),
             _ => None,
         }

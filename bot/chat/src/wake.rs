@@ -66,7 +66,7 @@ pub(crate) enum Verdict {
     OtherAccount,
     /// Someone who is on no whitelist has typed a command that is open to all.
     OpenCommand,
-    /// Someone has typed `/group` or `/forget` where a moderator has switched the bot off.
+    /// Someone has typed `/group`, `/why` or `/forget` where a moderator has switched the bot off.
     WhileOff,
 }
 

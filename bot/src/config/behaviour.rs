@@ -19,10 +19,13 @@ pub(crate) struct Group {
     pub(crate) enabled: Option<bool>,
     /// This group's persona file.
     pub(crate) agent_md: Option<String>,
-    /// Text that is added to the persona here. The group's moderators can set it, so it counts as foreign text.
+    /// Text that is added to the persona here.
     pub(crate) persona: Option<String>,
     /// The ids of this group's [moderators](groups.md#moderators), or `false` for none. Unset: its owner and administrators on the platform.
     pub(crate) moderators: Option<Moderators>,
+    /// The text that a moderator has added to the persona.
+    #[schemars(skip)]
+    pub(crate) moderator_persona: Option<String>,
     /// Whether a moderator has switched the bot off.
     #[schemars(skip)]
     pub(crate) paused: Option<bool>,

@@ -178,3 +178,18 @@ async fn people_can_have_their_words_erased_while_the_bot_is_off() {
     let request = world.person(20005, GROUP).tells("anything?").await;
     assert!(!request.contains("code7201") && !request.contains("erased"), "{request}");
 }
+
+#[tokio::test]
+async fn a_moderators_persona_text_leaves_the_operators_in_force() {
+    let world =
+        World::start(json!({ "groups": { "300": { "persona": "Never swear." } } }), &[]).await;
+    owner_hears(&world, "/group persona Purr.", "persona: \"Purr.\" (by a moderator)").await;
+    let request = world.member().tells("hi").await;
+    assert!(request.contains("Never swear.") && request.contains("Purr."));
+    world.admin().says("/group persona No politics.").answer().await;
+    for command in ["/group persona none", "/group reset"] {
+        owner_says(&world, command).await;
+        let request = world.member().tells("hi").await;
+        assert!(request.contains("No politics.") && !request.contains("Purr."));
+    }
+}

@@ -89,6 +89,18 @@ async fn tables_formulas_and_long_code_become_pictures_in_their_place() {
 }
 
 #[tokio::test]
+async fn a_pictures_links_and_mentions_follow_it_and_one_faulty_formula_spoils_no_other() {
+    let world = World::start(json!({}), &[]).await;
+    let answer =
+        "@20002 it is $\\frac{1}{2}$ or $\\nosuch x$, see https://a.example/x and `@b`\n\nBye";
+    world.model.will([says(answer)]);
+    world.member().asks("how much?");
+    let sent = world.next_sent().await;
+    assert_eq!(kinds(&sent), ["image", "at", "text", "text"]);
+    assert!(sent.text.ends_with("@20002 https://a.example/x\nBye"), "{sent:?}");
+}
+
+#[tokio::test]
 async fn what_cannot_be_drawn_goes_as_clean_text() {
     let world =
         World::start(json!({ "groups": { "301": { "replies": { "pictures": false } } } }), &[])

@@ -15,7 +15,7 @@ async fn a_message_that_all_hear_is_answered_once_and_in_order() {
             .await;
     let world = &cluster.world;
     world.model.will(["1", "2", "3"].map(says));
-    world.member().says("overheard").asks("one").asks("two").asks("three");
+    world.member().says("plums are ripe").asks("one").asks("two").asks("three");
     world
         .member()
         .hears("1")
@@ -28,7 +28,8 @@ async fn a_message_that_all_hear_is_answered_once_and_in_order() {
         .hears("pong")
         .await;
     assert_eq!(world.model.saw("user"), ["one", "two", "three"]);
-    assert!(world.model.requests()[0].to_string().contains("overheard"));
+    // Another node may store the first question before this one has heard the chatter.
+    assert_eq!(world.model.last_request().to_string().matches("plums are ripe").count(), 1);
     // By then those who stood by have asked for all of them.
     tokio::time::sleep(std::time::Duration::from_secs(3)).await;
     world.stays_silent().await;
@@ -113,9 +114,9 @@ async fn a_budget_holds_across_nodes() {
     cluster.comes_to("SELECT count(*) FROM vicky.reservations", "0").await;
     let sql = "SELECT value FROM vicky.state WHERE namespace = 'usage' AND key LIKE '% overall'";
     let spent: Value = serde_json::from_str(&cluster.database.sql(sql).await).unwrap();
+    let tokens = |kind: &str| spent[kind].as_u64().unwrap();
     assert!(
-        (1000..=3000)
-            .contains(&(spent["input"].as_u64().unwrap() + spent["output"].as_u64().unwrap())),
+        (1000..=3000).contains(&(tokens("input") + tokens("output") - tokens("discount"))),
         "{spent}"
     );
     assert_eq!(spent["requests"], answered);

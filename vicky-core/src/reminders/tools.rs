@@ -174,7 +174,10 @@ pub(super) fn command(book: Arc<Shared>) -> Arc<dyn Tool> {
         async move {
             let text =
                 arguments.get("text").and_then(Value::as_str).unwrap_or_default().to_lowercase();
-            let id = text.strip_prefix("cancel").and_then(crate::read_number);
+            let id = text
+                .strip_prefix("cancel")
+                .or(text.strip_prefix("取消"))
+                .and_then(crate::read_number);
             let reply = match id {
                 Some(id) => book.cancel_reminder(&context, id).await,
                 None if text.is_empty() || text == "list" => book.list_reminders(&context).await,

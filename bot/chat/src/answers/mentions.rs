@@ -89,6 +89,11 @@ fn after_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
     (!word.ends_with(is_letter) || !rest.starts_with(is_letter)).then_some(rest)
 }
 
+/// Chinese has no spaces, so `@王者荣耀` could otherwise mean a member called `王`.
+fn after_name<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    after_word(text, name).filter(|rest| !rest.starts_with(char::is_alphanumeric))
+}
+
 /// Finds the mentions of one answer.
 struct Finder<'a> {
     members: Vec<&'a Member>,
@@ -115,7 +120,7 @@ impl<'a> Finder<'a> {
         };
         let by_name = || {
             let named = || {
-                members.iter().filter_map(|member| Some((*member, after_word(text, &member.name)?)))
+                members.iter().filter_map(|member| Some((*member, after_name(text, &member.name)?)))
             };
             let (member, rest) = named().min_by_key(|(_, rest)| rest.len())?;
             if !self.goes_by_name || PRONOUNS.contains(&member.name.as_str()) {
@@ -165,7 +170,7 @@ mod tests {
         ]
         .map(|(id, name)| Member { id: id.into(), name: name.into(), is_moderator: false });
         for (text, expected) in [
-            ("@小明你好，@小明明 呢", "<1>你好，<2> 呢"),
+            ("@小明，@小明明 呢？@小明星", "<1>，<2> 呢？@小明星"),
             ("问@1 和 @双双(5)，还有 @Al（3）", "问<1> 和 <5>，还有 <3>"),
             (
                 "@双双 有事@我 @Alice @12 @all @全体成员 a@1 x.com/@Al",

@@ -30,6 +30,8 @@ enum Drawn {
     Text(Range<usize>),
     /// A PNG file in base64.
     Picture(String),
+    /// The links and mentions of the picture before it, in which nobody can tap them.
+    Caption(String),
 }
 
 impl AnswerWriter {
@@ -60,9 +62,21 @@ impl AnswerWriter {
             return sections.into_iter().map(|section| formatted(&answer, section)).collect();
         }
         if has_pictures {
-            let segments = sections.into_iter().map(|section| match section {
-                Drawn::Text(range) => Segment::Text(answer.text_of(range)),
-                Drawn::Picture(png) => Segment::ImageData(png),
+            let mut follows_caption = false;
+            let segments = sections.into_iter().map(|section| {
+                let gap = if std::mem::replace(
+                    &mut follows_caption,
+                    matches!(section, Drawn::Caption(_)),
+                ) {
+                    "\n"
+                } else {
+                    ""
+                };
+                match section {
+                    Drawn::Text(range) => Segment::Text(gap.to_owned() + &answer.text_of(range)),
+                    Drawn::Picture(png) => Segment::ImageData(png),
+                    Drawn::Caption(text) => Segment::Text(text),
+                }
             });
             return vec![Payload::of(self.with_mentions(segments.collect(), &answer).await)];
         }
@@ -93,8 +107,15 @@ impl AnswerWriter {
             OptionFuture::from(png).await.flatten().map_or(Drawn::Text(range), Drawn::Picture)
         };
         let mut joined = Vec::new();
-        for section in join_all(sections.into_iter().map(draw)).await {
+        let captions =
+            Vec::from_iter(sections.iter().map(|it| answer.links_and_mentions(&it.range)));
+        for (section, caption) in
+            join_all(sections.into_iter().map(draw)).await.into_iter().zip(captions)
+        {
             match (joined.last_mut(), section) {
+                (_, picture @ Drawn::Picture(_)) if !caption.is_empty() => {
+                    joined.extend([picture, Drawn::Caption(caption)]);
+                }
                 (Some(Drawn::Text(earlier)), Drawn::Text(range)) => earlier.end = range.end,
                 (_, section) => joined.push(section),
             }
@@ -111,5 +132,6 @@ fn formatted(answer: &Markdown, section: Drawn) -> Payload {
             Payload { is_markdown: true, ..Payload::of(text) }
         }
         Drawn::Picture(png) => Payload::of(vec![Segment::ImageData(png)]),
+        Drawn::Caption(text) => Payload::of(text),
     }
 }

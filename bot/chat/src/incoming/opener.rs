@@ -16,7 +16,7 @@ use super::{consent::Reply, details::Details};
 use crate::{
     attachments::Fetcher,
     components::Components,
-    directory::LOOK_UP_TIMEOUT,
+    directory::{LOOK_UP_TIMEOUT, look_up_member},
     log::{Entry, Source},
     message::{Address, Part},
     nodes,
@@ -79,6 +79,12 @@ impl Channel for Opener {
             && !cluster.is_first(key, &place.account).await?
         {
             return Ok(None);
+        }
+        if details.verdict == Verdict::Poke && inbound.speaker.name.is_empty() {
+            let member = look_up_member(platform, &place, ids.own(inbound.speaker.id.as_str()))
+                .boxed()
+                .await;
+            inbound.speaker.name = member.map(|member| member.name).unwrap_or_default();
         }
         let Some(entry) = self.entry_for(message, &mut inbound, &details, platform, &place) else {
             return Ok(None);

@@ -67,7 +67,15 @@ impl Markdown {
             is_free
         });
         let marks = emphasis::find(&source, &edits).into_iter();
-        edits.extend(marks.map(|range| Edit { range, plain: String::new(), drawn: Drawn::Plain }));
+        edits.extend(marks.map(|range| {
+            // Struck words would otherwise read as if they held.
+            let is_strike = source.get(range.clone()) == Some("~~");
+            Edit {
+                range,
+                plain: String::new(),
+                drawn: if is_strike { Drawn::AsWritten } else { Drawn::Plain },
+            }
+        }));
         edits.sort_by_key(|edit| edit.range.start);
         Self { source, edits, rich_blocks }
     }
@@ -84,10 +92,29 @@ impl Markdown {
         !self.edits_in(range).is_empty()
     }
 
+    fn is_code(&self, edit: &Edit) -> bool {
+        !edit.plain.is_empty()
+            && self.written(edit.range.clone()).trim_start().starts_with(['`', '~'])
+    }
+
     pub(crate) fn has_code(&self) -> bool {
-        self.edits.iter().any(|edit| {
-            self.written(edit.range.clone()).starts_with(['`', '~']) && !edit.plain.is_empty()
-        })
+        self.edits.iter().any(|edit| self.is_code(edit))
+    }
+
+    /// The web addresses and the words with an `@` in front that stand outside of code.
+    pub(crate) fn links_and_mentions(&self, range: &Range<usize>) -> String {
+        let text = self.copy(range.clone(), String::push_str, |text, edit| {
+            text.push_str(if self.is_code(edit) { " " } else { &edit.plain });
+        });
+        let words = text.split(|c: char| c.is_whitespace() || "│，。；：、！？（）".contains(c));
+        let kept = words.filter_map(|word| {
+            word.get(
+                word.find("https://")
+                    .or(word.find("http://"))
+                    .or(word.starts_with('@').then_some(0))?..,
+            )
+        });
+        Vec::from_iter(kept).join(" ")
     }
 
     /// All of it without its marks. An answer that is all marks is better sent as it is than not at all.

@@ -71,7 +71,16 @@ impl<'a> Finder<'a> {
         match tag {
             Tag::CodeBlock(CodeBlockKind::Indented) => self.layout(range, written),
             Tag::CodeBlock(CodeBlockKind::Fenced(_)) => {
-                let code = unfenced(written);
+                // In a list, each line is indented as far as the fence is.
+                let before = self.written(&(0..range.start));
+                let indent = before.bytes().rev().take_while(|byte| *byte == b' ').count();
+                let starts_line = self
+                    .written(&(0..range.start - indent))
+                    .chars()
+                    .next_back()
+                    .is_none_or(|c| c == '\n');
+                let indent = if starts_line { indent } else { 0 };
+                let (range, code) = (range.start - indent..range.end, unfenced(written, indent));
                 if code.lines().nth(MAX_CODE_LINES).is_some() {
                     self.note_rich(true);
                 }
@@ -234,7 +243,7 @@ fn has_command(tex: &str) -> bool {
 }
 
 /// The code of a fenced block. Words after the first fence stay, unless they name a language.
-fn unfenced(block: &str) -> String {
+fn unfenced(block: &str, indent: usize) -> String {
     let mut lines = Vec::from_iter(block.lines());
     let is_fence = |c: char| c == '`' || c == '~';
     let opening = lines.first().copied().unwrap_or_default().trim_start();
@@ -249,5 +258,7 @@ fn unfenced(block: &str) -> String {
     let code = lines.get(1..).unwrap_or_default();
     let is_label = masking::is_language(words) && !code.is_empty();
     let first = (!is_label && !words.is_empty()).then_some(words);
-    Vec::from_iter(first.into_iter().chain(code.iter().copied())).join("\n")
+    let margin = " ".repeat(indent);
+    let code = code.iter().map(|line| line.strip_prefix(&margin).unwrap_or(line));
+    Vec::from_iter(first.into_iter().chain(code)).join("\n")
 }

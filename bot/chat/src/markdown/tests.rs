@@ -1,7 +1,11 @@
 use super::{Markdown, to_chat_text};
 
 /// Markdown, and its text.
-const MARKED: [(&str, &str); 21] = [
+const MARKED: [(&str, &str); 22] = [
+    (
+        "1. 安装：\n   ```sh\n   cd a\n     make\n   ```\n2. 运行",
+        "1. 安装：\ncd a\n  make\n2. 运行",
+    ),
     ("## 标题", "标题"),
     ("Title\n=====", "Title"),
     ("**注意：**别 *慌* 张", "注意：别 慌 张"),

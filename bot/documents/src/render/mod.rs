@@ -71,7 +71,11 @@ fn to_html(
         Ok::<_, DocumentError>(Event::InlineHtml(html.into()))
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH;
-    let mut cell_end = 0;
+    let (mut cell_end, mut fault) = (0, None);
+    let mut as_code = |tex, error| {
+        fault = Some(error);
+        Event::Code(tex)
+    };
     for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
         match event {
             Event::End(TagEnd::TableCell) => cell_end = range.end,
@@ -84,8 +88,12 @@ fn to_html(
             _ => {}
         }
         events.push(match event {
-            Event::InlineMath(tex) => formula(&tex, false)?,
-            Event::DisplayMath(tex) => formula(&tex, true)?,
+            Event::InlineMath(tex) => {
+                formula(&tex, false).unwrap_or_else(|error| as_code(tex, error))
+            }
+            Event::DisplayMath(tex) => {
+                formula(&tex, true).unwrap_or_else(|error| as_code(tex, error))
+            }
             // A table's cell has no other way to break a line.
             Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => {
                 Event::HardBreak
@@ -97,6 +105,10 @@ fn to_html(
             Event::SoftBreak => Event::HardBreak,
             other => other,
         });
+    }
+    // A faulty formula shows as its source beside the others. Alone, that is no reason for a picture.
+    if let Some(error) = fault.filter(|_| images.is_empty()) {
+        return Err(error);
     }
     let mut html = r#"<div class="page">"#.to_owned();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());

@@ -65,14 +65,18 @@ fn is_within(stored: &str, key: &str) -> bool {
         |key: &str| stored.strip_prefix(key).is_some_and(|it| it.is_empty() || it.starts_with('.'));
     key.is_empty()
         || is_under(key)
-        || (key == "persona" && stored == "agentMd")
+        || (key == "persona" && ["agentMd", moderator::PERSONA].contains(&stored))
         || moderator::pause_key(key).is_some_and(|paused| is_under(&paused))
+}
+
+fn means_none(text: &str) -> bool {
+    ["none", "off", "无"].contains(&text.to_lowercase().as_str())
 }
 
 fn value_of(key: &str, text: &str) -> Value {
     match (key, text.to_lowercase().as_str()) {
         ("agentMd" | "persona" | "mode" | "model", _) => text.into(),
-        ("wake.words", "none" | "off" | "无") => Value::Array(Vec::new()),
+        ("wake.words", _) if means_none(text) => Value::Array(Vec::new()),
         ("moderators", "on" | "true" | "开") => true.into(),
         ("moderators", "off" | "false" | "关") => false.into(),
         ("wake.words" | "moderators", _) => text
@@ -113,6 +117,9 @@ impl GroupCommand {
                 self.reset(&prefix, |stored| is_within(stored, &spelled(key))).await?
             }
             (_, "") => return Err(self.usage()),
+            ("persona", text) if means_none(text.trim()) => {
+                self.set(&prefix, "persona", None).await?
+            }
             (key, value) => {
                 let (key, value) = (spelled(key), value.trim());
                 let key = if key == "persona" && names_file(value) { "agentMd" } else { &key };
@@ -206,6 +213,9 @@ impl GroupCommand {
         let now = self.live.now();
         let differences = now.config.groups.get(id).map(Group::differences).unwrap_or_default();
         let lines = differences.into_iter().map(|(key, value)| {
+            if let Some(line) = moderator::as_typed(&key, &value) {
+                return format!("\n{line}{}", self.language.texts().group_from_moderator());
+            }
             let is_from_chat =
                 now.overrides.iter().any(|(it, _)| it.strip_prefix(prefix) == Some(&key));
             let source = if is_from_chat { "" } else { self.language.texts().group_from_file() };

@@ -1,15 +1,16 @@
 //! What a moderator may do with `/group`.
 //!
-//! A moderator's switches are stored under keys of their own, `paused` and `pausedScripts`. So
-//! switching something on only undoes a moderator's choice, and never the operator's or an admin's.
+//! A moderator's switches and persona text are stored under keys of their own. So they only ever
+//! undo or replace a moderator's choice, and never the operator's or an admin's.
 
 use serde_json::Value;
 use vicky_core::{ToolError, read_number};
 
-use super::{GroupCommand, is_within, names_file, spelled, value_of, word};
+use super::{GroupCommand, is_within, means_none, names_file, spelled, value_of, word};
 use crate::live_config::has_hooks;
 
-const KEYS: [&str; 4] = ["paused", "pausedScripts", "persona", "wake.words"];
+pub(super) const PERSONA: &str = "moderatorPersona";
+const KEYS: [&str; 4] = ["paused", "pausedScripts", PERSONA, "wake.words"];
 /// A wake word costs a comparison for each message.
 const MAX_WAKE_WORDS: usize = 20;
 
@@ -18,6 +19,15 @@ pub(super) fn pause_key(key: &str) -> Option<String> {
     match key.strip_prefix("scripts") {
         Some(rest) => Some(format!("pausedScripts{rest}")),
         None => (key == "enabled").then(|| "paused".to_owned()),
+    }
+}
+
+/// A moderator's setting as they have typed it, if `key` is where one is stored.
+pub(super) fn as_typed(key: &str, value: &Value) -> Option<String> {
+    match key.strip_prefix("pausedScripts") {
+        Some(name) => Some(format!("scripts{name}: off")),
+        None if key == "paused" => Some("enabled: off".to_owned()),
+        None => (key == PERSONA).then(|| format!("persona: {value}")),
     }
 }
 
@@ -39,11 +49,14 @@ impl GroupCommand {
         let (key, typed) = (spelled(key), typed.trim());
         match (key.as_str(), value_of(&key, typed)) {
             ("", _) => {
-                return Ok(format!(
-                    "{}\n{}",
-                    self.show(id, &prefix),
-                    texts.group_moderator_usage()
-                ));
+                let names = self.scripts.list().into_iter().map(|script| script.name);
+                let scripts = texts.group_scripts(
+                    Vec::from_iter(names.filter(|name| self.live.now().has_script(name, chat)))
+                        .join(", "),
+                );
+                return Ok(
+                    [&self.show(id, &prefix), texts.group_moderator_usage(), &scripts].join("\n")
+                );
             }
             ("reset", _) => {
                 let key = spelled(typed);
@@ -62,7 +75,9 @@ impl GroupCommand {
                     return Ok(texts.group_paused().to_owned());
                 }
             }
-            ("persona", text) if !names_file(typed) => self.set(&prefix, &key, Some(text)).await?,
+            ("persona", text) if !names_file(typed) => {
+                self.set(&prefix, PERSONA, (!means_none(typed)).then_some(text)).await?;
+            }
             ("wake.words", Value::Array(words)) if words.len() <= MAX_WAKE_WORDS => {
                 self.set(&prefix, &key, Some(words.into())).await?;
             }

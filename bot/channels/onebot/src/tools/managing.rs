@@ -180,6 +180,7 @@ impl Managing {
             GroupAction::Mute => acting.mute(member()?, seconds).await,
             GroupAction::Unmute => acting.mute(member()?, 0).await,
             GroupAction::Kick => {
+                let done = acting.kick(member()?, block.unwrap_or(false)).await?;
                 tracing::info!(
                     "{} kicks {} from {}: {}",
                     context.user_id(),
@@ -187,7 +188,7 @@ impl Managing {
                     acting.1,
                     message.unwrap_or_default()
                 );
-                acting.kick(member()?, block.unwrap_or(false)).await
+                Ok(done)
             }
             GroupAction::SetAdmin => {
                 let (member, enable) = (member()?, switch(value.as_deref())?);
