@@ -8,9 +8,9 @@ use vicky_core::TraceArchive;
 use vicky_documents::Worker;
 
 use crate::{
-    alerts::Alerts, answers::Renderer, breaker::Breaker, directory::Directory, erasing::Erasings,
+    alerts::Alerts, breaker::Breaker, directory::Directory, erasing::Erasings,
     joining_in::JoiningIn, log::ChatLog, losses::Losses, mutes::Mutes, outbox::Outbox,
-    pictures::PictureDecoder, platform::Platforms, settings::LiveSettings,
+    pictures::PictureDecoder, platform::Platforms, rendering::Renderer, settings::LiveSettings,
     transcription::Transcriber,
 };
 

@@ -16,7 +16,6 @@ use vicky_documents::Worker;
 use crate::{
     adapter::Adapter,
     alerts::Alerts,
-    answers::Renderer,
     attachments::MAX_DOWNLOADS,
     breaker::Breaker,
     components::Components,
@@ -29,6 +28,7 @@ use crate::{
     outbox::{Draft, Outbox},
     pictures::PictureDecoder,
     platform::{Platform, Platforms},
+    rendering::Renderer,
     running::RunningChats,
     settings::{ChatSettings, LiveSettings},
     tools::{self, ToolServices},

@@ -36,6 +36,7 @@ mod nodes;
 mod outbox;
 mod pictures;
 mod platform;
+mod rendering;
 mod responder;
 mod running;
 mod sending;

@@ -1,7 +1,6 @@
 //! Turns the model's Markdown into the messages that a chat gets.
 
 mod mentions;
-mod rendering;
 mod short_messages;
 
 use std::{ops::Range, sync::Arc};
@@ -9,7 +8,6 @@ use std::{ops::Range, sync::Arc};
 use futures_util::future::{OptionFuture, join_all};
 use vicky_core::{ConversationId, Segment};
 
-pub(crate) use self::rendering::Renderer;
 use crate::{
     components::Components,
     markdown::{Markdown, Section},

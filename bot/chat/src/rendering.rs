@@ -23,7 +23,7 @@ impl Renderer {
     }
 
     /// Gives a PNG file in base64, or none if the text must do.
-    pub(super) async fn draw(&self, markdown: String, font_folder: &Path) -> Option<String> {
+    pub(crate) async fn draw(&self, markdown: String, font_folder: &Path) -> Option<String> {
         let page = Page { markdown, max_width: MAX_WIDTH, font_folder: font_folder.to_owned() };
         let draw = async {
             let _turn = self.turn.acquire().await;
