@@ -35,21 +35,23 @@ impl Default for Overheard {
     }
 }
 
+/// This runs for each line of chatter, and the number of bytes mostly settles it.
+fn exceeds<'a>(lines: impl Iterator<Item = &'a Excerpt> + Clone, chars: usize) -> bool {
+    lines.clone().map(|line| line.text.len()).sum::<usize>() > chars
+        && lines.map(|line| line.text.chars().count()).sum::<usize>() > chars
+}
+
 /// The line that must go after `speaker` has added one, if any. Someone who floods or pastes loses
 /// their own oldest lines, and does not push out those of others.
 fn next_to_go(lines: &VecDeque<Excerpt>, speaker: &UserId, limit: usize) -> Option<usize> {
     let is_theirs = |line: &Excerpt| line.sender() == Some(speaker);
-    let (mut chars, mut their_chars, mut their_lines) = (0, 0, 0);
-    for line in lines {
-        let length = line.text.chars().count();
-        chars += length;
-        if is_theirs(line) {
-            (their_chars, their_lines) = (their_chars + length, their_lines + 1);
-        }
-    }
-    let is_full = lines.len() > limit || chars > MAX_CHARS_IN_ALL;
-    let has_large_share = their_lines > limit / 4 || their_chars > MAX_CHARS_IN_ALL / 4;
-    if their_chars > MAX_CHARS_PER_PERSON || (is_full && has_large_share && their_lines > 1) {
+    let theirs = || lines.iter().filter(|line| is_theirs(line));
+    let is_full = lines.len() > limit || exceeds(lines.iter(), MAX_CHARS_IN_ALL);
+    let has_large_share = || {
+        let count = theirs().count();
+        count > 1 && (count > limit / 4 || exceeds(theirs(), MAX_CHARS_IN_ALL / 4))
+    };
+    if exceeds(theirs(), MAX_CHARS_PER_PERSON) || (is_full && has_large_share()) {
         lines.iter().position(is_theirs)
     } else {
         is_full.then_some(0)
