@@ -249,7 +249,7 @@ async fn a_memory_stays_data_and_makes_risky_calls_ask() {
     ]);
     world.admin().asks("tulips?").hears_about("/approve").await;
     world.admin().hears("waiting").await;
-    assert_eq!(world.model.recalled(), [planted]);
+    assert_eq!(world.model.recalled(), [planted.replace("\n[", "\n\\[")]);
 }
 
 #[tokio::test]

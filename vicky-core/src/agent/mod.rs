@@ -22,7 +22,7 @@ use crate::{
         Gate,
         hooks::{HookPoint, Hooks},
     },
-    history::{History, Message},
+    history::{History, Message, Room},
     identity::{ConversationId, Role, UserId},
     inbound::Inbound,
     meter::{
@@ -167,7 +167,7 @@ impl Agent {
         let exchange = Exchange::new(self, inbound.clone(), Recipient::sink(|_| {}));
         let (role, settings) = (exchange.role_in_prompt(&history), &exchange.settings);
         let skills = settings.shelf.listing(role, settings.language.texts());
-        let room = crate::history::Room::of(settings, inbound);
+        let room = Room::of(settings, inbound);
         Ok(ContextUsage::of(&exchange.prompt(&history, role).await, &history, room, &skills))
     }
 

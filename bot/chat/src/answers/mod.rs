@@ -60,23 +60,8 @@ impl AnswerWriter {
             return sections.into_iter().map(|section| formatted(&answer, section)).collect();
         }
         if has_pictures {
-            let mut follows_caption = false;
-            let segments = sections.into_iter().map(|section| {
-                let gap = if std::mem::replace(
-                    &mut follows_caption,
-                    matches!(section, Drawn::Caption(_)),
-                ) {
-                    "\n"
-                } else {
-                    ""
-                };
-                match section {
-                    Drawn::Text(range) => Segment::Text(gap.to_owned() + &answer.text_of(range)),
-                    Drawn::Picture(png) => Segment::ImageData(png),
-                    Drawn::Caption(text) => Segment::Text(text),
-                }
-            });
-            return vec![Payload::of(self.with_mentions(segments.collect(), &answer).await)];
+            let segments = in_one_message(&answer, sections);
+            return vec![Payload::of(self.with_mentions(segments, &answer).await)];
         }
         let text = answer.text();
         let may_split = style.splits && !answer.has_marks(&answer.whole());
@@ -120,6 +105,20 @@ impl AnswerWriter {
         }
         joined
     }
+}
+
+fn in_one_message(answer: &Markdown, sections: Vec<Drawn>) -> Vec<Segment> {
+    let mut segments = Vec::new();
+    for section in sections {
+        // A picture starts a new line by itself, and a caption does not.
+        let gap = if matches!(segments.last(), Some(Segment::Text(_))) { "\n" } else { "" };
+        segments.push(match section {
+            Drawn::Text(range) => Segment::Text(gap.to_owned() + &answer.text_of(range)),
+            Drawn::Picture(png) => Segment::ImageData(png),
+            Drawn::Caption(text) => Segment::Text(text),
+        });
+    }
+    segments
 }
 
 /// One message for a platform that formats Markdown. It shows a picture only above its text.
