@@ -1,7 +1,6 @@
 //! A message on its way to the agent.
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use chrono::{DateTime, FixedOffset, Local};
 use futures_util::FutureExt;

@@ -17,7 +17,6 @@ pub(crate) struct Options {
     pub(crate) assess: Option<Path>,
     /// A variant of `Egress`.
     pub(crate) egress: Option<Ident>,
-    /// Each is an English and a Chinese text, perhaps after an action.
     pub(crate) titles: Vec<Title>,
     pub(crate) admin: bool,
     pub(crate) risky: bool,

@@ -1,6 +1,6 @@
 //! The names of chats and of their members, as far as the platforms tell them.
 
-use std::{num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{hash::Hash, num::NonZeroUsize, sync::Arc, time::Duration};
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -33,6 +33,12 @@ struct Names {
 
 /// Values with the time until which they hold.
 type Cache<K, V> = Mutex<LruCache<K, (V, Instant)>>;
+
+/// The value under `key`, if it still holds.
+fn fresh<K: Hash + Eq, V: Clone>(cache: &Cache<K, V>, key: &K) -> Option<V> {
+    let mut cache = cache.lock();
+    cache.get(key).filter(|(_, until)| Instant::now() < *until).map(|(value, _)| value.clone())
+}
 
 pub(crate) struct Directory {
     /// By chat and account.
@@ -93,10 +99,10 @@ impl Directory {
     /// A failed look-up leaves the old names, because each change costs the provider's cache.
     async fn names(&self, platform: &Platform, place: &Address) -> Names {
         let key = (platform.ids.conversation(&place.chat), place.account.clone());
-        let old = match self.names.lock().get(&key).cloned() {
-            Some((names, until)) if Instant::now() < until => return names,
-            outdated => outdated.map(|(names, _)| names).unwrap_or_default(),
-        };
+        if let Some(names) = fresh(&self.names, &key) {
+            return names;
+        }
+        let old = self.names.lock().peek(&key).map(|(names, _)| names.clone()).unwrap_or_default();
         let group = async {
             let name = place.chat.is_group().then(|| platform.adapter.group_name(place))?;
             timeout(LOOK_UP_TIMEOUT, name).await.ok()?
@@ -117,10 +123,8 @@ impl Directory {
         user: &str,
     ) -> bool {
         let key = (platform.ids.conversation(&place.chat), user.to_owned());
-        if let Some((is_moderator, until)) = self.is_moderator.lock().get(&key)
-            && Instant::now() < *until
-        {
-            return *is_moderator;
+        if let Some(is_moderator) = fresh(&self.is_moderator, &key) {
+            return is_moderator;
         }
         let is_moderator =
             look_up_member(platform, place, user).await.is_some_and(|it| it.is_moderator);
@@ -131,10 +135,8 @@ impl Directory {
     /// All who are in a group, if the platform lists them.
     pub(crate) async fn members(&self, platform: &Platform, place: &Address) -> Arc<[Member]> {
         let chat = platform.ids.conversation(&place.chat);
-        if let Some((members, until)) = self.members.lock().get(&chat)
-            && Instant::now() < *until
-        {
-            return Arc::clone(members);
+        if let Some(members) = fresh(&self.members, &chat) {
+            return members;
         }
         let listed = timeout(LOOK_UP_TIMEOUT, platform.adapter.members(place)).await;
         let members: Arc<[Member]> = listed.unwrap_or_default().into();

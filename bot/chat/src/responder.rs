@@ -61,6 +61,11 @@ fn repeats(new: &Content, old: &Content) -> bool {
     words(new) == words(old) && new.segments().iter().all(is_covered)
 }
 
+/// In a backlog, what a turn says goes before the answers of commands and hooks.
+fn is_of_turn(tag: &Tag) -> bool {
+    !matches!(tag.phase, Phase::MessageHooks | Phase::Command)
+}
+
 impl ChatResponder {
     pub(crate) fn new(
         components: &Arc<Components>,
@@ -113,8 +118,7 @@ impl ChatResponder {
     fn say(&self, payload: Payload, tag: Tag, is_capped: bool) {
         if !payload.content.is_blank() && self.may_say(&payload.content, is_capped) {
             let is_request = payload.approval_code.is_some();
-            let is_urgent =
-                is_request || !matches!(tag.phase, Phase::MessageHooks | Phase::Command);
+            let is_urgent = is_request || is_of_turn(&tag);
             let is_joinable = tag.phase == Phase::Command && !is_request;
             self.answer(ready(vec![Payload { is_joinable, ..payload }]).boxed(), tag, is_urgent);
         }
@@ -124,10 +128,7 @@ impl ChatResponder {
         let answer = Markdown::parse(text);
         let content = Content::from(answer.text());
         if !content.is_blank() && self.may_say(&content, false) {
-            let (writer, is_urgent) = (
-                Arc::clone(&self.writer),
-                !matches!(tag.phase, Phase::MessageHooks | Phase::Command),
-            );
+            let (writer, is_urgent) = (Arc::clone(&self.writer), is_of_turn(&tag));
             self.answer(async move { writer.write(answer).await }.boxed(), tag, is_urgent);
         }
     }

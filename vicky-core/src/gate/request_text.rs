@@ -20,8 +20,7 @@ use serde_json::Value;
 
 use super::{egress::Leak, request::WaitingCall};
 use crate::{
-    language::Language,
-    language::{Text, Texts},
+    language::{Language, Text, Texts},
     text::spelt_out,
     tool::{ToolKind, ToolSpec},
 };

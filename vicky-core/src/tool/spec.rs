@@ -82,7 +82,7 @@ pub struct ToolSpec {
     /// The group that it belongs to.
     pub group: Option<String>,
     /// The prompt has only the names of the tools with this name here, until the model opens them.
-    /// A command with a fold is left out of the prompt, and of the short form of `/help`.
+    /// Of a command with a fold, the prompt has only the name, and the short form of `/help` nothing.
     pub fold: Option<String>,
     /// Where it may send its arguments.
     pub egress: Egress,
@@ -168,7 +168,7 @@ impl ToolSpec {
         self
     }
 
-    /// Leaves a command out of the prompt, and of the short form of `/help`.
+    /// Leaves a command's description out of the prompt, and the command out of the short form of `/help`.
     #[doc(hidden)]
     #[must_use]
     pub fn rarely_used(self) -> Self {

@@ -12,7 +12,7 @@ use crate::{
     history::{History, Message, Record, Room, Summary},
     identity::Role,
     meter::{limits::LimitError, requests::Errand},
-    provider::{OnDelta, ProviderErrorKind, Request},
+    provider::{Answer, OnDelta, ProviderErrorKind, Request},
     store::{EntryId, StoreError},
     text::cut,
 };
@@ -161,6 +161,11 @@ impl Exchange {
         (old, Summary { text: String::new(), author, role, covers_kept_turns: false })
     }
 
+    async fn ask_for_summary(&self, errand: Errand, request: Request) -> Result<Answer, TurnError> {
+        let (size, payers) = (request.estimate_tokens(), self.payers_of_upkeep());
+        self.complete(errand, &payers, request, size, OnDelta::default()).await
+    }
+
     /// Gives none after a failure that a request with a log of the old turns may not have.
     async fn write_summary_in_context(
         &self,
@@ -175,8 +180,7 @@ impl Exchange {
         request.messages.truncate(seen.len());
         request.messages.push(Arc::new(Message::Notice(instructions)));
         request.max_tokens = None;
-        let (size, payers) = (request.estimate_tokens(), self.payers_of_upkeep());
-        match self.complete(Errand::Turn, &payers, request, size, OnDelta::default()).await {
+        match self.ask_for_summary(Errand::Turn, request).await {
             Ok(answer)
                 if answer.cut_off || !answer.calls.is_empty() || answer.text.trim().is_empty() =>
             {
@@ -199,11 +203,7 @@ impl Exchange {
             let earlier =
                 if notes.is_empty() { String::new() } else { Summary::line(&notes) + "\n" };
             let request = Request::single(&instructions, earlier + &part.join("\n"));
-            let (size, payers) = (request.estimate_tokens(), self.payers_of_upkeep());
-            match self
-                .complete(Errand::Background, &payers, request, size, OnDelta::default())
-                .await
-            {
+            match self.ask_for_summary(Errand::Background, request).await {
                 Ok(answer) if answer.cut_off || answer.text.trim().is_empty() => break,
                 Ok(answer) if later.is_empty() => return Ok(answer.text),
                 Ok(answer) if attempt < MAX_REQUESTS => (notes, rest) = (answer.text, later),

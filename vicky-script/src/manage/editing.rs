@@ -1,8 +1,6 @@
 //! The actions that change files, or what runs.
 
-use std::sync::Arc;
-
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
 use vicky_core::{Texts, ToolError, ToolResult};
 

@@ -26,6 +26,11 @@ pub(crate) fn text<'a>(event: &'a Value, key: &str) -> &'a str {
     event.get(key).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// When something happened, in seconds since 1970.
+pub(crate) fn time_of(event: &Value) -> Option<i64> {
+    event.get("time").and_then(Value::as_i64).filter(|time| *time > 0)
+}
+
 /// What a chat shows a sender or a member as.
 fn name_of(person: &Value) -> String {
     let mut names = ["card", "nickname", "name"].into_iter().map(|key| text(person, key));
@@ -54,7 +59,7 @@ pub(crate) fn read_message(message: &mut Value) -> Message {
     let sender = message.get("sender").unwrap_or(message);
     Message {
         id: message.get("message_id").and_then(id),
-        time: message.get("time").and_then(Value::as_i64).filter(|time| *time > 0),
+        time: time_of(message),
         sender: message.get("user_id").or(sender.get("user_id")).and_then(id).unwrap_or_default(),
         name: name_of(sender),
         parts,

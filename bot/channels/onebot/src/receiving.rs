@@ -9,7 +9,7 @@ use vicky_chat::{Event, EventSender};
 use crate::{
     accounts::Accounts,
     client::Client,
-    event::{id, read_incoming, read_place, text},
+    event::{id, read_incoming, read_place, text, time_of},
     mutes,
     requests::{Request, Requests},
     segment,
@@ -103,7 +103,7 @@ impl Translator<'_> {
                 // In private, `user_id` is the other person, whoever has poked.
                 let sender =
                     Some(text(&event, "sender_id")).filter(|id| !id.is_empty()).unwrap_or(&user);
-                let time = event.get("time").and_then(Value::as_i64).filter(|time| *time > 0);
+                let time = time_of(&event);
                 Some(Event::Poked { place: place.clone(), sender: sender.to_owned(), time })
             }
             kind if kind.ends_with("_recall") => {

@@ -5,14 +5,11 @@ mod short_messages;
 
 use std::{ops::Range, sync::Arc};
 
-use futures_util::future::{OptionFuture, join_all};
+use futures_util::future::join_all;
 use vicky_core::{ConversationId, Segment};
 
 use crate::{
-    components::Components,
-    markdown::{Markdown, Section},
-    message::Address,
-    outbox::Payload,
+    components::Components, markdown::Markdown, message::Address, outbox::Payload,
     platform::Platform,
 };
 
@@ -47,7 +44,7 @@ impl AnswerWriter {
             Vec::new()
         };
         let has_pictures = sections.iter().any(|section| matches!(section, Drawn::Picture(_)));
-        if capabilities.formats_markdown && (has_pictures || answer.has_marks(&answer.whole())) {
+        if capabilities.formats_markdown && (has_pictures || answer.has_marks()) {
             // Formatted text cannot hold a mention, and reaching someone matters more than bold words.
             if !has_pictures && !answer.has_code() {
                 let segments =
@@ -64,7 +61,7 @@ impl AnswerWriter {
             return vec![Payload::of(self.with_mentions(segments, &answer).await)];
         }
         let text = answer.text();
-        let may_split = style.splits && !answer.has_marks(&answer.whole());
+        let may_split = style.splits && !answer.has_marks();
         let texts = if may_split { short_messages::split(&text) } else { vec![text.as_str()] };
         let mut messages = Vec::new();
         for (index, text) in texts.iter().enumerate() {
@@ -83,24 +80,21 @@ impl AnswerWriter {
             return Vec::new();
         }
         let settings = self.components.settings.now();
-        let draw = async |Section { range, is_rich }| {
-            let (renderer, fonts) = (&self.components.renderer, &settings.font_folder);
-            let png =
-                is_rich.then(|| renderer.draw(answer.picture_source(Range::clone(&range)), fonts));
-            OptionFuture::from(png).await.flatten().map_or(Drawn::Text(range), Drawn::Picture)
-        };
+        let pictures = join_all(sections.iter().map(async |section| {
+            let source = section.is_rich.then(|| answer.picture_source(section.range.clone()))?;
+            self.components.renderer.draw(source, &settings.font_folder).await
+        }))
+        .await;
         let mut joined = Vec::new();
-        let captions =
-            Vec::from_iter(sections.iter().map(|it| answer.links_and_mentions(&it.range)));
-        for (section, caption) in
-            join_all(sections.into_iter().map(draw)).await.into_iter().zip(captions)
-        {
-            match (joined.last_mut(), section) {
-                (_, picture @ Drawn::Picture(_)) if !caption.is_empty() => {
-                    joined.extend([picture, Drawn::Caption(caption)]);
+        for (section, picture) in sections.into_iter().zip(pictures) {
+            match (picture, joined.last_mut()) {
+                (Some(png), _) => {
+                    let caption = answer.links_and_mentions(&section.range);
+                    joined.push(Drawn::Picture(png));
+                    joined.extend((!caption.is_empty()).then_some(Drawn::Caption(caption)));
                 }
-                (Some(Drawn::Text(earlier)), Drawn::Text(range)) => earlier.end = range.end,
-                (_, section) => joined.push(section),
+                (None, Some(Drawn::Text(earlier))) => earlier.end = section.range.end,
+                (None, _) => joined.push(Drawn::Text(section.range)),
             }
         }
         joined

@@ -88,8 +88,8 @@ impl Markdown {
         self.source.get(range).unwrap_or_default()
     }
 
-    pub(crate) fn has_marks(&self, range: &Range<usize>) -> bool {
-        !self.edits_in(range).is_empty()
+    pub(crate) fn has_marks(&self) -> bool {
+        !self.edits.is_empty()
     }
 
     fn is_code(&self, edit: &Edit) -> bool {

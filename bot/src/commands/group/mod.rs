@@ -59,14 +59,17 @@ fn is_key_or_section(key: &str) -> bool {
     is_section || !matches!(Group::default().with(key, &Value::Null), Err(None))
 }
 
+/// Whether `stored` is `key` itself, or a key of that section.
+fn is_under(stored: &str, key: &str) -> bool {
+    stored.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// Whether `/group reset KEY` means a stored key.
 fn is_within(stored: &str, key: &str) -> bool {
-    let is_under =
-        |key: &str| stored.strip_prefix(key).is_some_and(|it| it.is_empty() || it.starts_with('.'));
     key.is_empty()
-        || is_under(key)
+        || is_under(stored, key)
         || (key == "persona" && ["agentMd", moderator::PERSONA].contains(&stored))
-        || moderator::pause_key(key).is_some_and(|paused| is_under(&paused))
+        || moderator::pause_key(key).is_some_and(|paused| is_under(stored, &paused))
 }
 
 fn means_none(text: &str) -> bool {

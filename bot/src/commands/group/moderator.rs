@@ -6,7 +6,7 @@
 use serde_json::Value;
 use vicky_core::{ToolError, read_number};
 
-use super::{GroupCommand, is_within, means_none, names_file, spelled, value_of, word};
+use super::{GroupCommand, is_under, is_within, means_none, names_file, spelled, value_of, word};
 use crate::live_config::has_hooks;
 
 pub(super) const PERSONA: &str = "moderatorPersona";
@@ -60,9 +60,7 @@ impl GroupCommand {
             }
             ("reset", _) => {
                 let key = spelled(typed);
-                let is_theirs = |stored: &str| {
-                    KEYS.iter().any(|own| stored == *own || stored.starts_with(&format!("{own}.")))
-                };
+                let is_theirs = |stored: &str| KEYS.iter().any(|own| is_under(stored, own));
                 if !KEYS.iter().any(|own| is_within(own, &key)) && !key.starts_with("scripts.") {
                     return Err(usage());
                 }
