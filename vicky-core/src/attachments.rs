@@ -26,6 +26,15 @@ pub enum Relation {
     Attached,
     /// The message mentions this person. The excerpt has their name, and no text.
     Mentioned,
+    /// A hook has added it as background for the turn.
+    Background,
+}
+
+impl Relation {
+    /// Whether it only sets the scene, so that an old turn can do without it.
+    pub(crate) fn is_background(self) -> bool {
+        matches!(self, Self::Overheard | Self::Background)
+    }
 }
 
 /// Text that the model is shown with a message, as data.

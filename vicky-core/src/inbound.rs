@@ -1,18 +1,20 @@
 //! A message on its way to the agent.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{any::Any, borrow::Cow, sync::Arc};
 
 use chrono::{DateTime, FixedOffset, Local};
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::OptionFuture};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    attachments::{Attachments, Pending},
+    attachments::{Attachments, Excerpt, Pending},
     history::MergedMessage,
     identity::{ConversationId, Role, Speaker},
     overrides::MessageOverrides,
     trace::{Trace, TraceStep},
 };
+
+const SCRIPT_USER_PREFIX: &str = "script:";
 
 /// Why a message starts a turn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,11 +28,25 @@ pub enum Occasion {
     Unasked,
     /// A task that the speaker scheduled is due. Its text is never a command.
     Reminder,
+    /// A script has the agent speak first. Its text is never a command, the script pays for the
+    /// turn, and the chat hears of no failure.
+    Scripted,
 }
 
 impl Occasion {
     pub(crate) fn is_asked(&self) -> bool {
         *self == Self::Asked
+    }
+
+    /// Whether the message is the agent's own, which nobody has posted in the chat.
+    #[doc(hidden)]
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Reminder | Self::Scripted)
+    }
+
+    /// Whether a person expects something to come of it.
+    pub(crate) fn is_awaited(self) -> bool {
+        matches!(self, Self::Asked | Self::Reminder)
     }
 }
 
@@ -58,6 +74,9 @@ pub struct Inbound {
     pub foreign: bool,
     /// Whether it waits for the end of its speaker's running turn, and does not enter that.
     pub follows_up: bool,
+    /// The message in its channel's own terms, which only that channel reads.
+    #[doc(hidden)]
+    pub original: Option<Arc<dyn Any + Send + Sync>>,
     /// The messages that make up its text, if it was merged from several.
     pub(crate) merged: Vec<MergedMessage>,
     /// Whether the text comes from a command that only admins have.
@@ -82,12 +101,30 @@ impl Inbound {
             occasion: Occasion::Asked,
             foreign: false,
             follows_up: false,
+            original: None,
             merged: Vec::new(),
             is_for_admins: false,
             attachments: None,
             trace: None,
             overrides: None,
         }
+    }
+
+    /// A prompt with which a script has the agent speak first.
+    #[doc(hidden)]
+    pub fn from_script(conversation: ConversationId, script: &str, prompt: String) -> Self {
+        let speaker = Speaker::member(format!("{SCRIPT_USER_PREFIX}{script}")).named(script);
+        Self {
+            occasion: Occasion::Scripted,
+            foreign: true,
+            ..Self::new(conversation, speaker, prompt)
+        }
+    }
+
+    /// The name of the script, if the message is [from one](Inbound::from_script).
+    pub(crate) fn script(&self) -> Option<&str> {
+        let name = self.speaker.id.as_str().strip_prefix(SCRIPT_USER_PREFIX);
+        name.filter(|_| self.occasion == Occasion::Scripted)
     }
 
     /// The same message from someone with this role.
@@ -128,6 +165,16 @@ impl Inbound {
     pub fn attaching(mut self, fetch: impl Future<Output = Attachments> + Send + 'static) -> Self {
         self.attachments = Some(fetch.boxed().shared());
         self
+    }
+
+    /// Adds excerpts to those that it has.
+    pub(crate) fn with_excerpts(mut self, excerpts: Vec<Excerpt>) -> Self {
+        let own = self.attachments.take();
+        self.attaching(async move {
+            let mut all = OptionFuture::from(own).await.unwrap_or_default();
+            all.excerpts.extend(excerpts);
+            all
+        })
     }
 
     /// Has `trace` gather what becomes of it.

@@ -37,6 +37,8 @@
 
 mod agent;
 mod attachments;
+#[doc(hidden)]
+pub mod chats;
 mod content;
 mod conversation;
 #[doc(hidden)]
@@ -90,6 +92,8 @@ pub use async_trait::async_trait;
 pub use attachments::Provenance;
 pub use attachments::{Attachments, Excerpt, Image, Relation};
 pub use content::{Content, Segment};
+#[doc(hidden)]
+pub use conversation::MessageFilter;
 pub use conversation::NextMessage;
 #[cfg(feature = "calendar")]
 pub use crontab::{Crontab, CrontabError};
@@ -135,7 +139,7 @@ pub use shelf::{Library, LibraryFolders, Template};
 pub use shelf::{Shelf, Skill, SkillGroup, SubAgent};
 #[cfg(feature = "sqlite")]
 pub use store::SqliteStore;
-pub use store::{Entry, EntryId, InMemoryStore, StateStore, Store, StoreError};
+pub use store::{Entry, EntryId, InMemoryStore, StatePage, StateStore, Store, StoreError};
 #[doc(hidden)]
 pub use store::{
     ErasableStore, Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings,
@@ -143,6 +147,8 @@ pub use store::{
 };
 #[doc(hidden)]
 pub use text::{causes, estimate_tokens, fingerprint, has_keyword, read_number, spelt_out};
+#[doc(hidden)]
+pub use tool::fit_to_schema;
 #[doc(hidden)]
 pub use tool::macro_support as __private;
 pub use tool::{

@@ -4,10 +4,13 @@ use std::{fmt, path::PathBuf, sync::Arc};
 
 use futures_util::FutureExt;
 use serde_json::Value;
-use vicky_core::{Agent, ConversationId, Messenger, StateStore, ToolContext, net::GuardedClient};
+use vicky_core::{
+    Agent, ConversationId, Messenger, StateStore, ToolContext, Venue, chats::Chats,
+    net::GuardedClient,
+};
 
 use crate::{
-    ChildCommand, ScriptSettings, Scripts, Trouble,
+    Card, ChildCommand, RenderError, ScriptSettings, Scripts, Trouble,
     host::{Host, SettingsSource, services::Services},
 };
 
@@ -110,6 +113,58 @@ impl ScriptsBuilder {
         Fut: Future<Output = Result<Value, String>> + Send + 'static,
     {
         self.services.onebot = Some(Arc::new(move |action, params| call(action, params).boxed()));
+        self
+    }
+
+    /// Serves `vicky.telegram(method, params)`.
+    pub fn telegram<Fut>(
+        mut self,
+        call: impl Fn(String, Value) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<Value, String>> + Send + 'static,
+    {
+        self.services.telegram = Some(Arc::new(move |method, params| call(method, params).boxed()));
+        self
+    }
+
+    /// Serves `vicky.render`. The function gives a PNG file.
+    pub fn renderer<Fut>(mut self, render: impl Fn(Card) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<Vec<u8>, RenderError>> + Send + 'static,
+    {
+        self.services.render = Some(Arc::new(move |card| render(card).boxed()));
+        self
+    }
+
+    /// Gives scripts the pictures and quotes of messages, the chat log and recalls.
+    #[doc(hidden)]
+    pub fn chats(mut self, chats: Arc<dyn Chats>) -> Self {
+        self.services.chats = Some(chats);
+        self
+    }
+
+    /// Has `venue` admit and answer the turns of `vicky.startTurn`. By default, what those say goes to
+    /// the messenger.
+    pub fn venue(mut self, venue: impl Venue + Send + 'static) -> Self {
+        self.services.venue = Some(Arc::new(venue));
+        self
+    }
+
+    /// Has a job that is due wait until `is_ready` holds for the conversation in which it was
+    /// scheduled, or for none if there was none. It must not block.
+    pub fn jobs_wait_for(
+        mut self,
+        is_ready: impl Fn(Option<&ConversationId>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.services.is_ready = Arc::new(is_ready);
+        self
+    }
+
+    /// The scripts that can be installed by name: each `NAME.EXT` and `NAME.test.txt` with its text.
+    /// A script's first two lines are comments that describe it in English and in Chinese.
+    pub fn gallery(mut self, files: &'static [(&'static str, &'static str)]) -> Self {
+        self.services.gallery = files;
         self
     }
 

@@ -26,12 +26,16 @@
 mod api;
 mod authoring;
 mod builder;
+mod card;
 mod engine;
 mod error;
 mod folder;
 mod host;
+mod imports;
 #[cfg(feature = "manage")]
 mod manage;
+mod packet;
+mod pattern;
 mod permissions;
 mod protocol;
 mod scripts;
@@ -46,19 +50,20 @@ mod watch;
 #[doc(hidden)]
 pub use authoring::{GeneratedFile, api_reference, first_script, generated_files};
 pub use builder::ScriptsBuilder;
+pub use card::{Card, Markup, RenderError};
 #[doc(hidden)]
 pub use engine::globals_read_by;
 pub use error::{ScriptError, ScriptErrorKind};
 pub use folder::Folder;
 pub use host::script_of;
-pub use host::{LogLine, StorageEraser};
+pub use host::{LogLine, StorageEraser, Webhook, WebhookAnswer, WebhookError};
 #[cfg(feature = "manage")]
 #[doc(hidden)]
 pub use manage::Revision;
 pub use permissions::Permissions;
 pub use scripts::{Loading, ScriptInfo, Scripts, Trouble};
 pub use settings::{ScriptLimits, ScriptSettings};
-pub use source::{ScriptLanguage, Source};
+pub use source::{Installation, ScriptLanguage, Source};
 #[cfg(feature = "manage")]
 pub use transcript::{CaseFailure, CaseReport};
 #[cfg(feature = "manage")]

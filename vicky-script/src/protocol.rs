@@ -3,11 +3,16 @@
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use vicky_core::Content;
 
-use crate::{ScriptError, ScriptLimits, Source, api::Declaration};
+use crate::{
+    Card, ScriptError, ScriptLimits, Source,
+    api::{Declaration, Draft},
+    packet::Packet,
+    pattern::PatternSource,
+};
 
 pub(crate) type CallId = u64;
 pub(crate) type RequestId = u64;
@@ -31,7 +36,25 @@ pub(crate) struct Input {
 pub(crate) enum Action {
     /// Compiles the script and runs its top level, as this call.
     Start(CallId, Box<Setup>),
+    /// Goes on with the start, now that the host has looked for what [`Step::wanted`] named.
+    Imported(Imported),
     Deliver(Delivery),
+}
+
+/// What an `import` or a `require` in one file asks for.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Import {
+    pub(crate) importer: String,
+    pub(crate) specifier: String,
+    pub(crate) is_require: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Imported {
+    /// For each import, the path of its file, or why there is none.
+    pub(crate) links: Vec<(Import, Result<String, String>)>,
+    /// Those of the files that the VM has not had yet.
+    pub(crate) files: Vec<(String, Bytes)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,6 +63,10 @@ pub(crate) struct Setup {
     pub(crate) limits: ScriptLimits,
     pub(crate) config: Value,
     pub(crate) zone: String,
+    /// A tag such as `zh-CN`.
+    pub(crate) language: String,
+    /// Whether the VM has a process of its own, so that a crash harms nothing else.
+    pub(crate) is_isolated: bool,
     /// The names under `vicky.host`.
     pub(crate) host_functions: Vec<String>,
 }
@@ -65,6 +92,7 @@ pub(crate) enum Delivery {
         function: Handle,
         context: Option<Context>,
         arguments: Vec<Value>,
+        blobs: Vec<Bytes>,
     },
     /// A timer is due. With `last`, it is forgotten afterwards.
     Fire {
@@ -75,6 +103,7 @@ pub(crate) enum Delivery {
     Resolve {
         request: RequestId,
         value: Value,
+        blobs: Vec<Bytes>,
     },
     Reject {
         request: RequestId,
@@ -85,6 +114,16 @@ pub(crate) enum Delivery {
         requests: Vec<RequestId>,
         functions: Vec<Handle>,
     },
+}
+
+impl Delivery {
+    /// Takes out the bytes that its values stand for, so that the rest can become JSON.
+    pub(crate) fn take_blobs(&mut self) -> Vec<Bytes> {
+        match self {
+            Self::Call { blobs, .. } | Self::Resolve { blobs, .. } => std::mem::take(blobs),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// The data of a `ctx`.
@@ -109,28 +148,23 @@ pub(crate) struct Place {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub(crate) outputs: Vec<Output>,
+    /// Imports that the VM cannot start without, and that are not among the script's own files.
+    pub(crate) wanted: Vec<Import>,
     /// Why the VM can do no more.
     pub(crate) death: Option<ScriptError>,
 }
 
 impl Step {
     pub(crate) fn death(reason: ScriptError) -> Self {
-        Self { outputs: Vec::new(), death: Some(reason) }
+        Self { death: Some(reason), ..Self::default() }
     }
-}
-
-/// An input or a step as it travels between processes.
-pub(crate) fn json_line(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    Ok(line)
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Output {
     Finished {
         call: CallId,
-        outcome: Result<Value, ScriptError>,
+        outcome: Result<Packet, ScriptError>,
     },
     /// An error that no call is waiting for, such as a rejection that nobody handled.
     Stray(ScriptError),
@@ -144,6 +178,10 @@ pub(crate) enum Output {
         schedule: Schedule,
     },
     CancelTimer(Handle),
+    /// Ends the `vicky.hears` that has this function.
+    StopHearing(Handle),
+    /// The script no longer wants an answer to this request.
+    Abort(RequestId),
     Request {
         id: RequestId,
         request: Request,
@@ -168,29 +206,103 @@ pub(crate) enum Schedule {
 /// Something that only the host can do.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
-    Reply { place: Place, content: Content },
-    Send { to: String, content: Content },
-    Prompt { place: Place, content: Content, wait: Duration },
+    Reply {
+        place: Place,
+        draft: Draft,
+    },
+    Send {
+        to: String,
+        draft: Draft,
+    },
+    Ask(Question),
+    Recall(String),
+    /// The bytes of a part of someone's message, by its sealed reference.
+    Download(String),
+    History {
+        chat: String,
+        since_ms: i64,
+        limit: usize,
+    },
+    StartTurn {
+        chat: String,
+        prompt: String,
+    },
     Sleep(Duration),
     Kv(KvRequest),
     File(FileRequest),
+    Schedule {
+        job: String,
+        time_ms: i64,
+        data: Packet,
+        owner: Option<EntryOwner>,
+    },
+    Unschedule(String),
     Fetch(HttpRequest),
-    Llm { prompt: String, system: String },
-    OneBot { action: String, params: Value },
-    CallTool { place: Option<Place>, name: String, arguments: Value },
-    Host { name: String, arguments: Vec<Value> },
+    /// More of a response's body, by the id of its stream.
+    Read(u64, Amount),
+    Render(Card),
+    Status,
+    Llm {
+        prompt: String,
+        system: String,
+    },
+    OneBot {
+        action: String,
+        params: Value,
+    },
+    Telegram {
+        method: String,
+        params: Value,
+    },
+    CallTool {
+        place: Option<Place>,
+        name: String,
+        arguments: Value,
+    },
+    Host {
+        name: String,
+        arguments: Vec<Value>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Question {
+    pub(crate) place: Place,
+    pub(crate) draft: Draft,
+    pub(crate) wait: Duration,
+    /// Whether anyone in the chat may answer.
+    pub(crate) is_open: bool,
+    /// What an answer must match.
+    pub(crate) pattern: Option<PatternSource>,
+    /// Whether the script gets the whole answer, and not only its text.
+    pub(crate) wants_all: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Amount {
+    Piece,
+    Rest,
+    /// Closes the stream.
+    Nothing,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum KvRequest {
     Get(String),
-    Set(String, Value, Option<EntryOwner>),
-    List(String),
-    Add(String, f64),
+    Set(String, Packet, EntryOptions),
+    List { prefix: String, after: Option<String>, limit: Option<usize> },
+    Add(String, f64, EntryOptions),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct EntryOptions {
+    pub(crate) owner: Option<EntryOwner>,
+    pub(crate) lifetime: Option<Duration>,
 }
 
 /// The person with whom an entry of `vicky.kv` is forgotten. It is stored with the entry.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct EntryOwner {
     pub(crate) conversation_id: String,
@@ -202,16 +314,20 @@ pub(crate) struct EntryOwner {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum FileRequest {
     Read(String),
-    Write(String, String),
-    Append(String, String),
+    ReadBytes(String),
+    Write(String, Bytes),
+    Append(String, Bytes),
     Delete(String),
     List(String),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct HttpRequest {
     pub(crate) url: String,
     pub(crate) method: String,
     pub(crate) headers: Vec<(String, String)>,
-    pub(crate) body: String,
+    pub(crate) body: Bytes,
+    /// The time that the script has declared for it.
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) follows_redirects: bool,
 }

@@ -8,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 use vicky_core::{Agent, Inbound, Mode, Role};
 
 use crate::{
     LogLine, Permissions, ScriptError, ScriptErrorKind, ScriptSettings, ScriptsBuilder, Source,
-    api::HookEvent, host::Host,
+    Webhook, WebhookAnswer, WebhookError, api::HookEvent, host::Host,
 };
 
 /// How long `unload` waits. The unloading script may be the one that asked.
@@ -42,10 +42,13 @@ pub struct ScriptInfo {
     pub is_live: bool,
     /// Whether that version runs in a child process.
     pub is_isolated: bool,
-    /// What it offers, each as `TOOL`, `/COMMAND`, `on:EVENT` or `mode:NAME`.
+    /// What it offers, each as `TOOL`, `/COMMAND`, `on:EVENT`, `hears:/PATTERN/`, `route:NAME`,
+    /// `job:NAME` or `mode:NAME`.
     pub offers: Vec<String>,
     /// What that version declares.
     pub permissions: Permissions,
+    /// The JSON Schema of each setting that it declares.
+    pub settings: Map<String, Value>,
     /// Why the newest version is not the one that runs.
     pub error: Option<ScriptError>,
     /// The latest error of a call, hook or timer of the version that runs.
@@ -111,6 +114,21 @@ impl Scripts {
     /// The mode of that name, in any letter case, if a running script defines it.
     pub fn mode(&self, name: &str) -> Option<Mode> {
         self.host().board.mode(name)
+    }
+
+    /// The most bytes that a request to a route may have. A server need read only one more.
+    pub fn webhook_limit(&self, script: &str, route: &str) -> Result<usize, WebhookError> {
+        self.host().webhook_limit(script, route)
+    }
+
+    /// Checks a request's secret, and has the script's `vicky.route` answer it.
+    pub async fn webhook(
+        &self,
+        script: &str,
+        route: &str,
+        request: Webhook,
+    ) -> Result<WebhookAnswer, WebhookError> {
+        self.host().call_route(script, route, request).await
     }
 
     /// Gives `notice` hooks a channel's event. `about` says whom and which chat it concerns.

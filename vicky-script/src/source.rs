@@ -1,11 +1,11 @@
 //! The text of a script: one file, or a folder of them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Permissions, ScriptError, ScriptErrorKind};
+use crate::{Permissions, ScriptError, ScriptErrorKind, settings::raised_by};
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -49,6 +49,31 @@ pub struct Source {
     entry: String,
     files: BTreeMap<String, String>,
     granted: Option<Permissions>,
+    installation: Option<Installation>,
+    #[serde(skip)]
+    surroundings: Option<Surroundings>,
+}
+
+/// Where an installed script has come from.
+// It is stored. Released data must stay readable: add, never rename or remove.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Installation {
+    /// The name in the gallery, the path or the address from which it is updated.
+    pub from: String,
+    /// The SHA-256 of the files that were installed, in hex.
+    pub hash: String,
+}
+
+/// The data files and the packages on disk that a script may import. They are read as it loads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Surroundings {
+    /// The scripts folder.
+    pub(crate) directory: PathBuf,
+    /// For a script of one file, the data files beside it that it names.
+    pub(crate) neighbours: Vec<String>,
+    /// It changes when those files do, so that the script is loaded again.
+    pub(crate) stamp: u64,
 }
 
 impl Source {
@@ -96,7 +121,14 @@ impl Source {
             text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
         };
         let files = files.into_iter().map(|(path, text)| (path, clean(text))).collect();
-        Ok(Self { name: name.to_owned(), entry, files, granted: None })
+        Ok(Self {
+            name: name.to_owned(),
+            entry,
+            files,
+            granted: None,
+            installation: None,
+            surroundings: None,
+        })
     }
 
     /// Marks it as written by someone other than the operator, such as a model. It then runs in a
@@ -105,7 +137,32 @@ impl Source {
     #[must_use]
     pub fn untrusted(mut self, granted: Permissions) -> Self {
         self.granted = Some(granted);
+        // The files beside it are not its own.
+        if !self.is_folder() {
+            self.surroundings = None;
+        }
         self
+    }
+
+    pub(crate) fn installed(self, installation: Option<Installation>) -> Self {
+        Self { installation, ..self }
+    }
+
+    /// Where it has come from, if it was installed.
+    pub fn installation(&self) -> Option<&Installation> {
+        self.installation.as_ref()
+    }
+
+    pub(crate) fn surrounded_by(self, surroundings: Surroundings) -> Self {
+        Self { surroundings: Some(surroundings), ..self }
+    }
+
+    pub(crate) fn surroundings(&self) -> Option<&Surroundings> {
+        self.surroundings.as_ref()
+    }
+
+    pub(crate) fn is_folder(&self) -> bool {
+        self.entry.contains('/')
     }
 
     /// What it has been granted; none if it is trusted.
@@ -150,8 +207,8 @@ impl Source {
         self.files.values().map(String::len).sum()
     }
 
-    /// The file that an `import` or a `require` in `importer` means.
-    pub(crate) fn resolve(&self, importer: &str, specifier: &str) -> Result<&str, String> {
+    /// The file of its own that an `import` or a `require` in `importer` means.
+    pub(crate) fn resolve(&self, importer: &str, specifier: &str) -> Option<&str> {
         let mut parts: Vec<_> = importer.split('/').collect();
         parts.pop();
         for part in specifier.split('/').filter(|part| *part != ".") {
@@ -170,13 +227,10 @@ impl Source {
         let guesses = endings.iter().map(|ending| format!("{stem}{ending}"));
         let found =
             [path.clone()].into_iter().chain(guesses).find_map(|it| self.files.get_key_value(&it));
-        found.map(|(path, _)| path.as_str()).ok_or_else(|| {
-            format!(
-                "cannot find `{specifier}`: a script imports only the files of its own folder, \
-                 `{}/`, and no packages",
-                self.name
-            )
-        })
+        // In `zod.ts`, the name `zod` is that of the package.
+        found
+            .map(|(path, _)| path.as_str())
+            .filter(|path| *path != importer || specifier.starts_with('.'))
     }
 }
 
@@ -185,5 +239,7 @@ pub(crate) fn unusable(file: &str, reason: impl std::fmt::Display) -> ScriptErro
 }
 
 pub(crate) fn too_large(file: &str, limit: usize) -> ScriptError {
-    unusable(file, format!("the script is larger than its limit of {} KB", limit >> 10))
+    let top = file.split('/').next().unwrap_or(file);
+    let key = raised_by(ScriptLanguage::split(top).map_or(top, |(name, _)| name), "sourceKb");
+    unusable(file, format!("the script is larger than its limit of {} KB; {key}", limit >> 10))
 }

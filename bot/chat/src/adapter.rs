@@ -47,6 +47,11 @@ pub trait Adapter: Send + Sync + 'static {
         Delivery::Unknown
     }
 
+    /// Takes back a message of the bot's. The error says why that has failed.
+    async fn recall(&self, _place: &Address, _id: &str) -> Result<(), String> {
+        Err(format!("{} cannot take messages back", self.title()))
+    }
+
     /// Fetches one message. It must give none for a message of any other chat.
     async fn message(&self, _from: &Address, _id: &str) -> Option<Message> {
         None
@@ -114,7 +119,7 @@ pub struct Capabilities {
     pub allows_one_connection: bool,
 }
 
-/// One message to post. It is within [`Capabilities::max_chars`], and a file comes alone.
+/// One message to post. It is within [`Capabilities::max_chars`], and a file, a voice message or a video comes alone.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outgoing {
     /// What it says. Mentions have the platform's own ids.

@@ -8,6 +8,7 @@ use tokio_util::task::TaskTracker;
 use vicky_core::{
     Admission, Agent, Content, ConversationId, Event, Inbound, Messenger, Role, SendError, Sink,
     StateStore, Tool, TraceArchive, TraceRecord, UserId, Venue,
+    chats::Chats,
     coordination::{ChatLogStore, OutboxStore},
     forgetting::Eraser,
 };
@@ -21,6 +22,7 @@ use crate::{
     components::Components,
     directory::Directory,
     erasing::{ChatEraser, Erasings},
+    ids::platform_of,
     joining_in::JoiningIn,
     log::{ChatLog, Source},
     losses::Losses,
@@ -30,6 +32,7 @@ use crate::{
     platform::{Platform, Platforms},
     rendering::Renderer,
     running::RunningChats,
+    script_chats::ScriptChats,
     settings::{ChatSettings, LiveSettings},
     tools::{self, ToolServices},
     transcription::Transcriber,
@@ -124,6 +127,23 @@ impl ChatLayer {
         ToolServices::new(Arc::clone(&self.components))
     }
 
+    /// What scripts need of the chat layer.
+    pub fn chats(&self) -> Arc<dyn Chats> {
+        Arc::new(ScriptChats(Arc::clone(&self.components)))
+    }
+
+    /// Whether an account is logged in on the platform of a chat, or with none, on any platform.
+    /// It also holds where there is no such platform to wait for.
+    pub fn is_ready_for(&self, chat: Option<&ConversationId>) -> bool {
+        let settings = self.components.settings.now();
+        let is_wanted = |platform: &&Arc<Platform>| {
+            settings.access(&platform.ids).is_some()
+                && chat.is_none_or(|chat| platform_of(chat) == Some(&platform.ids.platform))
+        };
+        let mut wanted = self.components.platforms.all().filter(is_wanted).peekable();
+        wanted.peek().is_none() || wanted.any(|platform| platform.any_logged_in().is_some())
+    }
+
     /// Sends the admins a provider's notice in private, unless errors for them are switched off.
     pub fn tell_admins_about_model(&self, notice: &str) {
         let language = self.components.settings.now().language;
@@ -174,6 +194,7 @@ impl ChatLayer {
             return Err(SendError::NotAllowed(to.clone()));
         }
         let mut draft = Draft::new(content);
+        draft.key.clone_from(&draft.payload.own_id);
         draft.payload.asker = user.map(ToString::to_string);
         // A late answer goes to the topic in which the person spoke last.
         let last = user.and_then(|user| {

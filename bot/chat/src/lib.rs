@@ -39,6 +39,7 @@ mod platform;
 mod rendering;
 mod responder;
 mod running;
+mod script_chats;
 mod sending;
 mod settings;
 mod tools;

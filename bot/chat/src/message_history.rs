@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vicky_core::{Language, Occasion, Text, Trace, TraceRecord, forgetting::Forgetting};
+use vicky_core::{Language, Text, Trace, TraceRecord, forgetting::Forgetting};
 
 use crate::{
     components::Components,
@@ -53,7 +53,7 @@ impl MessageHistory {
     ) -> Draft {
         let (history, inbound) = (Arc::clone(self), &self.entry.inbound);
         payload.is_unlogged = is_why(&self.entry);
-        payload.is_joinable &= !payload.is_unlogged && inbound.occasion != Occasion::Reminder;
+        payload.is_joinable &= !payload.is_unlogged && !inbound.occasion.is_own();
         payload.thread.clone_from(&place.thread);
         payload.asker = Some(inbound.speaker.id.to_string());
         // The stored chat log has no reminders, so after a restart `/why` would not find one.

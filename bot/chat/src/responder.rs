@@ -144,7 +144,7 @@ impl ChatResponder {
     /// A notice that, in a group, starts with a mention of the speaker.
     fn addressed(&self, text: &str) -> Payload {
         let Inbound { conversation, speaker, occasion, .. } = self.inbound();
-        if conversation.group_id().is_none() || *occasion == Occasion::Reminder {
+        if conversation.group_id().is_none() || occasion.is_own() {
             return Payload::of(text);
         }
         Payload::of(vec![
@@ -159,9 +159,7 @@ impl ChatResponder {
         if *occasion == Occasion::Unasked {
             self.components().joining_in.note_spoken(conversation);
         }
-        if *occasion != Occasion::Reminder
-            && !std::mem::replace(&mut self.state.lock().has_answered, true)
-        {
+        if !occasion.is_own() && !std::mem::replace(&mut self.state.lock().has_answered, true) {
             self.count_answer(is_urgent);
         }
     }

@@ -1,5 +1,5 @@
 //! Reads text, Markdown, HTML, PDF, DOCX and XLSX files as sections of text. With the feature
-//! `write`, it also writes DOCX and HTML, edits XLSX and draws SVG. With `render`, it draws Markdown.
+//! `write`, it also writes DOCX and HTML, edits XLSX and draws SVG. With `render`, it draws Markdown and HTML.
 //!
 //! A damaged or hostile file can make a parser panic, loop or fill the memory, so a [`Worker`]
 //! leaves those formats to a child process.
@@ -22,7 +22,7 @@ mod xlsx;
 
 pub use format::Format;
 pub use outline::Section;
-pub use page::Page;
+pub use page::{Card, Markup, Page};
 pub use worker::{Worker, serve_child};
 #[cfg(feature = "write")]
 pub use write::{Picture, SheetEdit};
@@ -61,6 +61,9 @@ pub enum DocumentError {
     /// No font of this machine has this character.
     #[error("no font has the character {0:?}")]
     NoFont(char),
+    /// A card names these pictures, and does not have them.
+    #[error("it names pictures that it was not given")]
+    NeedsPictures(Vec<String>),
     /// A parser crashed, or ran out of time or memory.
     #[error("it is damaged, too complex, or uses a font encoding or a feature that cannot be read")]
     GaveUp,

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DocumentError, Format, Page, Section};
+use crate::{Card, DocumentError, Format, Page, Section};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MEMORY_LIMIT: u64 = 2 << 30;
@@ -30,6 +30,9 @@ enum Job {
     Compose(Format),
     #[cfg(feature = "render")]
     Render(Page),
+    /// With the name and the size of each of its pictures, which follow each other in the input.
+    #[cfg(feature = "render")]
+    Card(Card, Vec<(String, usize)>),
 }
 
 /// What a child may use.
@@ -123,6 +126,22 @@ impl Worker {
         }
     }
 
+    /// A PNG picture of a card. A rare character that no font has is left out.
+    pub async fn render_card(&self, card: Card) -> Result<Vec<u8>, DocumentError> {
+        #[cfg(feature = "render")]
+        {
+            let mut card = card;
+            let pictures = std::mem::take(&mut card.pictures);
+            let sizes = pictures.iter().map(|(name, bytes)| (name.clone(), bytes.len())).collect();
+            self.run(Job::Card(card, sizes), Vec::from_iter(pictures.into_values()).concat()).await
+        }
+        #[cfg(not(feature = "render"))]
+        {
+            drop(card);
+            Err(DocumentError::Unfit("this program was built without `documents`".to_owned()))
+        }
+    }
+
     async fn run(&self, job: Job, input: Vec<u8>) -> Result<Vec<u8>, DocumentError> {
         let job = (job, self.bounds);
         let folder = unblocked(move || {
@@ -186,6 +205,14 @@ pub fn serve_child(folder: &Path) -> io::Result<()> {
         Job::Compose(format) => crate::write::compose(format, &String::from_utf8_lossy(&input)),
         #[cfg(feature = "render")]
         Job::Render(page) => crate::render::png(&page),
+        #[cfg(feature = "render")]
+        Job::Card(mut card, sizes) => {
+            let mut bytes = input.into_iter();
+            for (name, size) in sizes {
+                card.pictures.insert(name, bytes.by_ref().take(size).collect());
+            }
+            crate::render::card(&card)
+        }
     };
     match output {
         Ok(bytes) => fs::write(folder.join(OUTPUT), bytes),

@@ -1,6 +1,6 @@
 //! [`StateStore`] on the table `state`.
 
-use vicky_core::{StateStore, StoreError, async_trait};
+use vicky_core::{StatePage, StateStore, StoreError, async_trait};
 
 use crate::{
     database::{Postgres, text},
@@ -15,6 +15,16 @@ const DELETE: &str =
     "DELETE FROM state WHERE namespace = $1 AND key = $2 AND value = $3 RETURNING true";
 const LIST: &str = "
     SELECT key, value FROM state WHERE namespace = $1 AND key >= $2 AND starts_with(key, $2) ORDER BY key";
+const PAGE: &str = "
+    SELECT key, value FROM (
+        SELECT key, value, sum(octet_length(value)) OVER (ORDER BY key) - octet_length(value) AS before
+        FROM state
+        WHERE namespace = $1 AND key >= greatest($2, $3::text COLLATE \"C\") AND starts_with(key, $2)
+            AND key IS DISTINCT FROM $3
+        ORDER BY key LIMIT $4
+    ) AS page WHERE before < $5 ORDER BY key";
+const COUNT: &str = "SELECT count(*) FROM state WHERE namespace = $1";
+const BYTES: &str = "SELECT coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM state WHERE namespace = $1";
 
 #[async_trait]
 impl StateStore for Postgres {
@@ -45,6 +55,26 @@ impl StateStore for Postgres {
     ) -> Result<Vec<(String, String)>, StoreError> {
         let rows = self.query(LIST, &[&escape(namespace), &escape(prefix)]).await?;
         rows.iter().map(|it| Ok((text(it, 0)?, text(it, 1)?))).collect()
+    }
+
+    async fn page(
+        &self,
+        namespace: &str,
+        page: StatePage<'_>,
+    ) -> Result<Vec<(String, String)>, StoreError> {
+        let [entries, bytes] =
+            [page.max_entries, page.max_bytes].map(|it| i64::try_from(it).unwrap_or(i64::MAX));
+        let (prefix, after) = (escape(page.prefix), page.after.map(escape));
+        let rows =
+            self.query(PAGE, &[&escape(namespace), &prefix, &after, &entries, &bytes]).await?;
+        rows.iter().map(|it| Ok((text(it, 0)?, text(it, 1)?))).collect()
+    }
+
+    async fn size(&self, namespace: &str) -> Result<(usize, usize), StoreError> {
+        let namespace = escape(namespace);
+        let count: i64 = self.value(COUNT, &[&namespace]).await?;
+        let bytes: i64 = self.value(BYTES, &[&namespace]).await?;
+        Ok((count as usize, bytes as usize))
     }
 
     async fn keys(&self, namespace: &str) -> Result<Vec<String>, StoreError> {

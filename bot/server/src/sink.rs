@@ -132,6 +132,8 @@ fn attachment(segment: &Segment) -> Option<Attachment> {
         Segment::ImageUrl(url) => Some(Attachment::ImageUrl { url }),
         Segment::ImageData(data) => Some(Attachment::Image { data }),
         Segment::File { name, data, .. } => Some(Attachment::File { name, data }),
+        Segment::Audio(data) => Some(Attachment::File { name: "audio".to_owned(), data }),
+        Segment::Video(data) => Some(Attachment::File { name: "video".to_owned(), data }),
         _ => None,
     }
 }

@@ -8,9 +8,11 @@ use super::wording;
 use crate::{
     agent::{
         Agent,
+        built_in::REPLY,
         choice::Choice,
         ending::{Ending, TurnError},
     },
+    content::{Content, Segment},
     conversation::{MAX_MESSAGE_CHARS, Position},
     event::Event,
     gate::{
@@ -124,7 +126,7 @@ impl Exchange {
     }
 
     async fn review(self: &Arc<Self>, reviewers: &[Arc<dyn Hooks>], event: Event) -> Option<Event> {
-        let mut content = match &event {
+        let mut content: Content = match &event {
             Event::Reply { text } => text.as_str().into(),
             Event::ToolReply { content, .. } => content.clone(),
             _ => return Some(event),
@@ -134,14 +136,20 @@ impl Exchange {
         for reviewer in reviewers {
             match reviewer.before_send(&context, &content).await {
                 Decision::Keep => {}
-                Decision::Change(changed) if !changed.is_blank() => content = changed,
+                Decision::Change(changed) if !changed.is_blank() => {
+                    content = content.replaced_by(changed)
+                }
                 _ => return None,
             }
         }
-        let text = content.to_string();
+        let is_text = content.segments().iter().all(|part| matches!(part, Segment::Text(_)));
         Some(match event {
-            Event::ToolReply { tool, .. } => Event::ToolReply { tool, text, content },
-            _ => Event::Reply { text },
+            Event::ToolReply { tool, .. } if is_text || tool != REPLY => {
+                Event::tool_reply(&tool, content)
+            }
+            Event::Reply { .. } if is_text => Event::Reply { text: content.to_string() },
+            // Channels take the model's own words as text, and would drop a picture of them.
+            _ => Event::tool_reply("hook", content),
         })
     }
 
@@ -149,7 +157,7 @@ impl Exchange {
     fn report(&self, error: &TurnError) {
         let (language, Inbound { conversation, occasion, .. }) =
             (self.settings.language, &self.inbound);
-        let is_awaited = *occasion != Occasion::Unasked;
+        let is_awaited = occasion.is_awaited();
         let event = match error {
             TurnError::Command(CallError::AwaitingApproval) => return,
             // The node that has taken over answers the message.

@@ -80,6 +80,16 @@ impl Agent {
         Arc::new(Exchange::new(self, inbound, Recipient::sink(sink))).hook_context()
     }
 
+    /// Takes the next message in that conversation which has passed the hooks, and which `accepts`.
+    #[doc(hidden)]
+    pub fn next_message_where(
+        &self,
+        conversation: &ConversationId,
+        accepts: crate::MessageFilter,
+    ) -> NextMessage {
+        self.conversations().next_message_where(conversation, accepts)
+    }
+
     /// Takes that person's next message in that conversation, which then starts no command and no
     /// turn. Only `/approve`, `/stop` and admin commands pass by.
     pub fn next_message(&self, conversation: &ConversationId, user: &UserId) -> NextMessage {

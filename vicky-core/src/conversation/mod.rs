@@ -39,7 +39,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::listeners::NextMessage;
+pub use self::listeners::{MessageFilter, NextMessage};
 pub(crate) use self::{
     job::{BackgroundTask, Position},
     queued_turn::QueuedTurn,
@@ -143,6 +143,14 @@ impl Conversations {
     /// The turns that wait behind the running one and may enter it, in order.
     pub(crate) fn turns_behind(&self, id: &ConversationId) -> Vec<Arc<QueuedTurn>> {
         self.with_list(id, |list| list.turns_behind()).unwrap_or_default()
+    }
+
+    pub(crate) fn next_message_where(
+        &self,
+        id: &ConversationId,
+        accepts: MessageFilter,
+    ) -> NextMessage {
+        self.listeners.add_filtered(id.clone(), accepts)
     }
 
     pub(crate) fn next_message(&self, id: &ConversationId, user: &UserId) -> NextMessage {

@@ -68,9 +68,10 @@ impl QueuedTurn {
         let pass_hooks = async || {
             let output = &self.exchange.output;
             let mut exchange = Arc::clone(&self.exchange);
+            let mut background = Vec::new();
             for hooks in self.exchange.agent.gate().hooks.at(HookPoint::BeforeTurn) {
                 output.enter(Phase::BeforeTurnHooks);
-                match hooks.before_turn(&exchange.hook_context()).await {
+                match hooks.prepare_turn(&exchange.hook_context(), &mut background).await {
                     Decision::Keep => {}
                     Decision::Change(text) => {
                         exchange = exchange.rewritten(Rewrite::new(text, true));
@@ -79,6 +80,9 @@ impl QueuedTurn {
                 }
             }
             output.enter(Phase::Turn);
+            if !background.is_empty() {
+                exchange = exchange.about(exchange.inbound.clone().with_excerpts(background));
+            }
             Some(exchange)
         };
         self.screened.get_or_init(pass_hooks).await.clone()

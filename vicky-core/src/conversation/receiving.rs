@@ -31,7 +31,7 @@ use crate::{
     event::{Event, Sink},
     gate::hooks::HookPoint,
     identity::ConversationId,
-    inbound::{Inbound, Occasion},
+    inbound::Inbound,
     turn::output::Recipient,
 };
 
@@ -56,19 +56,21 @@ impl Agent {
         if self.is_closing() {
             return self.turn_away(inbound, sink);
         }
-        if inbound.occasion == Occasion::Reminder {
-            // A model wrote it, so it must not be taken for a command, an approval or an answer.
+        if inbound.occasion.is_own() {
+            // A model or a script wrote it, so it must not be taken for a command, an approval or an answer.
             return self.add_unstored(Kind::Turn, inbound, sink, None);
         }
         let conversations = self.conversations();
         let needs_worker = self.is_for_agent(&inbound)
             || self.has_hooks(HookPoint::Message)
+            || !self.gate().hooks.hearing(&inbound).is_empty()
             || conversations.with_list(&inbound.conversation, |list| list.affects_chatter())
                 == Some(true);
         if needs_worker {
             return self.add_unstored(Kind::Message, inbound, sink, None);
         }
-        Turn::over(Ok(match conversations.listeners.offer(&inbound) {
+        let listeners = &conversations.listeners;
+        Turn::over(Ok(match listeners.offer(&inbound) || listeners.offer_to_filters(&inbound) {
             true => Ending::Awaited.of(&inbound),
             false => {
                 self.overhear(&inbound);

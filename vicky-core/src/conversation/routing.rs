@@ -106,8 +106,55 @@ impl Job {
         if !self.pass_hooks(hooks).await? {
             return Ok(Ending::Vetoed);
         }
+        let inbound = &self.exchange.inbound;
+        let may_be_heard = handling == Handling::Full && agent.command_in(inbound).is_none();
+        let hearers = if may_be_heard { agent.gate().hooks.hearing(inbound) } else { Vec::new() };
+        if may_be_heard
+            && !self.is_resumed()
+            && agent.conversations().listeners.offer_to_filters(inbound)
+        {
+            return Ok(Ending::Awaited);
+        }
+        if hearers.is_empty() {
+            self.wait_to_be_routed().await;
+            return self.route(handling, None).await;
+        }
+        Box::pin(self.route_heard(hearers)).await
+    }
+
+    /// A question waits for the hooks that hear it, because one may answer it in place of the model.
+    /// Chatter is routed first, so that a slow hook holds up nothing.
+    async fn route_heard(&mut self, hearers: Vec<Arc<dyn Hooks>>) -> Outcome {
+        let exchange = Arc::clone(&self.exchange);
+        let Exchange { agent, inbound, output, .. } = &*exchange;
+        let hear = async {
+            output.enter(Phase::MessageHooks);
+            for hooks in hearers {
+                if hooks.heard(&exchange.hook_context()).await {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        if !agent.is_for_agent(inbound) {
+            self.wait_to_be_routed().await;
+            let ending = self.route(Handling::Full, None).await?;
+            self.handle.set_stage(Stage::Command);
+            return Ok(if exchange.guard(hear).await? { Ending::Command } else { ending });
+        }
+        // After a crash, a turn that had begun must go on.
+        let is_answered = !self.is_past_hearing() && self.as_hooks(hear).await?;
+        if is_answered {
+            agent.overhear(inbound);
+            return Ok(Ending::Command);
+        }
+        self.save(|progress| progress.is_past_hearing = true).await?;
         self.wait_to_be_routed().await;
-        self.route(handling, None).await
+        self.route(Handling::Full, None).await
+    }
+
+    fn is_past_hearing(&self) -> bool {
+        self.progress().is_some_and(|progress| progress.is_past_hearing)
     }
 
     /// Gives the message to a tool that waits for it, and says whether there was one.
@@ -151,7 +198,6 @@ impl Job {
         &self,
         hooks: Vec<Arc<dyn Hooks>>,
     ) -> Result<Option<Arc<Exchange>>, TurnError> {
-        self.handle.set_stage(Stage::InHooks);
         self.exchange.output.enter(Phase::MessageHooks);
         let decide = async {
             let mut exchange = Arc::clone(&self.exchange);
@@ -164,6 +210,15 @@ impl Job {
             }
             Ok(Some(exchange))
         };
+        self.as_hooks(decide).await
+    }
+
+    /// Runs hooks, for which later messages wait a while.
+    async fn as_hooks<T>(
+        &self,
+        decide: impl Future<Output = Result<T, TurnError>>,
+    ) -> Result<T, TurnError> {
+        self.handle.set_stage(Stage::InHooks);
         let mut decided = pin!(self.exchange.guard(decide));
         if let Ok(decided) = tokio::time::timeout(SLOW_HOOKS, &mut decided).await {
             return decided;

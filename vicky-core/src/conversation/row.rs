@@ -108,6 +108,9 @@ impl Payload {
 #[serde(default)]
 pub(super) struct Progress {
     pub(super) is_past_hooks: bool,
+    /// Whether the hooks that hear the message have left it to the model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_past_hearing: bool,
     /// What the hooks have made of its text, and whether that is for the agent.
     pub(super) rewrite: Option<(String, bool)>,
     /// The request that it has approved.

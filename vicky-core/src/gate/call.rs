@@ -154,6 +154,18 @@ impl CallSite {
         }
     }
 
+    pub(crate) async fn flush(&self) {
+        if self.origin == Origin::Reviewer {
+            self.exchange.output.flush_unreviewed().await;
+        } else {
+            self.exchange.output.flush().await;
+        }
+    }
+
+    pub(crate) fn is_from_model(&self) -> bool {
+        matches!(self.origin, Origin::Model { .. })
+    }
+
     pub(crate) async fn change_session(&self, change: SessionChange) -> Option<Turn> {
         self.exchange.change_session(&self.hook_context(), change).await
     }
@@ -189,7 +201,9 @@ impl CallSite {
         });
         let (call_id, tool) = (call.id.clone(), call.name.clone());
         output.emit(Event::ToolEnd { call_id, tool, output: text.clone(), is_error });
-        Outcome { text, is_error, images, role, foreign, ends_turn: end_turn }
+        let is_transient = inbound.conversation.group_id().is_some()
+            && agent.registry().get(ToolKind::Tool, &call.name).is_some_and(|it| it.is_transient);
+        Outcome { text, is_error, images, role, foreign, ends_turn: end_turn, is_transient }
     }
 
     pub(crate) async fn call_tool(
@@ -228,7 +242,7 @@ impl CallSite {
             self.pass_hooks(tool, &mut arguments).await?;
             self.contain(spec, tool.tool.assess(&context, &mut arguments)).await?
         };
-        self.seek_approval(&tool.spec, &arguments, risk).await?;
+        self.seek_approval(tool, &arguments, risk).await?;
 
         let watchers = if spec.kind == ToolKind::Tool {
             agent.gate().hooks.at(HookPoint::AfterTool)
@@ -306,10 +320,11 @@ impl CallSite {
 
     async fn seek_approval(
         &self,
-        tool: &Arc<ToolSpec>,
+        registered: &Registered,
         arguments: &Value,
         risk: Risk,
     ) -> Result<(), CallError> {
+        let tool = &registered.spec;
         let Exchange { inbound, settings, .. } = &*self.exchange;
         let foreign = self.has_foreign_text();
         // Only an admin's turn knows more than the chat does.
@@ -335,8 +350,9 @@ impl CallSite {
             _ if self.approved => return Ok(()),
             _ => {}
         }
-        let call =
-            WaitingCall { tool: Arc::clone(tool), arguments: arguments.clone(), question, leak };
+        let summary = registered.tool.summary_for_approval(arguments);
+        let (tool, arguments) = (Arc::clone(tool), arguments.clone());
+        let call = WaitingCall { tool, arguments, summary, question, leak };
         if let Some((waiting, index)) = &self.step
             && let Some(waiting) = waiting.upgrade()
         {

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::{
     agent::ending::{Ending, TurnError},
+    attachments::Excerpt,
     content::Content,
+    inbound::Inbound,
     session::SessionChange,
     tool::{CallError, ToolContext, ToolResult},
 };
@@ -81,9 +83,31 @@ pub trait Hooks: Send + Sync + 'static {
         Decision::Keep
     }
 
+    /// Whether to call [`Hooks::heard`] for a message that is no command. It is asked for every
+    /// message that has passed [`Hooks::message`], and must not block.
+    fn hears(&self, message: &Inbound) -> bool {
+        false
+    }
+
+    /// Sees a message that [`Hooks::hears`] has picked. Gives true if it has answered the message,
+    /// which then gets no turn.
+    async fn heard(&self, context: &ToolContext) -> bool {
+        false
+    }
+
     /// Sees a message whose turn has come, and may give other text.
     async fn before_turn(&self, context: &ToolContext) -> Decision<String> {
         Decision::Keep
+    }
+
+    /// Takes the place of [`Hooks::before_turn`] for a hook that may also add to `background`, which
+    /// the model is shown with the message.
+    async fn prepare_turn(
+        &self,
+        context: &ToolContext,
+        background: &mut Vec<Excerpt>,
+    ) -> Decision<String> {
+        self.before_turn(context).await
     }
 
     /// Sees a call to a tool, with valid arguments, and may give others.
@@ -141,6 +165,10 @@ impl HookList {
 
     pub(crate) fn remove(&self, hooks: &Arc<dyn Hooks>) {
         self.0.write().retain(|added| !Arc::ptr_eq(added, hooks));
+    }
+
+    pub(crate) fn hearing(&self, message: &Inbound) -> Vec<Arc<dyn Hooks>> {
+        self.0.read().iter().filter(|hooks| hooks.hears(message)).cloned().collect()
     }
 
     pub(crate) fn at(&self, point: HookPoint) -> Vec<Arc<dyn Hooks>> {

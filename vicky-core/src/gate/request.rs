@@ -24,6 +24,8 @@ const MAX_CHARS_ELSEWHERE: usize = 4_000_000;
 pub(crate) struct WaitingCall {
     pub(crate) tool: Arc<ToolSpec>,
     pub(crate) arguments: serde_json::Value,
+    /// What is shown in place of the arguments, if the tool has shown those in another way.
+    pub(crate) summary: Option<serde_json::Value>,
     /// What the tool itself wants them to know.
     pub(crate) question: Option<String>,
     pub(crate) leak: Option<Leak>,

@@ -13,7 +13,7 @@
 //! To allow it, send /approve 123456 within 5 minutes.
 //! ```
 //!
-//! Every argument is shown whole. Each line that an argument fills starts with a bar, and what would
+//! Every argument is shown whole, unless the tool gives a summary in their place. Each line that an argument fills starts with a bar, and what would
 //! be invisible is spelt out, so no argument can pass for the program's words or hide any.
 
 use serde_json::Value;
@@ -31,7 +31,7 @@ const MAX_SUMMARY_CHARS: usize = 80;
 const MAX_SPACES: usize = 24;
 const MAX_LINE_CHARS: usize = 240;
 const MAX_EMPTY_LINES: usize = 2;
-const LABELS: [(&str, Text); 33] = [
+const LABELS: [(&str, Text); 36] = [
     ("action", Texts::argument_action),
     ("append", Texts::argument_append),
     ("args", Texts::argument_args),
@@ -53,11 +53,14 @@ const LABELS: [(&str, Text); 33] = [
     ("name", Texts::argument_name),
     ("nameCard", Texts::argument_name_card),
     ("new", Texts::argument_new),
+    ("offers", Texts::argument_offers),
     ("old", Texts::argument_old),
     ("path", Texts::argument_path),
+    ("permissions", Texts::argument_permissions),
     ("query", Texts::argument_query),
     ("repo", Texts::argument_repo),
     ("savePath", Texts::argument_save_path),
+    ("source", Texts::argument_source),
     ("tags", Texts::argument_tags),
     ("targetId", Texts::argument_target_id),
     ("task", Texts::argument_task),
@@ -103,7 +106,9 @@ pub(super) fn describe(
         for note in question.chain(leak) {
             lines.push(&format!("⚠ {}", visible(note)))?;
         }
-        for (key, value) in call.arguments.as_object().into_iter().flatten() {
+        for (key, value) in
+            call.summary.as_ref().unwrap_or(&call.arguments).as_object().into_iter().flatten()
+        {
             add_value(&mut lines, &label(key, language), value, language)?;
         }
     }
@@ -246,7 +251,7 @@ mod tests {
     }
 
     fn call(tool: ToolSpec, arguments: Value) -> WaitingCall {
-        WaitingCall { tool: Arc::new(tool), arguments, question: None, leak: None }
+        WaitingCall { tool: Arc::new(tool), arguments, summary: None, question: None, leak: None }
     }
 
     #[test]

@@ -84,6 +84,7 @@ fn records(message: Imported, id: crate::EntryId, chat: &ConversationId) -> Vec<
                     role,
                     foreign: true,
                     ends_turn: false,
+                    is_transient: false,
                 });
                 outcomes.extend(outcome.map(|outcome| Record::Outcome { call, outcome }));
             }

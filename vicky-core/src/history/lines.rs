@@ -108,6 +108,7 @@ impl UserMessage {
             Occasion::Asked => None,
             Occasion::Unasked => Some(texts.note_unasked(NO_REPLY)),
             Occasion::Reminder => Some(texts.note_task_due().to_owned()),
+            Occasion::Scripted => Some(texts.note_scripted(NO_REPLY)),
         };
         images.into_iter().chain(occasion)
     }
@@ -153,7 +154,8 @@ fn plain_name(name: &str) -> String {
 }
 
 fn json_line(excerpt: &Excerpt) -> String {
-    let label = if excerpt.relation == Relation::Attached { "title" } else { "name" };
+    let is_titled = matches!(excerpt.relation, Relation::Attached | Relation::Background);
+    let label = if is_titled { "title" } else { "name" };
     let fields = [
         ("kind", json!(excerpt.relation)),
         ("time", json!(excerpt.sent_at.map(|time| time.format("%m-%d %H:%M").to_string()))),

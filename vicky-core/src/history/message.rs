@@ -15,6 +15,8 @@ use crate::{
 
 const SHRUNK_CHARS: usize = 300;
 const BULKY_CHARS: usize = 2000;
+/// Room for a name, or for the sentence that says how a call went.
+const MAX_TRANSIENT_CHARS: usize = 80;
 const IMAGE_TOKENS: usize = 1500;
 
 /// One item of a conversation's context.
@@ -97,6 +99,9 @@ pub struct Outcome {
     /// Whether the model is not to be asked again after this step.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) ends_turn: bool,
+    /// Whether the long texts of the call and of this leave the context when the next turn begins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_transient: bool,
 }
 
 impl Outcome {
@@ -113,6 +118,7 @@ impl Outcome {
             role: Role::Member,
             foreign: false,
             ends_turn: false,
+            is_transient: false,
         }
     }
 
@@ -211,6 +217,35 @@ impl Message {
         if let Self::User(user) = self {
             user.drop_background();
         }
+    }
+
+    pub(super) fn has_transient_calls(&self) -> bool {
+        self.calls().iter().any(|answered| answered.outcome.is_transient)
+    }
+
+    /// Leaves one line for each longer text of its transient calls.
+    pub(super) fn drop_transient_texts(&mut self) {
+        const LEFT_OUT: &str = "[left out after its turn]";
+        let Self::Assistant(step) = self else { return };
+        let shorten = |text: &mut String| {
+            if text.trim().contains('\n') || text.chars().count() > MAX_TRANSIENT_CHARS {
+                LEFT_OUT.clone_into(text);
+            }
+        };
+        for AnsweredCall { call, outcome } in &mut step.calls {
+            if std::mem::take(&mut outcome.is_transient) {
+                shorten(&mut outcome.text);
+                for value in
+                    call.arguments.as_object_mut().into_iter().flat_map(|it| it.values_mut())
+                {
+                    if let Value::String(text) = value {
+                        shorten(text);
+                    }
+                }
+            }
+        }
+        // The model's reasoning and the provider's own copy of the step hold the same texts.
+        step.replay = None;
     }
 
     pub(super) fn settle(&mut self, call: usize, outcome: Outcome) {

@@ -228,6 +228,10 @@ impl History {
             while let Some(erased) = self.items.pop_if(|last| last.message.is_empty_placeholder()) {
                 message.had_foreign_text |= erased.message.is_foreign_to(&message.speaker.id);
             }
+            let last_turn = self.items.iter_mut().rev().take_while(|item| !item.opens_turn());
+            for item in last_turn.filter(|item| item.message.has_transient_calls()) {
+                item.change(Message::drop_transient_texts);
+            }
         }
         let mut push = |message| self.items.push(Item::new(id, parent, message));
         match record {

@@ -108,7 +108,7 @@ impl UserMessage {
     /// Drops what was overheard and recalled with it.
     pub(super) fn drop_background(&mut self) {
         let was_foreign = self.is_foreign_to(&self.speaker.id);
-        self.excerpts.retain(|excerpt| excerpt.relation != Relation::Overheard);
+        self.excerpts.retain(|excerpt| !excerpt.relation.is_background());
         self.recalled.clear();
         self.had_foreign_text |= was_foreign;
     }
@@ -137,6 +137,6 @@ impl UserMessage {
 
     pub(crate) fn has_background(&self) -> bool {
         !self.recalled.is_empty()
-            || self.excerpts.iter().any(|excerpt| excerpt.relation == Relation::Overheard)
+            || self.excerpts.iter().any(|excerpt| excerpt.relation.is_background())
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     identity::{ConversationKind, UserId},
-    inbound::{Inbound, Occasion},
+    inbound::Inbound,
     provider::Usage,
 };
 
@@ -55,7 +55,7 @@ pub(crate) type Payer = (Account, Allowance);
 impl Limits {
     /// The smallest budget that a request in this conversation may have to fit, if there is any.
     pub(crate) fn smallest_budget(&self, inbound: &Inbound) -> Option<u64> {
-        let budgets = if inbound.conversation.group_id().is_some() {
+        let budgets = if inbound.conversation.group_id().is_some() && inbound.script().is_none() {
             vec![self.user, self.group, self.overall]
         } else {
             self.payers(inbound).into_iter().map(|(_, allowance)| allowance).collect()
@@ -67,9 +67,11 @@ impl Limits {
         let Inbound { conversation, speaker, occasion, .. } = inbound;
         let is_free = speaker.is_admin() && occasion.is_asked();
         let held_to = |allowance| if is_free { Allowance::default() } else { allowance };
-        let is_theirs =
-            *occasion != Occasion::Unasked && conversation.kind() != ConversationKind::Console;
-        let user = is_theirs.then(|| (Account::User(speaker.id.clone()), held_to(self.user)));
+        let is_theirs = occasion.is_awaited() && conversation.kind() != ConversationKind::Console;
+        let user = match inbound.script() {
+            Some(script) => Some((Account::Script(script.to_owned()), self.script)),
+            None => is_theirs.then(|| (Account::User(speaker.id.clone()), held_to(self.user))),
+        };
         let group =
             conversation.group_id().map(|id| (Account::Group(id.to_owned()), held_to(self.group)));
         user.into_iter().chain(group).chain([(Account::Overall, self.overall)]).collect()

@@ -15,6 +15,8 @@ use super::FetchError;
 pub struct Hosts {
     patterns: Vec<(Pattern, Option<u16>)>,
     trusts_names: bool,
+    /// Hosts that may have any address, each with its port.
+    trusted: Vec<(Host, Option<u16>)>,
 }
 
 #[derive(Debug, Clone)]
@@ -40,13 +42,13 @@ impl Hosts {
         };
         Ok(Self {
             patterns: patterns.into_iter().map(read).collect::<Result<_, _>>()?,
-            trusts_names: false,
+            ..Self::default()
         })
     }
 
     /// Every public host: for a URL that a model or a stranger has supplied.
     pub fn public() -> Self {
-        Self { patterns: vec![(Pattern::Any, None)], trusts_names: false }
+        Self { patterns: vec![(Pattern::Any, None)], ..Self::default() }
     }
 
     /// Lets a plain name, such as `nas.lan`, have a private address. Only for the operator's own
@@ -54,6 +56,17 @@ impl Hosts {
     #[must_use]
     pub fn trusting_names(mut self) -> Self {
         self.trusts_names = true;
+        self
+    }
+
+    /// Also allows the host and port of `url`, whatever its address. Only for a URL that the operator
+    /// has chosen. Text that is no URL adds nothing.
+    #[must_use]
+    pub fn and_that_of(mut self, url: &str) -> Self {
+        let url = Url::parse(url.trim()).ok();
+        self.trusted.extend(
+            url.and_then(|url| Some((url.host()?.to_owned(), url.port_or_known_default()))),
+        );
         self
     }
 
@@ -68,6 +81,10 @@ impl Hosts {
             .filter(|_| matches!(url.scheme(), "http" | "https"))
             .ok_or(FetchError::Address)?
             .to_owned();
+        if self.trusted.iter().any(|(it, port)| *it == host && *port == url.port_or_known_default())
+        {
+            return Ok(Reach::Any);
+        }
         let on_this_port = self
             .patterns
             .iter()

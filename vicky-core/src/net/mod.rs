@@ -72,6 +72,8 @@ pub struct FetchRequest {
     /// An `http://`, `https://` or `socks5://` proxy. It gets HTTPS requests for public hosts, and
     /// plain ones on port 80 for [trusted names](Hosts::trusting_names). Others go directly. Default: none.
     pub proxy: Option<String>,
+    /// Whether a redirect is followed. If not, it is the response. Default: true.
+    pub follows_redirects: bool,
 }
 
 impl FetchRequest {
@@ -86,7 +88,13 @@ impl FetchRequest {
             max_bytes: 2 << 20,
             timeout: Duration::from_secs(15),
             proxy: None,
+            follows_redirects: true,
         }
+    }
+
+    /// Checks that the method and the headers can be sent.
+    pub fn check(&self) -> Result<(), FetchError> {
+        read_method(&self.method).and(header_map(self.headers.clone()).map(drop))
     }
 }
 
@@ -104,6 +112,42 @@ pub struct FetchResponse {
     pub body: Vec<u8>,
 }
 
+/// A response whose body has yet to be read. Dropping it closes the connection.
+#[derive(Debug)]
+pub struct StreamingResponse(reqwest::Response);
+
+impl StreamingResponse {
+    /// The response with an empty body.
+    pub fn head(&self) -> FetchResponse {
+        let headers = self.0.headers().iter().map(|(name, value)| {
+            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+        });
+        FetchResponse {
+            url: self.0.url().to_string(),
+            status: self.0.status().as_u16(),
+            headers: headers.collect(),
+            body: Vec::new(),
+        }
+    }
+
+    /// The next piece of the body, or none at its end. It has no time limit, and may be cancelled.
+    pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>, FetchError> {
+        Ok(self.0.chunk().await.map_err(transport)?.map(Vec::from))
+    }
+
+    /// The rest of the body, unless that is larger than `max_bytes`. It has no time limit.
+    pub async fn rest(&mut self, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.0.chunk().await.map_err(transport)? {
+            if body.len() + chunk.len() > max_bytes {
+                return Err(FetchError::TooLarge(max_bytes));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+}
+
 /// Reaches only the allowed [`Hosts`], checks again at each redirect, and caps size and time.
 /// It ignores `HTTPS_PROXY` and its kin, and works behind a proxy in TUN mode. Clones share
 /// connections.
@@ -117,6 +161,20 @@ impl GuardedClient {
         request: FetchRequest,
         hosts: &Hosts,
     ) -> Result<FetchResponse, FetchError> {
+        let (limit, max_bytes) = (request.timeout, request.max_bytes);
+        let whole = async {
+            let mut response = self.follow(request, hosts).await?;
+            Ok(FetchResponse { body: response.rest(max_bytes).await?, ..response.head() })
+        };
+        tokio::time::timeout(limit, whole).await.map_err(|_| FetchError::Timeout(limit))?
+    }
+
+    /// Sends the request, and returns when the response begins. The request's limits end there.
+    pub async fn open(
+        &self,
+        request: FetchRequest,
+        hosts: &Hosts,
+    ) -> Result<StreamingResponse, FetchError> {
         let limit = request.timeout;
         tokio::time::timeout(limit, self.follow(request, hosts))
             .await
@@ -127,10 +185,9 @@ impl GuardedClient {
         &self,
         request: FetchRequest,
         hosts: &Hosts,
-    ) -> Result<FetchResponse, FetchError> {
+    ) -> Result<StreamingResponse, FetchError> {
         let mut url = Url::parse(request.url.trim()).map_err(|_| FetchError::Address)?;
-        let method = request.method.to_uppercase().parse().ok().filter(|it| it != Method::CONNECT);
-        let mut method: Method = method.ok_or(FetchError::Header(request.method))?;
+        let mut method = read_method(&request.method)?;
         let (mut headers, mut body) = (header_map(request.headers)?, request.body);
         for _ in 0..=MAX_REDIRECTS {
             let (reach, proxy) = (hosts.reach(&url)?, request.proxy.as_deref());
@@ -147,8 +204,8 @@ impl GuardedClient {
             let location = response
                 .headers()
                 .get(header::LOCATION)
-                .filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return read(response, request.max_bytes).await };
+                .filter(|_| request.follows_redirects && response.status().is_redirection());
+            let Some(location) = location else { return Ok(StreamingResponse(response)) };
             let next = url
                 .join(&String::from_utf8_lossy(location.as_bytes()))
                 .map_err(|_| FetchError::Address)?;
@@ -209,27 +266,9 @@ fn header_map(headers: Vec<(String, String)>) -> Result<HeaderMap, FetchError> {
     Ok(map)
 }
 
-async fn read(
-    mut response: reqwest::Response,
-    max_bytes: usize,
-) -> Result<FetchResponse, FetchError> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(transport)? {
-        if body.len() + chunk.len() > max_bytes {
-            return Err(FetchError::TooLarge(max_bytes));
-        }
-        body.extend(chunk);
-    }
-    let headers = response.headers().iter();
-    let headers = headers.map(|(name, value)| {
-        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
-    });
-    Ok(FetchResponse {
-        url: response.url().to_string(),
-        status: response.status().as_u16(),
-        headers: headers.collect(),
-        body,
-    })
+fn read_method(name: &str) -> Result<Method, FetchError> {
+    let method = name.to_uppercase().parse().ok().filter(|it| it != Method::CONNECT);
+    method.ok_or_else(|| FetchError::Header(name.to_owned()))
 }
 
 fn transport(error: reqwest::Error) -> FetchError {

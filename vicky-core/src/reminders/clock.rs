@@ -52,6 +52,30 @@ pub trait Venue: Sync {
     }
 }
 
+impl Agent {
+    /// Starts a turn for a [script's prompt](Inbound::from_script) in one of `venue`'s conversations,
+    /// and returns once that would outlast a crash. Gives the venue's reason if it takes none now.
+    #[doc(hidden)]
+    pub async fn start_turn(
+        &self,
+        mut prompt: Inbound,
+        key: String,
+        venue: &(impl Venue + ?Sized),
+    ) -> Result<Admission, TurnError> {
+        let admission = venue.admit(&prompt);
+        if !matches!(admission, Admission::As(_)) {
+            return Ok(admission);
+        }
+        if let Some(route) = venue.route(&prompt).filter(|_| self.inbox().is_some()) {
+            self.submit_as(Kind::Turn, Submission::new(prompt, key, route), None).await?;
+        } else {
+            let sink = venue.sink(&mut prompt);
+            self.add_unstored(Kind::Turn, prompt, sink, None);
+        }
+        Ok(admission)
+    }
+}
+
 impl Reminders {
     /// Fires the reminders that `venue` admits, for as long as it is polled.
     pub async fn run(&self, agent: &Agent, venue: &impl Venue) -> Infallible {

@@ -18,7 +18,7 @@ pub use notes::{
 };
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
-pub use state::StateStore;
+pub use state::{StatePage, StateStore};
 
 use crate::identity::ConversationId;
 

@@ -33,6 +33,12 @@ impl Checker {
     }
 }
 
+/// Fills in the defaults of a JSON Schema and converts near misses, as for a tool's arguments.
+/// The error names each wrong field, and quotes its value.
+pub fn fit_to_schema(schema: &Value, value: Value) -> Result<Value, String> {
+    Checker::new(schema)?.check(schema, value)
+}
+
 fn describe(error: &ValidationError<'_>) -> String {
     let mut fault = error.to_string();
     cut(&mut fault, MAX_FAULT_CHARS);

@@ -106,6 +106,26 @@ impl ToolContext {
         next
     }
 
+    /// Like [`ToolContext::ask`], for the next message of anyone's that `accepts`.
+    #[doc(hidden)]
+    pub fn ask_where(&self, question: Content, accepts: crate::MessageFilter) -> NextMessage {
+        let next = self.agent().next_message_where(self.conversation(), accepts);
+        self.reply(question);
+        self.site.exchange.output.emit(Event::Listening);
+        next
+    }
+
+    /// Returns once all that [`ToolContext::reply`] was given would outlast a crash.
+    pub async fn flush(&self) {
+        self.site.flush().await;
+    }
+
+    /// Whether the call is the model's idea, and not that of a person or a hook.
+    #[doc(hidden)]
+    pub fn is_from_model(&self) -> bool {
+        self.site.is_from_model()
+    }
+
     /// Says that this call has taken in text which the speaker did not write. Like
     /// [`ToolResult::foreign`], but it also covers an error, and the calls that the tool goes on to make.
     pub fn note_foreign_text(&self) {

@@ -14,6 +14,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub(crate) use self::memo::ToolsMemo;
+pub use arguments::fit_to_schema;
 pub use context::{FromContext, ToolContext};
 pub(crate) use registry::Registered;
 pub use registry::{Owner, Registry, RegistryError};
@@ -34,6 +35,14 @@ pub trait Tool: Send + Sync + 'static {
         _arguments: &mut Value,
     ) -> Result<Risk, ToolError> {
         Ok(self.spec().risk())
+    }
+
+    /// The fields that a request for approval shows in place of `arguments`, for a call whose
+    /// arguments the chat should not read. The tool must show them to the speaker in another way.
+    /// Such a request says all there is to say, so it ends the model's turn.
+    #[doc(hidden)]
+    fn summary_for_approval(&self, _arguments: &Value) -> Option<Value> {
+        None
     }
 
     /// Runs the tool. The caller is allowed to, and `arguments` fit the schema.

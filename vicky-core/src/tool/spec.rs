@@ -89,6 +89,9 @@ pub struct ToolSpec {
     /// More names for a command, which any other command may take for itself.
     #[doc(hidden)]
     pub spare_aliases: &'static [&'static str],
+    /// Whether the long arguments and results of its calls leave a group's context after their turn.
+    #[doc(hidden)]
+    pub is_transient: bool,
     titles: Vec<Title>,
 }
 
@@ -109,6 +112,7 @@ impl ToolSpec {
             fold: None,
             egress: Egress::default(),
             spare_aliases: &[],
+            is_transient: false,
             titles: Vec::new(),
         }
     }

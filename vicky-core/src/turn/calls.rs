@@ -163,7 +163,11 @@ impl Running<'_> {
             return self.run_approved(step, indexes).await;
         };
         let awaiting = CallError::AwaitingApproval.to_string();
+        let says_all = matches!(error, CallError::AwaitingApproval)
+            && waiting.iter().all(|call| call.summary.is_some());
+        step.ends_turn |= says_all;
         for (index, mut outcome) in unstored {
+            outcome.ends_turn |= says_all;
             let has_only_waited = outcome.is_error && outcome.text.contains(&awaiting);
             if matches!(error, CallError::AwaitingApproval) && has_only_waited {
                 // A model that reads "Error" apologises, or tries another way.

@@ -13,7 +13,7 @@ use crate::{
     conversation::Receipt,
     coordination::{Phase, Responder, Tag},
     event::{Event, Sink},
-    inbound::{Inbound, Occasion},
+    inbound::Inbound,
     settings::Settings,
     trace::{Trace, TraceStep},
 };
@@ -66,7 +66,7 @@ impl Output {
             phase: Mutex::default(),
             receipts: Mutex::default(),
             trace: inbound.trace.clone(),
-            is_awaited: inbound.occasion != Occasion::Unasked,
+            is_awaited: inbound.occasion.is_awaited(),
             shows_text,
             think,
             debug,
@@ -151,6 +151,13 @@ impl Output {
             }
         }
         responder.flush().await;
+    }
+
+    /// Like [`Output::flush`], for a hook that reviews messages, which cannot wait for the review.
+    pub(crate) async fn flush_unreviewed(&self) {
+        if let Recipient::Responder(responder) = &self.recipient {
+            responder.flush().await;
+        }
     }
 
     fn deliver(&self, event: Event, tag: Tag) {

@@ -20,7 +20,7 @@ use crate::{
     gate::held::HeldRequest,
     history::{History, NO_REPLY, Record, without_copied_header},
     identity::Role,
-    inbound::{Inbound, Occasion},
+    inbound::Inbound,
     language::{Language, Text, Texts},
     provider::{Answer, ToolCall, Usage},
     trace::TraceStep,
@@ -198,7 +198,7 @@ impl<'a> Running<'a> {
         answer.text = without_copied_header(&answer.text).to_owned();
         // Having read it in the history, a model may also give this answer when it was asked.
         if answer.text.trim_matches(|c: char| !c.is_alphanumeric()).eq_ignore_ascii_case(NO_REPLY)
-            || (inbound.occasion == Occasion::Unasked && answer.text.contains(NO_REPLY))
+            || (!inbound.occasion.is_awaited() && answer.text.contains(NO_REPLY))
         {
             answer.text.clear();
         }

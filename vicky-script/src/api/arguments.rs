@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
 use serde_json::Value;
 
-use crate::protocol::{Handle, Place};
+use crate::{
+    packet::{Packet, blob},
+    protocol::{Handle, Place},
+};
 
 const MAX_DELAY: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
@@ -14,6 +18,8 @@ pub(crate) struct Arguments {
     /// The parameters as the function's description lists them.
     names: std::slice::Iter<'static, &'static str>,
     token: String,
+    /// The bytes that the values stand for.
+    pub(super) blobs: Vec<Bytes>,
 }
 
 impl Arguments {
@@ -21,8 +27,9 @@ impl Arguments {
         values: Vec<Value>,
         parameters: &'static [&'static str],
         token: String,
+        blobs: Vec<Bytes>,
     ) -> Self {
-        Self { values: values.into_iter(), names: parameters.iter(), token }
+        Self { values: values.into_iter(), names: parameters.iter(), token, blobs }
     }
 
     pub(super) fn take<T: DeserializeOwned>(&mut self) -> Result<T, String> {
@@ -38,14 +45,41 @@ impl Arguments {
             .map_err(|fault| format!("`{name}`: {fault}"))
     }
 
+    /// Like [`Arguments::take_with`], for a value that may hold bytes.
+    pub(super) fn take_packet<T>(
+        &mut self,
+        convert: impl FnOnce(Packet) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let blobs = self.blobs.clone();
+        self.take_with(|value| convert(Packet { value, blobs }))
+    }
+
+    /// Bytes, or text as UTF-8.
+    pub(super) fn bytes(&mut self) -> Result<Bytes, String> {
+        self.take_packet(|Packet { value, blobs }| match value {
+            Value::String(text) => Ok(text.into()),
+            other => {
+                blob(&blobs, &other).cloned().ok_or_else(|| "expected a string or bytes".to_owned())
+            }
+        })
+    }
+
+    /// The id of a conversation. A bare id stands for that group.
+    pub(super) fn conversation(&mut self) -> Result<String, String> {
+        self.take_with(|value| {
+            let given = id(&value).ok_or("expected a conversation's id, such as `group:300`")?;
+            let chat = given.parse().unwrap_or_else(|_| vicky_core::ConversationId::group(&given));
+            Ok(chat.to_string())
+        })
+    }
+
     pub(super) fn function(&mut self) -> Result<Handle, String> {
         self.take_with(|value| read(value).map_err(|_| "expected a function".to_owned()))
     }
 
     /// Milliseconds. As in a browser, a missing or negative time means none.
     pub(super) fn delay(&mut self) -> Result<Duration, String> {
-        let millis = self.take::<Option<f64>>()?.unwrap_or(0.0).max(0.0);
-        Ok(Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(MAX_DELAY).min(MAX_DELAY))
+        Ok(duration(self.take::<Option<f64>>()?.unwrap_or(0.0)))
     }
 
     /// An id, which people write as a number as often as a string.
@@ -53,14 +87,18 @@ impl Arguments {
         self.take_with(|value| id(&value).ok_or_else(|| "expected an id".to_owned()))
     }
 
-    pub(super) fn rest(&mut self) -> impl Iterator<Item = Value> {
-        self.values.by_ref()
+    pub(super) fn rest(&mut self) -> impl Iterator<Item = Packet> {
+        self.values.by_ref().map(|value| Packet { value, blobs: self.blobs.clone() })
     }
 
     /// Where the `ctx` belongs whose function this is.
     pub(super) fn place(&self) -> Result<Place, String> {
         serde_json::from_str(&self.token).map_err(|_| "it needs a ctx".to_owned())
     }
+}
+
+pub(super) fn duration(millis: f64) -> Duration {
+    Duration::try_from_secs_f64(millis.max(0.0) / 1000.0).unwrap_or(MAX_DELAY).min(MAX_DELAY)
 }
 
 pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T, String> {

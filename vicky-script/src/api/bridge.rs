@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -13,7 +14,9 @@ use vicky_core::Zone;
 use super::{Arguments, Declaration, arguments::read, declaration, functions};
 use crate::{
     ScriptLimits, Source,
+    packet::Packet,
     protocol::{Delivery, Handle, Level, Output, Pretence, Request, RequestId, Schedule, Setup},
+    settings::{file_too_large, raised_by},
 };
 
 /// With its envelope, a value must stay within what serde reads from a child process.
@@ -30,13 +33,26 @@ const MAX_LOG_CHARS: usize = 4000;
 #[serde(tag = "kind", content = "value", rename_all = "camelCase")]
 pub(crate) enum Response {
     Return(Value),
+    /// Like `Return`, for a value that holds bytes. A prelude gets those apart from the rest.
+    #[serde(skip)]
+    ReturnPacket(Packet),
     Throw(String),
     /// The result comes later, under this id.
     Wait(RequestId),
-    /// Give the script an object that cancels this timer.
+    /// Give the script an object that cancels this timer, or this `vicky.hears`.
     Timer(u64),
     /// This function will not be called again.
     Release(u64),
+}
+
+impl Response {
+    /// Takes out the bytes, so that the rest can become JSON.
+    pub(crate) fn split(self) -> (Self, Vec<Bytes>) {
+        match self {
+            Self::ReturnPacket(Packet { value, blobs }) => (Self::Return(value), blobs),
+            other => (other, Vec::new()),
+        }
+    }
 }
 
 pub(crate) struct Bridge {
@@ -44,11 +60,18 @@ pub(crate) struct Bridge {
     pub(crate) limits: ScriptLimits,
     pub(crate) host_functions: Vec<String>,
     pub(crate) pretence: Option<Pretence>,
+    pub(crate) language: String,
     pub(super) zone: Zone,
+    /// The operator's settings for the script.
+    pub(super) config: Value,
+    /// Tells what `vicky.html` has made from data that only looks like it.
+    pub(super) html_seal: u32,
     pretended_chance: fastrand::Rng,
     outputs: Vec<Output>,
     log_lines: usize,
     timers: HashSet<Handle>,
+    /// The size of each `vicky.hears` that has not been cancelled.
+    hearers: HashMap<Handle, usize>,
     /// The size of each request that has no answer yet.
     open: HashMap<RequestId, usize>,
     open_bytes: usize,
@@ -60,9 +83,9 @@ pub(crate) struct Bridge {
 }
 
 impl Bridge {
-    /// No single value may cross in either direction if it is larger.
+    /// No value may leave a script if it is larger. Bytes in it have a limit of their own.
     pub(crate) const MAX_VALUE_BYTES: usize = 8 << 20;
-    pub(crate) const TOO_LARGE: &str = "the value is larger than 8 MB";
+    pub(crate) const TOO_LARGE: &str = "the value is larger than 8 MB; give long text as bytes";
 
     pub(crate) fn new(setup: Setup, pretence: Option<Pretence>) -> Self {
         Self {
@@ -71,6 +94,10 @@ impl Bridge {
             host_functions: setup.host_functions,
             pretence,
             zone: setup.zone.parse().unwrap_or_default(),
+            language: setup.language,
+            config: setup.config,
+            html_seal: fastrand::u32(..),
+            hearers: HashMap::new(),
             pretended_chance: fastrand::Rng::with_seed(0),
             outputs: Vec::new(),
             log_lines: 0,
@@ -84,34 +111,54 @@ impl Bridge {
         }
     }
 
-    /// Runs the host function at `path`. `bytes` is the size of `values`.
+    /// The most bytes that one call may have in all, which is enough for a few files.
+    pub(crate) fn max_blob_bytes(&self) -> usize {
+        self.limits.file_bytes * 2
+    }
+
+    pub(crate) fn blob_too_large(&self) -> String {
+        file_too_large("a run of bytes", self.source.name(), &self.limits)
+    }
+
+    /// Runs the host function at `path`. `bytes` is the size of `values` without their `blobs`.
     pub(crate) fn call(
         &mut self,
         path: &str,
         token: String,
         values: Vec<Value>,
+        blobs: Vec<Bytes>,
         bytes: usize,
     ) -> Response {
-        self.call_bytes = bytes;
+        self.call_bytes = bytes + blobs.iter().map(Bytes::len).sum::<usize>();
         let outcome = match path {
+            _ if blobs.iter().any(|blob| blob.len() > self.limits.file_bytes) => {
+                Err(self.blob_too_large())
+            }
             _ if values.iter().any(|value| is_deeper(value, MAX_DEPTH)) => Err(format!(
                 "the value cannot leave the script: it is nested over {MAX_DEPTH} deep"
             )),
             "exports" => self.declare_exports(values),
-            "finish" => self.finish(values),
+            "finish" => self.finish(values, blobs),
             "pretendedTime" => Ok(Response::Return(self.now().timestamp_millis().into())),
             "pretendedChance" => {
                 let fixed = self.pretence.and_then(|pretence| pretence.random);
                 Ok(Response::Return(fixed.unwrap_or_else(|| self.pretended_chance.f64()).into()))
             }
             _ if let Some(name) = path.strip_prefix("vicky.host.") => {
-                self.request(Request::Host { name: name.to_owned(), arguments: values })
+                let arguments = values
+                    .into_iter()
+                    .map(|value| as_numbers(Packet { value, blobs: blobs.clone() }));
+                let arguments = arguments.collect::<Result<_, _>>();
+                arguments.and_then(|arguments| {
+                    self.request(Request::Host { name: name.to_owned(), arguments })
+                })
             }
-            _ => match functions::all().find(|function| function.path == path) {
-                Some(function) => {
-                    (function.run)(self, &mut Arguments::new(values, function.parameters, token))
-                        .map_err(|fault| format!("{path}: {fault}"))
-                }
+            _ => match functions::find(path) {
+                Some(function) => (function.run)(
+                    self,
+                    &mut Arguments::new(values, function.parameters, token, blobs),
+                )
+                .map_err(|fault| format!("{path}: {fault}")),
                 None => Err(format!("the host has no function {path}")),
             },
         };
@@ -126,10 +173,11 @@ impl Bridge {
         Ok(Response::Return(Value::Null))
     }
 
-    fn finish(&mut self, values: Vec<Value>) -> Result<Response, String> {
+    fn finish(&mut self, values: Vec<Value>, blobs: Vec<Bytes>) -> Result<Response, String> {
         let mut values = values.into_iter();
         let call = read(values.next().unwrap_or_default())?;
-        self.emit(Output::Finished { call, outcome: Ok(values.next().unwrap_or_default()) });
+        let value = values.next().unwrap_or_default();
+        self.emit(Output::Finished { call, outcome: Ok(Packet { value, blobs }) });
         Ok(Response::Return(Value::Null))
     }
 
@@ -171,7 +219,7 @@ impl Bridge {
     ) -> Result<Response, String> {
         self.log_lines += 1;
         if self.log_lines <= MAX_LOG_LINES_PER_STEP {
-            let words = arguments.rest().map(|value| match value {
+            let words = arguments.rest().map(|value| match value.into_readable() {
                 Value::String(text) => text,
                 other => other.to_string(),
             });
@@ -187,6 +235,9 @@ impl Bridge {
         if self.declarations > MAX_DECLARATIONS || self.declared_bytes > MAX_DECLARED_BYTES {
             return Err(format!("a script may declare {MAX_DECLARATIONS} things, of 1 MB in all"));
         }
+        if let Declaration::Hears(_, function) = &declaration {
+            self.hearers.insert(*function, self.call_bytes);
+        }
         self.emit(Output::Declare(declaration));
         Ok(Response::Return(Value::Null))
     }
@@ -197,7 +248,8 @@ impl Bridge {
         schedule: Schedule,
     ) -> Result<u64, String> {
         if self.timers.len() >= self.limits.timers {
-            return Err(format!("the script already has {} timers and tasks", self.limits.timers));
+            let (limit, key) = (self.limits.timers, raised_by(self.source.name(), "timers"));
+            return Err(format!("the script already has {limit} timers and tasks; {key}"));
         }
         self.timers.insert(function);
         self.emit(Output::StartTimer { function, schedule });
@@ -205,6 +257,17 @@ impl Bridge {
     }
 
     pub(super) fn cancel_timer(&mut self, id: Option<u64>) -> Response {
+        if let Some((function, bytes)) = id.and_then(|id| self.hearers.remove_entry(&Handle { id }))
+        {
+            self.declarations -= 1;
+            self.declared_bytes -= bytes;
+            let declares = |it: &Output| matches!(it, Output::Declare(Declaration::Hears(_, f)) if *f == function);
+            match self.outputs.iter().rposition(declares) {
+                Some(position) => drop(self.outputs.remove(position)),
+                None => self.emit(Output::StopHearing(function)),
+            }
+            return Response::Release(function.id);
+        }
         let Some(function) = id.map(|id| Handle { id }).filter(|it| self.timers.remove(it)) else {
             return Response::Return(Value::Null);
         };
@@ -218,9 +281,17 @@ impl Bridge {
         Response::Release(function.id)
     }
 
+    pub(super) fn abort(&mut self, request: RequestId) {
+        if self.open.contains_key(&request)
+            && !self.outputs.iter().any(|it| matches!(it, Output::Abort(id) if *id == request))
+        {
+            self.emit(Output::Abort(request));
+        }
+    }
+
     pub(super) fn request(&mut self, request: Request) -> Result<Response, String> {
         if self.open.len() >= MAX_OPEN_REQUESTS
-            || self.open_bytes + self.call_bytes > MAX_OPEN_BYTES
+            || self.open_bytes + self.call_bytes > MAX_OPEN_BYTES + self.max_blob_bytes()
         {
             return Err("too many host calls are waiting; await them".to_owned());
         }
@@ -231,6 +302,15 @@ impl Bridge {
         self.emit(Output::Request { id, request });
         Ok(Response::Wait(id))
     }
+}
+
+/// Plain JSON for a tool or a function of the embedding program's, with bytes as lists of numbers.
+pub(super) fn as_numbers(packet: Packet) -> Result<Value, String> {
+    const MAX_BYTES: usize = 1 << 20;
+    if packet.blobs.iter().map(Bytes::len).sum::<usize>() > MAX_BYTES {
+        return Err("this takes only JSON; vicky.base64.encode makes text of bytes".to_owned());
+    }
+    Ok(packet.into_json(|bytes| bytes.to_vec().into()))
 }
 
 fn is_deeper(value: &Value, levels: usize) -> bool {

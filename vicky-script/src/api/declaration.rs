@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use vicky_core::{Mode, Role, ToolSpec, net::Hosts};
 
 use super::arguments::{names, read};
-use crate::{Permissions, Source, protocol::Handle};
+use crate::{Permissions, Source, pattern::PatternSource, protocol::Handle};
 
 /// The top-level names that mean something to the host.
 /// `adminOnly` is here to be refused: whoever writes it believes that the tool is restricted.
@@ -30,7 +30,16 @@ pub(crate) enum Declaration {
     OnLoad(Handle),
     OnUnload(Handle),
     Hook(HookEvent, Handle),
+    Hears(PatternSource, Handle),
+    Route {
+        name: String,
+        secret: Option<String>,
+        function: Handle,
+    },
+    Job(String, Handle),
     Mode(ModeDeclaration),
+    /// A JSON Schema for each setting.
+    Settings(Map<String, Value>),
     Permissions(Permissions),
     DependsOn(Vec<String>),
 }
@@ -130,7 +139,7 @@ impl CommandDeclaration {
 }
 
 /// Lua's `{}` arrives as an object, also where a schema needs a list.
-fn restore_lists(schema: &mut Value) {
+pub(super) fn restore_lists(schema: &mut Value) {
     let is_list = schema.get("type").is_some_and(|kind| kind == "array");
     for (key, value) in schema.as_object_mut().into_iter().flatten() {
         let is_empty = value.as_object().is_some_and(Map::is_empty);
@@ -162,8 +171,10 @@ pub(super) fn from_exports(
     if let Some(permissions) = exports.remove("permissions") {
         let permissions: Permissions =
             read(permissions).map_err(|fault| format!("`permissions`: {fault}"))?;
-        Hosts::new(permissions.net.iter().map(String::as_str))
-            .map_err(|fault| format!("`permissions.net`: {fault}"))?;
+        Hosts::new(
+            permissions.net.iter().map(String::as_str).filter(|host| !host.starts_with('$')),
+        )
+        .map_err(|fault| format!("`permissions.net`: {fault}"))?;
         declarations.push(Declaration::Permissions(permissions));
     }
     if let Some(scripts) = exports.remove("dependsOn") {

@@ -11,7 +11,8 @@ pub(super) fn definitions() -> String {
         let (name, meaning) = match kind {
             Type::Alias(name, meaning) => (name, translate(meaning)),
             Type::Callback(name, parameters, returns) => (name, signature(parameters, returns)),
-            Type::Record(name, own) => {
+            Type::Native(name, _, meaning) => (name, (*meaning).to_owned()),
+            Type::Record(name, own) | Type::Class(name, own) => {
                 let methods =
                     if *name == "Context" { members(&context, "\t") } else { String::new() };
                 (name, format!("{{\n{}{methods}}}", fields(own)))
@@ -32,7 +33,7 @@ pub(super) fn definitions() -> String {
         text +=
             &format!("\ndeclare {name}: {built_in}{{\n{values}{}}}\n", members(namespace, "\t"));
     }
-    text
+    text + "\ndeclare FormData: { new: () -> FormData }\n"
 }
 
 /// In Lua a host call gives its value at once.

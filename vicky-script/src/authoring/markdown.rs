@@ -29,7 +29,10 @@ pub(super) fn topic(topic: &Topic) -> String {
             Type::Callback(name, parameters, returns) => {
                 short += &format!("- `{name}` is `({}) => {returns}`\n", parameters.join(", "))
             }
-            Type::Record(name, fields) => {
+            Type::Native(name, js, lua) => {
+                short += &format!("- `{name}` is `{js}` in JS, and `{lua}` in Lua\n");
+            }
+            Type::Record(name, fields) | Type::Class(name, fields) => {
                 text += &format!("\n| `{name}` | Meaning |\n|---|---|\n");
                 text.extend(fields.iter().map(|(field, meaning)| row(field, meaning)));
             }

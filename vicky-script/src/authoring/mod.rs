@@ -52,13 +52,10 @@ pub fn generated_files() -> Vec<GeneratedFile> {
             serde_json::Value::from(description)
         )
     };
-    let when =
-        "Write or mend a JS, TS or Lua script that gives the bot a new tool, command or hook.";
     let mut files = vec![
         file("scripts/vicky.d.ts", typescript::definitions()),
         file("scripts/vicky.d.luau", luau::definitions()),
         file("scripts/tsconfig.json", TSCONFIG.to_owned()),
-        file("skills/script-writing/SKILL.md", skill("script-writing", when, &guide())),
         file(
             "skills/runtime-api/group.md",
             skill("runtime-api", "Every function that a script can call.", ""),
@@ -151,6 +148,10 @@ impl Namespace {
 
 /// What is on `vicky` besides functions: a name, its type, and its meaning.
 const VICKY_VALUES: &[(&str, &str)] = &[
-    ("config: Record<string, any>", "`scripts.settings.NAME` from the operator's settings."),
+    (
+        "config: Record<string, any>",
+        "`scripts.settings.NAME` from the operator's settings, with the defaults of the script's top-level `settings`.",
+    ),
+    ("language: string", "The bot's language: `en` or `zh-CN`."),
     ("host: Record<string, any>", "Functions of an embedding program, if it has any."),
 ];

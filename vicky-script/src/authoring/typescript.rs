@@ -8,12 +8,16 @@ const WEB_CLASSES: &str = include_str!("../../docs/web-classes.d.ts");
 pub(super) fn definitions() -> String {
     let mut root = Namespace::of(functions::all().filter(|function| !function.is_for_lua_only));
     let context = root.take("ctx");
-    // The class has it.
+    // The browser's definitions have these.
     root.take("URL");
+    root.take("crypto");
     let mut text = format!("// {GENERATED}\n");
     for kind in TOPICS.iter().flat_map(|topic| topic.types) {
         text += &match kind {
-            Type::Alias(name, meaning) => format!("\ntype {name} = {meaning};\n"),
+            Type::Class(..) => continue,
+            Type::Alias(name, meaning) | Type::Native(name, meaning, _) => {
+                format!("\ntype {name} = {meaning};\n")
+            }
             Type::Callback(name, parameters, returns) => {
                 format!("\ntype {name} = ({}) => {returns};\n", list(parameters))
             }

@@ -1,19 +1,22 @@
 //! The inside of a VM. All here is synchronous, and stays on one thread.
 
+mod advice;
 mod clock;
 mod js;
+mod linking;
 mod lua;
 
 use std::{cell::RefCell, rc::Rc};
 
 use serde_json::{Value, json};
 
-use self::clock::Clock;
 pub use self::js::globals_read_by;
+use self::{clock::Clock, linking::Links};
 use crate::{
     ScriptError, ScriptErrorKind,
     api::{Bridge, EXPORTS, functions},
-    protocol::{Action, CallId, Delivery, Input, Output, Step},
+    protocol::{Action, CallId, Delivery, Import, Input, Output, Pretence, Step},
+    settings::raised_by,
 };
 
 /// The stack that a thread needs to run a [`Session`].
@@ -21,7 +24,16 @@ pub(crate) const STACK_BYTES: usize = 16 << 20;
 
 trait Engine {
     /// Hands the prelude a message, and runs until all waits. An error ends the engine.
-    fn deliver(&self, delivery: &Delivery) -> Result<(), Thrown>;
+    fn deliver(&self, delivery: Delivery) -> Result<(), Thrown>;
+}
+
+/// A script whose files are being compiled.
+trait Compiler {
+    /// Compiles what it can with the files that there are, and gives the imports that it lacks.
+    fn compile(&mut self, links: &mut Links) -> Result<Vec<Import>, ScriptError>;
+
+    /// Makes the engine, once nothing is lacking.
+    fn finish(self: Box<Self>, links: Links) -> Result<Box<dyn Engine>, ScriptError>;
 }
 
 /// An error as an engine sees it.
@@ -44,9 +56,16 @@ struct Shared {
 impl Shared {
     fn error(&self, kind: ScriptErrorKind, thrown: Thrown) -> ScriptError {
         let source = &self.bridge.borrow().source;
-        match thrown.place {
-            Some((file, line)) => ScriptError::new(kind, &file, thrown.message).at(line, source),
-            None => ScriptError::new(kind, source.entry(), thrown.message),
+        let Thrown { mut message, place, .. } = thrown;
+        let line = place
+            .as_ref()
+            .and_then(|(file, line)| source.file(file)?.lines().nth(line.checked_sub(1)? as usize));
+        if let Some(advice) = advice::advise(&message, line.unwrap_or_default()) {
+            message = format!("{message}; {advice}");
+        }
+        match place {
+            Some((file, line)) => ScriptError::new(kind, &file, message).at(line, source),
+            None => ScriptError::new(kind, source.entry(), message),
         }
     }
 
@@ -66,12 +85,15 @@ impl Shared {
     fn death(&self, outcome: Result<(), Thrown>) -> Option<ScriptError> {
         let timed_out = self.clock.has_run_out();
         let mut thrown = self.fatal.take().or(outcome.err()).or(timed_out.then(Thrown::default))?;
-        let limits = self.bridge.borrow().limits;
+        let (limits, source) = (self.bridge.borrow().limits, self.bridge.borrow().source.clone());
         if timed_out {
-            thrown.message = format!("stopped after running for {:?} without a pause", limits.run);
-        } else if thrown.is_out_of_memory {
+            let key = raised_by(source.name(), "runMs");
             thrown.message =
-                format!("out of memory: the limit is {} MB", limits.memory_bytes >> 20);
+                format!("stopped after running for {:?} without a pause; {key}", limits.run);
+        } else if thrown.is_out_of_memory {
+            let key = raised_by(source.name(), "memoryMb");
+            thrown.message =
+                format!("out of memory: the limit is {} MB; {key}", limits.memory_bytes >> 20);
         }
         Some(self.error(ScriptErrorKind::Limit, thrown))
     }
@@ -85,39 +107,72 @@ fn api_outline(bridge: &Bridge) -> Value {
     functions.extend(
         bridge.host_functions.iter().map(|name| json!([format!("vicky.host.{name}"), false])),
     );
-    json!({ "functions": functions, "exports": EXPORTS, "isSimulated": bridge.pretence.is_some() })
+    json!({ "functions": functions, "exports": EXPORTS, "language": bridge.language, "isSimulated": bridge.pretence.is_some() })
+}
+
+/// A script that waits for the files of its imports.
+struct Starting {
+    call: CallId,
+    config: Value,
+    compiler: Box<dyn Compiler>,
+    links: Links,
+    shared: Rc<Shared>,
 }
 
 /// One script's engine, from its first input to its last.
 #[derive(Default)]
-pub(crate) struct Session(Option<(Box<dyn Engine>, Rc<Shared>)>);
+pub(crate) struct Session {
+    starting: Option<Starting>,
+    running: Option<(Box<dyn Engine>, Rc<Shared>)>,
+}
 
 impl Session {
     pub(crate) fn step(&mut self, Input { action, pretence }: Input) -> Step {
-        let delivery = match action {
-            Action::Deliver(delivery) => delivery,
-            Action::Start(call, mut setup) => {
-                let (is_lua, limits, config) =
-                    (setup.source.is_lua(), setup.limits, setup.config.take());
+        let starting = match action {
+            Action::Deliver(delivery) => return self.deliver(delivery, pretence),
+            Action::Start(call, setup) => {
+                let (is_lua, is_isolated) = (setup.source.is_lua(), setup.is_isolated);
+                let (clock, config) = (Clock::new(setup.limits.run), setup.config.clone());
                 let bridge = RefCell::new(Bridge::new(*setup, pretence));
-                let shared = Rc::new(Shared {
-                    bridge,
-                    clock: Clock::new(limits.run),
-                    fatal: RefCell::default(),
-                });
-                match if is_lua { lua::start(&shared) } else { js::start(&shared) } {
-                    Ok(engine) => self.0 = Some((engine, shared)),
-                    Err(error) => return Step::death(error),
-                }
-                Delivery::Start { call, config }
+                let shared = Rc::new(Shared { bridge, clock, fatal: RefCell::default() });
+                let compiler = if is_lua {
+                    lua::compiler(&shared)
+                } else {
+                    js::compiler(&shared, is_isolated)
+                };
+                Starting { call, config, compiler, links: Links::default(), shared }
+            }
+            Action::Imported(imported) => {
+                let Some(mut starting) = self.starting.take() else { return Step::default() };
+                starting.links.add(imported);
+                starting
             }
         };
-        let Some((engine, shared)) = &self.0 else { return Step::default() };
+        self.start(starting, pretence).unwrap_or_else(Step::death)
+    }
+
+    fn start(
+        &mut self,
+        mut starting: Starting,
+        pretence: Option<Pretence>,
+    ) -> Result<Step, ScriptError> {
+        let wanted = starting.compiler.compile(&mut starting.links)?;
+        if !wanted.is_empty() {
+            self.starting = Some(starting);
+            return Ok(Step { wanted, ..Step::default() });
+        }
+        let Starting { call, config, compiler, links, shared } = starting;
+        self.running = Some((compiler.finish(links)?, shared));
+        Ok(self.deliver(Delivery::Start { call, config }, pretence))
+    }
+
+    fn deliver(&self, delivery: Delivery, pretence: Option<Pretence>) -> Step {
+        let Some((engine, shared)) = &self.running else { return Step::default() };
         shared.bridge.borrow_mut().pretence = pretence;
         shared.bridge.borrow_mut().note(&delivery);
         shared.clock.restart();
-        let death = shared.death(engine.deliver(&delivery));
+        let death = shared.death(engine.deliver(delivery));
         let outputs = shared.bridge.borrow_mut().take_outputs();
-        Step { outputs, death }
+        Step { outputs, wanted: Vec::new(), death }
     }
 }

@@ -3,13 +3,15 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
+    hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use crate::{
     ScriptError, ScriptLanguage, Source,
-    source::{too_large, unusable},
+    imports::FileKind,
+    source::{Surroundings, too_large, unusable},
 };
 
 const MAX_FOLDER_DEPTH: usize = 8;
@@ -27,17 +29,20 @@ pub(crate) fn scan(
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         entries => entries?,
     };
-    for (file, path) in entries {
-        let (name, source) = match ScriptLanguage::split(&file) {
-            Some((name, _)) if path.is_file() => (name, read_single(&file, &path, limit(name))),
-            _ if has_index(&path) => (file.as_str(), read_folder(&file, &path, limit(&file))),
+    for (file, path) in &entries {
+        let (name, source) = match ScriptLanguage::split(file) {
+            Some((name, _)) if path.is_file() => {
+                let source = read_single(file, path, limit(name));
+                (name, source.map(|source| with_neighbours(source, directory, &entries)))
+            }
+            _ if has_index(path) => (file.as_str(), read_folder(file, directory, limit(file))),
             _ => {
-                near_misses.extend(advice(&file, &path));
+                near_misses.extend(advice(file, path));
                 continue;
             }
         };
         let twin = || {
-            Err(unusable(&file, format!("another file also makes a script `{name}`; rename one")))
+            Err(unusable(file, format!("another file also makes a script `{name}`; rename one")))
         };
         found.entry(name.to_owned()).and_modify(|first| *first = twin()).or_insert(source);
     }
@@ -84,9 +89,40 @@ fn read_single(file: &str, path: &Path, limit: usize) -> Result<Source, ScriptEr
     Source::new(file, &read_text(file, path, limit)?)
 }
 
-fn read_folder(name: &str, root: &Path, limit: usize) -> Result<Source, ScriptError> {
-    let (mut files, mut bytes) = (Vec::new(), 0);
-    let mut folders = vec![(String::new(), root.to_owned())];
+/// Adds what tells whether a file has changed.
+fn stamp_with(stamp: &mut DefaultHasher, path: &Path) {
+    let state = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+    (path, state).hash(stamp);
+}
+
+/// Lets a script of one file import the data files beside it that it names.
+fn with_neighbours(source: Source, directory: &Path, entries: &[(String, PathBuf)]) -> Source {
+    let (text, mut stamp) = (source.file(source.entry()).unwrap_or_default(), DefaultHasher::new());
+    let is_named =
+        |file: &str| FileKind::of(file) != FileKind::Code && text.contains(&format!("./{file}"));
+    let named = entries.iter().filter(|(file, path)| is_named(file) && path.is_file());
+    let neighbours = Vec::from_iter(named.map(|(file, path)| {
+        stamp_with(&mut stamp, path);
+        file.clone()
+    }));
+    if neighbours.is_empty() {
+        return source;
+    }
+    source.surrounded_by(Surroundings {
+        directory: directory.to_owned(),
+        neighbours,
+        stamp: stamp.finish(),
+    })
+}
+
+fn read_folder(name: &str, directory: &Path, limit: usize) -> Result<Source, ScriptError> {
+    let (root, mut files, mut bytes) = (directory.join(name), Vec::new(), 0);
+    let mut stamp = DefaultHasher::new();
+    // npm writes the second when an installation is complete.
+    for packages in ["node_modules", "node_modules/.package-lock.json"] {
+        stamp_with(&mut stamp, &root.join(packages));
+    }
+    let mut folders = vec![(String::new(), root)];
     while let Some((prefix, folder)) = folders.pop() {
         for (file, path) in visible_entries(&folder).map_err(|error| unusable(name, error))? {
             if path.is_dir() && !path.is_symlink() && prefix.matches('/').count() < MAX_FOLDER_DEPTH
@@ -96,6 +132,8 @@ fn read_folder(name: &str, root: &Path, limit: usize) -> Result<Source, ScriptEr
                 let text = read_text(&format!("{name}/{prefix}{file}"), &path, limit)?;
                 bytes += text.len();
                 files.push((format!("{prefix}{file}"), text));
+            } else if !file.ends_with(".test.txt") {
+                stamp_with(&mut stamp, &path);
             }
             if bytes > limit {
                 return Err(too_large(name, limit));
@@ -107,7 +145,10 @@ fn read_folder(name: &str, root: &Path, limit: usize) -> Result<Source, ScriptEr
             }
         }
     }
-    Source::folder(name, files.iter().map(|(path, text)| (path.as_str(), text.as_str())))
+    let source =
+        Source::folder(name, files.iter().map(|(path, text)| (path.as_str(), text.as_str())))?;
+    let (directory, stamp) = (directory.to_owned(), stamp.finish());
+    Ok(source.surrounded_by(Surroundings { directory, neighbours: Vec::new(), stamp }))
 }
 
 fn read_text(file: &str, path: &Path, limit: usize) -> Result<String, ScriptError> {

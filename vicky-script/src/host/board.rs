@@ -8,7 +8,8 @@ use std::{
     },
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
+use serde_json::{Map, Value};
 use tokio::sync::Notify;
 use vicky_core::{Mode, Owner, Registry, RegistryError};
 
@@ -22,6 +23,7 @@ use super::{
 };
 use crate::{
     Permissions, ScriptError, ScriptErrorKind, ScriptInfo, ScriptSettings, Source, api::HookEvent,
+    pattern::Pattern,
 };
 
 type Slots = BTreeMap<String, Slot>;
@@ -31,6 +33,8 @@ pub(crate) struct Board {
     slots: Mutex<Slots>,
     /// A bit for each event that has a hook. Every message asks.
     hooked: AtomicU32,
+    /// The patterns of all live scripts, which every message is matched against.
+    hearers: RwLock<Vec<(Arc<Pattern>, Hook)>>,
     pub(super) changed: Notify,
 }
 
@@ -51,6 +55,7 @@ struct Live {
     door: Door,
     offers: Vec<Offer>,
     permissions: Permissions,
+    settings: Map<String, Value>,
     is_isolated: bool,
 }
 
@@ -92,6 +97,7 @@ impl Board {
             registry,
             slots: Mutex::default(),
             hooked: AtomicU32::new(0),
+            hearers: RwLock::default(),
             changed: Notify::new(),
         }
     }
@@ -105,6 +111,14 @@ impl Board {
             slots.values().flat_map(Slot::offers).fold(0, |bits, offer| bits | bit(offer)),
             Ordering::Relaxed,
         );
+        let hearers = live_offers(&slots).filter_map(|(live, offer)| match offer {
+            Offer::Hears(position, pattern) => Some((
+                Arc::clone(pattern),
+                Hook { door: live.door.clone(), callee: Callee::Hears(*position) },
+            )),
+            _ => None,
+        });
+        *self.hearers.write() = hearers.collect();
         self.changed.notify_waiters();
         outcome
     }
@@ -184,7 +198,13 @@ impl Board {
                 slot.blocked_by = holder.filter(|_| takes_over);
                 return Err(version.error(ScriptErrorKind::Refused, fault));
             }
-            let old = slot.live.replace(Live { door, offers, permissions, is_isolated });
+            let old = slot.live.replace(Live {
+                door,
+                offers,
+                permissions,
+                settings: manifest.settings.clone(),
+                is_isolated,
+            });
             if takes_over {
                 old.inspect(|old| old.door.version.retired.cancel());
                 slot.error = None;
@@ -292,17 +312,45 @@ impl Board {
 
     pub(super) fn hooks(&self, wanted: HookEvent) -> Vec<Hook> {
         let slots = self.slots.lock();
-        let offers = slots
-            .values()
-            .flat_map(|slot| &slot.live)
-            .flat_map(|live| live.offers.iter().map(move |it| (live, it)));
-        let hooks = offers.filter_map(|(live, offer)| match offer {
+        let hooks = live_offers(&slots).filter_map(|(live, offer)| match offer {
             Offer::Hook(event, position) if *event == wanted => {
                 Some(Hook { door: live.door.clone(), callee: Callee::Hook(*event, *position) })
             }
             _ => None,
         });
         hooks.collect()
+    }
+
+    /// Those whose patterns match `text`.
+    pub(super) fn hearers(&self, text: &str) -> Vec<(Arc<Pattern>, Hook)> {
+        self.hearers.read().iter().filter(|(pattern, _)| pattern.is_match(text)).cloned().collect()
+    }
+
+    /// The script that has a route, with the secret that it has chosen, if it has.
+    pub(super) fn route(&self, script: &str, route: &str) -> Option<(Door, Option<String>)> {
+        let slots = self.slots.lock();
+        let live = slots.get(script)?.live.as_ref()?;
+        live.offers.iter().find_map(|offer| match offer {
+            Offer::Route(name, secret) if **name == *route => {
+                Some((live.door.clone(), secret.clone()))
+            }
+            _ => None,
+        })
+    }
+
+    /// Each live script that has jobs, with their names.
+    pub(super) fn jobs(&self) -> Vec<(Door, Vec<Arc<str>>)> {
+        let name = |offer: &Offer| {
+            if let Offer::Job(name) = offer { Some(Arc::clone(name)) } else { None }
+        };
+        let slots = self.slots.lock();
+        let all = slots
+            .values()
+            .flat_map(|slot| &slot.live)
+            .map(|live| (live, Vec::from_iter(live.offers.iter().filter_map(name))));
+        all.filter(|(_, names)| !names.is_empty())
+            .map(|(live, names)| (live.door.clone(), names))
+            .collect()
     }
 
     pub(crate) fn mode(&self, name: &str) -> Option<Mode> {
@@ -356,6 +404,7 @@ impl Board {
             is_isolated: slot.live.as_ref().is_some_and(|live| live.is_isolated),
             offers: slot.offers().map(ToString::to_string).collect(),
             permissions: slot.live.as_ref().map(|it| it.permissions.clone()).unwrap_or_default(),
+            settings: slot.live.as_ref().map(|it| it.settings.clone()).unwrap_or_default(),
             error: slot.error.clone(),
             last_failure: slot
                 .live
@@ -364,6 +413,13 @@ impl Board {
         };
         self.slots.lock().iter().map(info).collect()
     }
+}
+
+fn live_offers(slots: &Slots) -> impl Iterator<Item = (&Live, &Offer)> {
+    slots
+        .values()
+        .flat_map(|slot| &slot.live)
+        .flat_map(|live| live.offers.iter().map(move |it| (live, it)))
 }
 
 /// Extends `trail` along `depends_on` until it comes back to its start, if it can.

@@ -6,23 +6,38 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
 };
 use vicky_core::{ConversationId, Inbound, ToolContext, UserId};
 
-use super::{Version, backoff::Cause, manifest::Callee};
+use super::{Version, backoff::Cause, manifest::Callee, sending::Prepared};
 use crate::{
     ScriptError,
+    packet::Packet,
     protocol::{CallId, Context, Place},
 };
 
-/// However often a call prompts, it may be holding up its chat's queue.
+/// However often a call prompts, or declares a long request, it may be holding up its chat's queue.
 pub(super) const MAX_TIME_IN_PROMPTS: Duration = Duration::from_secs(30 * 60);
 
-pub(super) type Outcome = Result<Value, ScriptError>;
+pub(super) type Outcome = Result<Returned, ScriptError>;
+
+/// What a function of a script has returned.
+#[derive(Default)]
+pub(super) struct Returned {
+    pub(super) packet: Packet,
+    /// The message that it is, or for a tool its `userReply` is, if that has more than text.
+    pub(super) message: Option<Prepared>,
+}
+
+impl<T: Into<Packet>> From<T> for Returned {
+    fn from(value: T) -> Self {
+        Self { packet: value.into(), message: None }
+    }
+}
 
 /// The way in to one version. While any clone is held, that version stays to answer.
 #[derive(Clone)]
@@ -38,15 +53,27 @@ impl Door {
         caller: ToolContext,
         argument: Value,
     ) -> Outcome {
+        let fields = self.version.describer.describe(caller.agent(), caller.inbound()).await;
+        self.send(callee, Invocation::ByPerson(caller, fields), argument.into()).await
+    }
+
+    pub(super) async fn send(
+        &self,
+        callee: &Callee,
+        invocation: Invocation,
+        argument: Packet,
+    ) -> Outcome {
         let (done, outcome) = oneshot::channel();
         let deadline = Instant::now() + self.version.settings.limits.call;
-        let call = Call {
-            callee: callee.clone(),
-            caller: Some(caller),
-            arguments: vec![argument],
-            deadline,
-            done,
-        };
+        let mut call = Call::new(callee.clone(), deadline, done);
+        call.argument = Some(argument);
+        match invocation {
+            Invocation::ByPerson(caller, fields) => {
+                (call.caller, call.fields) = (Some(caller), fields)
+            }
+            Invocation::ByJob(job) => call.job = Some(job),
+            Invocation::ByWebhook => {}
+        }
         if tokio::time::timeout_at(deadline, self.mailbox.send(call)).await.is_err() {
             return Err(self.version.too_slow("the call", self.version.settings.limits.call));
         }
@@ -54,20 +81,42 @@ impl Door {
     }
 }
 
+pub(super) enum Invocation {
+    /// With the fields of the `ctx`.
+    ByPerson(ToolContext, Map<String, Value>),
+    ByJob(RunningJob),
+    ByWebhook,
+}
+
+pub(super) struct RunningJob {
+    pub(super) id: String,
+    /// Where it was scheduled, which holds for the jobs that it schedules too.
+    pub(super) chat: Option<ConversationId>,
+}
+
 /// A call on its way to a script.
 pub(super) struct Call {
     pub(super) callee: Callee,
     pub(super) caller: Option<ToolContext>,
-    pub(super) arguments: Vec<Value>,
+    pub(super) fields: Map<String, Value>,
+    pub(super) job: Option<RunningJob>,
+    pub(super) argument: Option<Packet>,
     pub(super) deadline: Instant,
     pub(super) done: oneshot::Sender<Outcome>,
 }
 
 impl Call {
+    pub(super) fn new(callee: Callee, deadline: Instant, done: oneshot::Sender<Outcome>) -> Self {
+        Self { callee, caller: None, fields: Map::new(), job: None, argument: None, deadline, done }
+    }
+
     pub(super) fn cause(&self) -> Cause {
-        match &self.caller {
-            Some(caller) => Cause::Call(self.callee.clone(), caller.user_id().clone()),
-            None => Cause::Load,
+        match (&self.caller, &self.callee) {
+            (Some(caller), callee) => Cause::Call(callee.clone(), caller.user_id().clone()),
+            (None, callee @ (Callee::Route(_) | Callee::Job(_))) => {
+                Cause::Call(callee.clone(), "".into())
+            }
+            (None, _) => Cause::Load,
         }
     }
 }
@@ -76,6 +125,8 @@ impl Call {
 pub(super) struct Running {
     pub(super) call: Call,
     pub(super) replies: u32,
+    /// How many messages it has sent, anywhere.
+    pub(super) messages: u32,
     prompts: u32,
     prompting_since: Instant,
     last_deadline: Instant,
@@ -84,7 +135,7 @@ pub(super) struct Running {
 impl Running {
     pub(super) fn new(call: Call) -> Self {
         let (prompting_since, last_deadline) = (call.deadline, call.deadline + MAX_TIME_IN_PROMPTS);
-        Self { call, replies: 0, prompts: 0, prompting_since, last_deadline }
+        Self { call, replies: 0, messages: 0, prompts: 0, prompting_since, last_deadline }
     }
 
     pub(super) fn deadline(&self) -> Instant {
@@ -152,7 +203,12 @@ impl Seal {
     }
 }
 
-pub(super) fn context(call: CallId, inbound: &Inbound, seal: &Seal) -> Context {
+pub(super) fn context(
+    call: CallId,
+    inbound: &Inbound,
+    fields: Map<String, Value>,
+    seal: &Seal,
+) -> Context {
     let Inbound { conversation, speaker, .. } = inbound;
     let mut place = Place {
         call,
@@ -161,16 +217,7 @@ pub(super) fn context(call: CallId, inbound: &Inbound, seal: &Seal) -> Context {
         seal: 0,
     };
     place.seal = seal.of(&place);
-    let fields = json!({
-        "userId": place.user,
-        "userName": speaker.name,
-        "groupId": conversation.group_id().unwrap_or_default(),
-        "conversationId": place.conversation,
-        "isAdmin": speaker.is_admin(),
-        "message": inbound.text,
-        "messageId": inbound.id.as_deref().unwrap_or_default(),
-    });
-    Context { token: serde_json::to_string(&place).unwrap_or_default(), fields }
+    Context { token: serde_json::to_string(&place).unwrap_or_default(), fields: fields.into() }
 }
 
 #[cfg(test)]
@@ -183,7 +230,7 @@ mod tests {
     fn a_token_holds_only_for_its_own_place() {
         let (seal, inbound) =
             (Seal::default(), Inbound::new(ConversationId::group("300"), Speaker::member("2"), ""));
-        let token = context(1, &inbound, &seal).token;
+        let token = context(1, &inbound, Map::new(), &seal).token;
         let check = |token: &str| seal.check(&serde_json::from_str(token).unwrap());
         assert!(check(&token).is_ok() && check(&token.replace("group:300", "group:999")).is_err());
     }

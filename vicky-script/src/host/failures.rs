@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::Instant;
 use vicky_core::ToolContext;
 
 use super::{
     backoff::Cause,
-    calls::{Call, Outcome, Running, Scope},
+    calls::{Call, Outcome, Returned, Running, Scope},
     instance::Instance,
     manifest::Callee,
 };
@@ -105,7 +105,7 @@ impl Instance<'_> {
         };
         let person = &caller.speaker().name;
         caller.reply(caller.language().texts().script_command_turned_away(name, person, words));
-        Ok(Value::Null)
+        Ok(Returned::default())
     }
 
     /// A flood may have begun many calls before any of them did its work. Each member who is past
@@ -141,9 +141,9 @@ impl Instance<'_> {
     }
 
     /// A hook may be a filter, and stalling it must be no way around it.
-    fn veto(&self, reason: &str) -> Value {
+    fn veto(&self, reason: &str) -> Returned {
         let script = self.version.source.name();
-        json!({ "veto": format!("a hook of the script {script} cannot run: {reason}") })
+        json!({ "veto": format!("a hook of the script {script} cannot run: {reason}") }).into()
     }
 
     fn answer_in_pause(

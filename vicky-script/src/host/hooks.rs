@@ -1,25 +1,32 @@
 //! Lets scripts' hooks take part in the agent's work, in the order of the scripts' names.
 
-use std::sync::{Weak, atomic::Ordering};
+use std::sync::{Arc, Weak, atomic::Ordering};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use vicky_core::{
-    CallError, Content, Decision, Ending, HookPoint, Hooks, Inbound, Rewrite, SessionChange, Text,
-    Texts, ToolContext, ToolResult, TurnError,
+    CallError, Content, Decision, Ending, Excerpt, HookPoint, Hooks, Inbound, Relation, Rewrite,
+    SessionChange, Text, Texts, ToolContext, ToolResult, TurnError,
 };
 
-use super::{Host, calls::Door, manifest::Callee};
-use crate::{ScriptErrorKind, api::HookEvent};
+use super::{
+    Host,
+    calls::{Door, Returned},
+    manifest::Callee,
+    sending::Prepared,
+};
+use crate::{ScriptErrorKind, api::HookEvent, pattern::Pattern};
 
 /// The command with which an admin manages scripts. No hook may stand in its way.
 pub(crate) const RESCUE_COMMAND: [&str; 2] = ["script", "s"];
 
 /// How often a hook starts anew when other code has killed its VM under it.
 const MAX_RERUNS: usize = 8;
+const MAX_CONTEXT_CHARS: usize = 8000;
 
 pub(super) struct ScriptHooks(pub(super) Weak<Host>);
 
+#[derive(Clone)]
 pub(super) struct Hook {
     pub(super) door: Door,
     pub(super) callee: Callee,
@@ -27,7 +34,7 @@ pub(super) struct Hook {
 
 impl Hook {
     /// Gives none if the hook failed, which its script has logged.
-    pub(super) async fn call(&self, context: &ToolContext, event: Value) -> Option<Value> {
+    pub(super) async fn call(&self, context: &ToolContext, event: Value) -> Option<Returned> {
         let run = || self.door.call(&self.callee, context.clone(), event.clone());
         let mut outcome = run().await;
         for _ in 0..MAX_RERUNS {
@@ -43,6 +50,12 @@ impl Hook {
         answer
     }
 
+    /// The message that a hook has returned, once its files are there.
+    async fn content(&self, message: Prepared) -> Option<Content> {
+        let failed = |error: &String| tracing::warn!(target: "script", "[{}] its message is not sent: {error}", self.script());
+        message.content().await.inspect_err(failed).ok()
+    }
+
     fn trace(&self, context: &ToolContext, event: HookEvent, what: Text) {
         let (script, event) = (self.script(), event.name());
         if let Some(trace) = context.inbound().trace() {
@@ -53,6 +66,14 @@ impl Hook {
     pub(super) fn script(&self) -> &str {
         self.door.version.source.name()
     }
+}
+
+/// What a hook has returned.
+struct Answer<'a> {
+    script: &'a str,
+    value: Value,
+    /// The message that it is, if that has more than text.
+    message: Option<Content>,
 }
 
 /// The reason, if a hook's answer is `false` or `{veto: …}`.
@@ -83,26 +104,40 @@ impl ScriptHooks {
             .unwrap_or_default()
     }
 
+    fn hearers(&self, message: &Inbound) -> Vec<(Arc<Pattern>, Hook)> {
+        let Some(host) = self.0.upgrade() else { return Vec::new() };
+        let mut hearers = host.board.hearers(&message.text);
+        hearers.retain(|(_, hook)| (host.services.scope)(hook.script(), &message.conversation));
+        hearers
+    }
+
     /// Passes `value` through each hook. `show` makes the event of it, and `change` reads an answer.
     async fn chain<T: Clone + PartialEq>(
         &self,
         (event, context): (HookEvent, &ToolContext),
         original: T,
         show: impl Fn(&T) -> Value,
-        change: impl Fn(&mut T, Value),
+        mut change: impl FnMut(&mut T, Answer<'_>),
     ) -> Decision<T> {
         let mut value = original.clone();
         for hook in self.at(event, context) {
             match hook.call(context, show(&value)).await {
-                Some(answer) if let Some(reason) = veto(&answer, &hook) => {
+                Some(answer) if let Some(reason) = veto(&answer.packet.value, &hook) => {
                     self.note(&hook, event, "vetoed");
                     hook.trace(context, event, Texts::why_hook_stopped);
                     return Decision::Veto(reason);
                 }
-                Some(Value::Null) => {}
-                Some(answer) => {
+                Some(answer) if answer.packet.value.is_null() => {}
+                Some(Returned { packet, message }) => {
+                    let message = match message {
+                        Some(message) => hook.content(message).await,
+                        None => None,
+                    };
                     let before = value.clone();
-                    change(&mut value, answer);
+                    change(
+                        &mut value,
+                        Answer { script: hook.script(), value: packet.into_readable(), message },
+                    );
                     if value != before {
                         self.note(&hook, event, "changed");
                         hook.trace(context, event, Texts::why_hook_changed);
@@ -165,7 +200,7 @@ impl Hooks for ScriptHooks {
         let original = Rewrite::new(&context.inbound().text, context.inbound().addressed);
         let show =
             |message: &Rewrite| json!({ "text": message.text, "addressed": message.addressed });
-        let change = |message: &mut Rewrite, answer: Value| {
+        let change = |message: &mut Rewrite, Answer { value: answer, .. }: Answer<'_>| {
             let addressed =
                 answer.get("addressed").and_then(Value::as_bool).unwrap_or(message.addressed);
             *message = Rewrite::new(text_in(&answer).unwrap_or(&message.text), addressed);
@@ -173,9 +208,38 @@ impl Hooks for ScriptHooks {
         self.chain((HookEvent::Message, context), original, show, change).await
     }
 
-    async fn before_turn(&self, context: &ToolContext) -> Decision<String> {
-        let change = |text: &mut String, answer: Value| {
-            text_in(&answer).into_iter().for_each(|new| new.clone_into(text))
+    fn hears(&self, message: &Inbound) -> bool {
+        !self.hearers(message).is_empty()
+    }
+
+    async fn heard(&self, context: &ToolContext) -> bool {
+        for (pattern, hook) in self.hearers(context.inbound()) {
+            let Some(found) = pattern.find(&context.inbound().text) else { continue };
+            if let Some(trace) = context.inbound().trace() {
+                trace.note(context.texts().why_heard(hook.script()));
+            }
+            if let Ok(Returned { message: Some(message), .. }) =
+                hook.door.call(&hook.callee, context.clone(), found).await
+                && let Some(content) = hook.content(message).await
+            {
+                context.reply(content);
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn prepare_turn(
+        &self,
+        context: &ToolContext,
+        background: &mut Vec<Excerpt>,
+    ) -> Decision<String> {
+        let change = |text: &mut String, Answer { script, value, .. }: Answer<'_>| {
+            text_in(&value).into_iter().for_each(|new| new.clone_into(text));
+            let added =
+                value.get("context").and_then(Value::as_str).filter(|it| !it.trim().is_empty());
+            let added = added.map(|added| String::from_iter(added.chars().take(MAX_CONTEXT_CHARS)));
+            background.extend(added.map(|added| Excerpt::new(Relation::Background, script, added)));
         };
         self.chain(
             (HookEvent::BeforeTurn, context),
@@ -193,7 +257,7 @@ impl Hooks for ScriptHooks {
         arguments: &Value,
     ) -> Decision<Value> {
         let show = |arguments: &Value| json!({ "name": tool, "args": arguments });
-        let change = |arguments: &mut Value, answer: Value| {
+        let change = |arguments: &mut Value, Answer { value: answer, .. }: Answer<'_>| {
             answer.get("args").into_iter().for_each(|new| new.clone_into(arguments))
         };
         self.chain((HookEvent::BeforeTool, context), arguments.clone(), show, change).await
@@ -214,10 +278,11 @@ impl Hooks for ScriptHooks {
     }
 
     async fn before_send(&self, context: &ToolContext, message: &Content) -> Decision<Content> {
-        let change = |message: &mut Content, answer: Value| {
-            // Text alone, and only if it differs, so that a filter keeps the pictures and mentions.
-            if let Some(new) = text_in(&answer).filter(|text| *text != message.to_string()) {
-                *message = new.into();
+        let change = |message: &mut Content, answer: Answer<'_>| {
+            // Text counts only if it differs, so that a filter keeps the pictures and mentions.
+            let text = text_in(&answer.value).filter(|text| *text != message.to_string());
+            if let Some(new) = answer.message.or(text.map(Content::from)) {
+                *message = new;
             }
         };
         self.chain(
@@ -255,7 +320,7 @@ impl Hooks for ScriptHooks {
     }
 
     async fn before_compact(&self, context: &ToolContext, turns: usize) -> Decision<String> {
-        let change = |summary: &mut String, answer: Value| {
+        let change = |summary: &mut String, Answer { value: answer, .. }: Answer<'_>| {
             answer
                 .get("summary")
                 .and_then(Value::as_str)

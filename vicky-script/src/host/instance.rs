@@ -1,8 +1,7 @@
 //! One VM with all that it has set going. Dropping it ends all of that.
 
-use std::{collections::HashMap, future::poll_fn, pin::pin, sync::Arc, task::Poll};
+use std::{collections::HashMap, future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
-use serde_json::Value;
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep_until},
@@ -21,12 +20,16 @@ use super::{
     ready::Ready,
     requests::Wait,
     standby::Standby,
+    table::Table,
     timers::{Fired, Timers},
-    waits::Waits,
+    waits::{Waiting, Waits},
+    web::Streams,
 };
 use crate::{
     ScriptError, ScriptErrorKind,
-    protocol::{Action, CallId, Delivery, Handle, Input, RequestId, Setup},
+    imports::Finder,
+    packet::Packet,
+    protocol::{Action, CallId, Delivery, Handle, Input, RequestId, Setup, Step},
     vm::Vm,
 };
 
@@ -44,6 +47,8 @@ pub(super) struct Instance<'a> {
     pub(super) timers: Timers,
     pub(super) waits: Waits,
     pub(super) kv: Kv<'a>,
+    pub(super) jobs: Option<Table>,
+    pub(super) streams: Streams,
     /// Until then the version before it runs the schedules.
     pub(super) is_live: bool,
     pub(super) standby: Option<Standby>,
@@ -92,6 +97,8 @@ impl<'a> Instance<'a> {
             timers: Timers::new(settings.zone.clone()),
             waits: Waits::default(),
             kv: Kv::new(&*host.services.store, version),
+            jobs: None,
+            streams: Streams::default(),
             is_live: false,
             standby: None,
             has_foreign_text: false,
@@ -108,12 +115,16 @@ impl<'a> Instance<'a> {
     }
 
     pub(super) fn access(&self) -> Access<'_> {
-        Access { source: &self.version.source, manifest: &self.manifest }
+        Access {
+            source: &self.version.source,
+            manifest: &self.manifest,
+            config: &self.version.settings.config,
+        }
     }
 
     /// Whether what it says may hold the words of someone other than its caller.
     pub(super) fn had_foreign_text(&self) -> bool {
-        self.has_foreign_text || self.manifest.hooks().next().is_some()
+        self.has_foreign_text || self.manifest.listens()
     }
 
     /// Runs the top level, `onLoad` or `onUnload` to its end, if the script has it.
@@ -124,7 +135,7 @@ impl<'a> Instance<'a> {
         }
         let (done, outcome) = oneshot::channel();
         let deadline = Instant::now() + self.version.settings.limits.load;
-        self.begin(Call { callee, caller: None, arguments: Vec::new(), deadline, done }).await?;
+        self.begin(Call::new(callee, deadline, done)).await?;
         self.work_until(outcome).await?.unwrap_or_else(|_| Err(self.version.gone())).map(drop)
     }
 
@@ -169,12 +180,15 @@ impl<'a> Instance<'a> {
             None if call.callee == Callee::TopLevel => Action::Start(id, Box::new(self.setup())),
             None => return Ok(()),
             Some(function) => {
+                let fields = std::mem::take(&mut call.fields);
                 let context = call
                     .caller
                     .as_ref()
-                    .map(|caller| calls::context(id, caller.inbound(), &self.seal));
-                let arguments = std::mem::take(&mut call.arguments);
-                Action::Deliver(Delivery::Call { call: id, function, context, arguments })
+                    .map(|it| calls::context(id, it.inbound(), fields, &self.seal));
+                let (argument, blobs) = call.argument.take().map(|it| (it.value, it.blobs)).unzip();
+                let (arguments, blobs) =
+                    (argument.into_iter().collect(), blobs.unwrap_or_default());
+                Action::Deliver(Delivery::Call { call: id, function, context, arguments, blobs })
             }
         };
         let scope = Scope::of(id, call.caller.as_ref(), cause);
@@ -192,6 +206,8 @@ impl<'a> Instance<'a> {
             limits: settings.limits,
             config: settings.config.clone(),
             zone: settings.zone.to_string(),
+            language: settings.language.pick("en", "zh-CN").to_owned(),
+            is_isolated: self.health.is_isolated,
             host_functions: self.host.services.functions.keys().cloned().collect(),
         }
     }
@@ -220,10 +236,15 @@ impl<'a> Instance<'a> {
             () = a_caller_left => return,
             () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => return,
         };
-        if let Wait::Prompt(call) = waiting.wait
+        self.end_wait(waiting, answer);
+    }
+
+    pub(super) fn end_wait(&mut self, waiting: Waiting, answer: Result<Packet, String>) {
+        if let Wait::Prompt(call) | Wait::Long(call) = waiting.wait
             && let Some(running) = self.calls.get_mut(&call)
         {
-            running.prompt_ended(answer.as_ref().is_ok_and(Value::is_string));
+            let has_value = answer.as_ref().is_ok_and(|answer| !answer.value.is_null());
+            running.prompt_ended(has_value && waiting.wait == Wait::Prompt(call));
         }
         self.answer(waiting.scope, waiting.request, answer);
     }
@@ -270,13 +291,14 @@ impl<'a> Instance<'a> {
         &mut self,
         scope: Scope,
         request: RequestId,
-        answer: Result<Value, String>,
+        answer: Result<Packet, String>,
     ) {
+        let bytes = answer.as_ref().map_or(0, Packet::weight);
         let delivery = match answer {
-            Ok(value) => Delivery::Resolve { request, value },
+            Ok(Packet { value, blobs }) => Delivery::Resolve { request, value, blobs },
             Err(message) => Delivery::Reject { request, message },
         };
-        self.ready.push(scope, delivery);
+        self.ready.push(scope, delivery, bytes);
     }
 
     pub(super) fn forget(
@@ -285,7 +307,7 @@ impl<'a> Instance<'a> {
         requests: Vec<RequestId>,
         functions: Vec<Handle>,
     ) {
-        self.ready.push(scope, Delivery::Forget { requests, functions });
+        self.ready.push(scope, Delivery::Forget { requests, functions }, 0);
     }
 
     fn expire(&mut self, call: CallId) {
@@ -332,14 +354,17 @@ impl<'a> Instance<'a> {
         let run = self.version.settings.limits.run;
         // Starting a process and compiling come on top of the first step.
         let allowance = if matches!(action, Action::Start(..)) {
-            run + self.version.settings.limits.load.min(run * 2)
+            run + self.version.settings.limits.load.min(run * 4)
         } else {
             run
         };
         let pretence =
             self.host.services.simulation.as_ref().map(|simulation| simulation.pretence());
         let (started, is_unasked) = (Instant::now(), !self.calls.contains_key(&scope.call));
-        let step = self.vm.step(Input { action, pretence }, allowance).await;
+        let mut step = self.vm.step(Input { action, pretence }, allowance).await;
+        if !step.wanted.is_empty() {
+            step = self.answer_imports(step, allowance).await.unwrap_or_else(Step::death);
+        }
         // A death has pauses of its own.
         if let (Cause::Call(_, user), None) = (&scope.cause, &step.death) {
             self.health.note_work_for(user, started);
@@ -351,6 +376,28 @@ impl<'a> Instance<'a> {
         let Some(death) = step.death else { return Ok(()) };
         self.note_death(scope, &death);
         Err(death)
+    }
+
+    /// Hands the VM the files that it wants, until it has started.
+    async fn answer_imports(
+        &mut self,
+        mut step: Step,
+        allowance: Duration,
+    ) -> Result<Step, ScriptError> {
+        let Version { source, settings, .. } = self.version;
+        let mut finder = Finder::new(Arc::clone(source), settings.limits.source_bytes);
+        while !step.wanted.is_empty() {
+            let find = tokio::task::spawn_blocking(move || (finder.find(step.wanted), finder));
+            let imported;
+            (imported, finder) =
+                find.await.map_err(|error| self.version.error(ScriptErrorKind::Source, error))?;
+            let pretence = self.host.services.simulation.as_ref().map(|it| it.pretence());
+            step = self
+                .vm
+                .step(Input { action: Action::Imported(imported?), pretence }, allowance)
+                .await;
+        }
+        Ok(step)
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     calls::{Call, Door},
     health::Health,
     instance::Instance,
-    manifest::Callee,
+    manifest::{Callee, Offer},
 };
 use crate::{ScriptError, ScriptErrorKind, Trouble};
 
@@ -35,7 +35,7 @@ pub(crate) async fn describe(
     let instance = Instance::start(host, &version, &mut health).await?;
     instance
         .access()
-        .check_hooks()
+        .check_offers()
         .map_err(|fault| version.error(ScriptErrorKind::Refused, fault))?;
     Ok(instance.manifest)
 }
@@ -142,7 +142,11 @@ impl Life {
             .check_declarations()
             .map_err(|fault| self.version.error(ScriptErrorKind::Refused, fault))?;
         let door = self.door.clone().ok_or_else(|| self.version.gone())?;
-        self.host.board.publish(door, &instance.manifest, instance.health.is_isolated)
+        self.host.board.publish(door, &instance.manifest, instance.health.is_isolated)?;
+        if instance.manifest.offers.iter().any(|offer| matches!(offer, Offer::Job(_))) {
+            self.host.start_running_jobs();
+        }
+        Ok(())
     }
 
     fn announce(&self, loaded: Result<&Instance<'_>, &ScriptError>) {

@@ -2,11 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use serde_json::{Map, Value};
 use vicky_core::{Mode, ToolSpec};
 
 use crate::{
     Permissions,
     api::{Declaration, HookEvent},
+    pattern::Pattern,
     protocol::Handle,
 };
 
@@ -17,6 +19,10 @@ pub(crate) enum Callee {
     Command(Arc<str>),
     /// With its place among the script's hooks.
     Hook(HookEvent, usize),
+    /// With its place likewise.
+    Hears(usize),
+    Route(Arc<str>),
+    Job(Arc<str>),
     OnLoad,
     OnUnload,
     TopLevel,
@@ -27,6 +33,10 @@ pub(crate) enum Callee {
 pub(crate) enum Offer {
     Tool(Callee, Box<ToolSpec>),
     Hook(HookEvent, usize),
+    Hears(usize, Arc<Pattern>),
+    /// With the secret that the script has chosen, if it has.
+    Route(Arc<str>, Option<String>),
+    Job(Arc<str>),
     Mode(Mode),
 }
 
@@ -36,6 +46,9 @@ impl std::fmt::Display for Offer {
             Self::Tool(Callee::Command(name), _) => write!(f, "/{name}"),
             Self::Tool(_, spec) => f.write_str(&spec.name),
             Self::Hook(event, _) => write!(f, "on:{}", event.name()),
+            Self::Hears(_, pattern) => write!(f, "hears:{pattern}"),
+            Self::Route(name, _) => write!(f, "route:{name}"),
+            Self::Job(name) => write!(f, "job:{name}"),
             Self::Mode(mode) => write!(f, "mode:{}", mode.name),
         }
     }
@@ -46,6 +59,10 @@ pub(crate) struct Manifest {
     pub(crate) offers: Vec<Offer>,
     pub(crate) permissions: Permissions,
     pub(crate) depends_on: Vec<String>,
+    /// A JSON Schema for each setting.
+    pub(crate) settings: Map<String, Value>,
+    /// How many hooks and patterns it has ever declared.
+    listeners: usize,
     functions: HashMap<Callee, Handle>,
     /// Whether the agent has yet to hear of a declaration.
     pub(super) has_news: bool,
@@ -61,9 +78,20 @@ impl Manifest {
             Declaration::OnLoad(function) => (Callee::OnLoad, function),
             Declaration::OnUnload(function) => (Callee::OnUnload, function),
             Declaration::Hook(event, function) => {
-                let position = self.functions.len();
+                let position = self.next_position();
                 self.offers.push(Offer::Hook(event, position));
                 (Callee::Hook(event, position), function)
+            }
+            Declaration::Settings(settings) => return self.settings = settings,
+            // Its pattern has to be compiled first.
+            Declaration::Hears(..) => return,
+            Declaration::Route { name, secret, function } => {
+                self.offers.push(Offer::Route(name.as_str().into(), secret));
+                (Callee::Route(name.into()), function)
+            }
+            Declaration::Job(name, function) => {
+                self.offers.push(Offer::Job(name.as_str().into()));
+                (Callee::Job(name.into()), function)
             }
             Declaration::Tool(tool) => {
                 let function = tool.execute;
@@ -76,6 +104,34 @@ impl Manifest {
         };
         // The registry refuses a second tool of a name, so the first must keep its function.
         self.functions.entry(callee).or_insert(function);
+    }
+
+    fn next_position(&mut self) -> usize {
+        self.listeners += 1;
+        self.listeners
+    }
+
+    pub(super) fn add_hearer(&mut self, pattern: Pattern, function: Handle) {
+        let position = self.next_position();
+        self.offers.push(Offer::Hears(position, Arc::new(pattern)));
+        self.functions.insert(Callee::Hears(position), function);
+        self.has_news = true;
+    }
+
+    pub(super) fn remove_hearer(&mut self, function: Handle) {
+        self.functions.retain(|_, known| *known != function);
+        self.offers.retain(|offer| match offer {
+            Offer::Hears(position, _) => self.functions.contains_key(&Callee::Hears(*position)),
+            _ => true,
+        });
+        self.has_news = true;
+    }
+
+    /// Whether it is given what people have not said to it, or what others have sent.
+    pub(super) fn listens(&self) -> bool {
+        self.offers.iter().any(|offer| {
+            matches!(offer, Offer::Hook(..) | Offer::Hears(..) | Offer::Route(..) | Offer::Job(_))
+        })
     }
 
     fn offer(&mut self, spec: ToolSpec, kind: fn(Arc<str>) -> Callee) -> Callee {

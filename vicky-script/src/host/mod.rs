@@ -5,33 +5,42 @@ mod backoff;
 mod board;
 mod budget;
 mod calls;
+mod entries;
 mod erasing;
 mod failures;
 mod files;
 mod health;
 mod hooks;
 mod instance;
+mod jobs;
 mod kv;
 mod lifecycle;
 mod log;
 mod manifest;
 mod marks;
+mod messages;
 mod outputs;
 mod ready;
+mod rendering;
 mod requests;
+mod routes;
+mod sending;
 pub(crate) mod services;
 pub(crate) mod simulation;
 mod standby;
+mod status;
 mod storage;
+mod table;
 mod timers;
 mod tools;
 mod waits;
+mod web;
 
 use std::{
     collections::HashMap,
     fmt::Display,
     path::PathBuf,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{Arc, Once, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -39,7 +48,7 @@ use chrono::Utc;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::{
-    sync::{OnceCell, oneshot},
+    sync::{Notify, OnceCell, oneshot},
     time::Instant,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -51,14 +60,28 @@ use self::{
     board::Board,
     budget::Budget,
     hooks::{Hook, ScriptHooks},
+    messages::Describer,
     services::Services,
     timers::Moment,
 };
-pub use self::{erasing::StorageEraser, log::LogLine, tools::script_of};
+pub use self::{
+    erasing::StorageEraser,
+    log::LogLine,
+    routes::{Webhook, WebhookAnswer, WebhookError},
+    tools::script_of,
+};
 #[cfg(feature = "manage")]
-pub(crate) use self::{hooks::RESCUE_COMMAND, lifecycle::describe, manifest::Manifest};
+pub(crate) use self::{
+    hooks::RESCUE_COMMAND,
+    lifecycle::describe,
+    manifest::{Manifest, Offer},
+    routes::made_secret,
+};
 pub(crate) use self::{marks::Mark, storage::StorageId};
-use crate::{ScriptError, ScriptErrorKind, ScriptSettings, Source, Trouble, api::HookEvent};
+use crate::{
+    ScriptError, ScriptErrorKind, ScriptSettings, Source, Trouble, api::HookEvent,
+    settings::raised_by,
+};
 
 /// An editor that saves on each keystroke must not flood the admins.
 const TROUBLES_PER_MINUTE: u32 = 20;
@@ -82,6 +105,9 @@ pub(crate) struct Host {
     pub(crate) changed_unscanned: Mutex<HashMap<PathBuf, HashMap<String, Option<Source>>>>,
     hooks: Arc<dyn Hooks>,
     troubles: Mutex<Budget>,
+    /// Wakes the runner of jobs, which starts with the first script that has any.
+    jobs_changed: Notify,
+    job_runner: Once,
     tasks: TaskTracker,
     /// Cancelled at shutdown, when running calls are no longer waited for.
     stopping: CancellationToken,
@@ -94,6 +120,9 @@ pub(crate) struct Version {
     /// It is in no file yet. Whoever tries it hears of a failure, and nobody else.
     is_trial: bool,
     storage: OnceCell<StorageId>,
+    describer: Describer,
+    /// The requests to its routes.
+    webhooks: Mutex<Budget>,
     /// The latest error of one of its calls, hooks or timers.
     last_failure: Mutex<Option<ScriptError>>,
     has_intervened: AtomicBool,
@@ -118,7 +147,16 @@ impl Version {
     }
 
     fn too_slow(&self, what: &str, limit: Duration) -> ScriptError {
-        self.error(ScriptErrorKind::Limit, format!("{what} did not finish within {limit:?}"))
+        let key =
+            raised_by(self.source.name(), if what == "the call" { "callMs" } else { "loadMs" });
+        self.error(ScriptErrorKind::Limit, format!("{what} did not finish within {limit:?}; {key}"))
+    }
+
+    /// What each kind of its storage may hold.
+    fn quota(&self) -> table::Limit {
+        let (bytes, key) =
+            (self.settings.limits.stored_bytes, raised_by(self.source.name(), "storedKb"));
+        (bytes, format!("the script may store {} KB; {key}", bytes >> 10))
     }
 }
 
@@ -138,11 +176,17 @@ impl Host {
             settings: RwLock::new(settings),
             hooks: Arc::new(ScriptHooks(host.clone())),
             troubles: Mutex::new(Budget::per_minute(TROUBLES_PER_MINUTE)),
+            jobs_changed: Notify::new(),
+            job_runner: Once::new(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         });
         host.agent.add_hooks(Arc::clone(&host.hooks));
         host
+    }
+
+    fn start_running_jobs(self: &Arc<Self>) {
+        self.job_runner.call_once(|| drop(self.tasks.spawn(jobs::Runner::run(Arc::clone(self)))));
     }
 
     /// Retires every script.
@@ -174,6 +218,8 @@ impl Host {
     fn version(&self, source: Arc<Source>, is_trial: bool) -> Arc<Version> {
         let (settings, retired) = (self.settings(source.name()), self.stopping.child_token());
         Arc::new(Version {
+            describer: Describer::new(self.services.chats.clone(), &source),
+            webhooks: Mutex::new(Budget::per_minute(settings.limits.routes_per_minute)),
             source,
             settings,
             is_trial,

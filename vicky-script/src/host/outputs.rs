@@ -1,14 +1,17 @@
 //! Acts on what a VM has put out.
 
 use super::{
-    calls::{Call, Outcome, Running, Scope},
+    calls::{Call, Returned, Running, Scope},
     instance::Instance,
     manifest::Callee,
     requests::{Served, Wait},
+    sending::is_message_id,
 };
 use crate::{
     ScriptError, ScriptErrorKind,
-    api::segments,
+    api::{Declaration, Draft, HookEvent},
+    packet::Packet,
+    pattern::Pattern,
     protocol::{CallId, Handle, Level, Output},
 };
 
@@ -40,6 +43,20 @@ impl Instance<'_> {
         let now = self.host.now();
         for output in declarations.into_iter().chain(others) {
             match output {
+                Output::Declare(Declaration::Hears(pattern, function)) => {
+                    // The VM has compiled it too, and has refused a faulty one.
+                    if let Ok(Ok(pattern)) =
+                        tokio::task::spawn_blocking(move || Pattern::new(&pattern)).await
+                    {
+                        self.manifest.add_hearer(pattern, function);
+                    }
+                }
+                Output::StopHearing(function) => self.manifest.remove_hearer(function),
+                Output::Abort(request) => {
+                    for waiting in self.waits.cancel_where(|waiting| waiting.request == request) {
+                        self.end_wait(waiting, Err("it was aborted".to_owned()));
+                    }
+                }
                 Output::Declare(declaration) => self.manifest.add(declaration),
                 Output::Finished { call, outcome } if call >= TIMER_CALLS => {
                     self.finish_timer(Handle { id: call - TIMER_CALLS }, outcome);
@@ -65,7 +82,7 @@ impl Instance<'_> {
                     Ok(Served::Now(value)) => self.answer(scope.clone(), id, Ok(value)),
                     Err(message) => self.answer(scope.clone(), id, Err(message)),
                     Ok(Served::Later(answer, wait)) => {
-                        if let Wait::Prompt(call) = wait {
+                        if let Wait::Prompt(call) | Wait::Long(call) = wait {
                             self.calls.get_mut(&call).into_iter().for_each(Running::prompt_began);
                         }
                         self.waits.start(id, scope.clone(), wait, answer);
@@ -75,19 +92,53 @@ impl Instance<'_> {
         }
     }
 
-    pub(super) fn finish(&mut self, call: CallId, mut outcome: Outcome) {
-        let Some(Running { call, .. }) = self.calls.remove(&call) else { return };
+    /// Finds the message in what a function has returned.
+    fn read_result(
+        &mut self,
+        callee: &Callee,
+        scope: &Scope,
+        mut packet: Packet,
+    ) -> Result<Returned, String> {
+        // `execute: (ctx) => ctx.reply(…)` must not say the id of its message too.
+        if packet.value.as_str().is_some_and(is_message_id) {
+            return Ok(Returned::default());
+        }
+        let said = match callee {
+            Callee::Tool(_) => packet.value.get("userReply"),
+            Callee::Command(_) | Callee::Hears(_) | Callee::Hook(HookEvent::BeforeSend, _) => {
+                Some(&packet.value)
+            }
+            _ => None,
+        };
+        let draft = said.and_then(|said| Draft::returned(said, &packet.blobs)).transpose()?;
+        let is_text = packet.value.is_number()
+            || packet.value.as_str().is_some_and(|it| !it.trim().is_empty());
+        let draft = match draft {
+            None if is_text && matches!(callee, Callee::Hears(_)) => {
+                Some(Draft::read(std::mem::take(&mut packet))?)
+            }
+            draft => draft,
+        };
+        if draft.is_some() && matches!(callee, Callee::Hears(_)) {
+            self.spend_send(scope)?;
+        }
+        Ok(Returned { message: draft.map(|draft| self.prepare(scope, draft)).transpose()?, packet })
+    }
+
+    pub(super) fn finish(&mut self, id: CallId, outcome: Result<Packet, ScriptError>) {
+        let Some(Running { call, .. }) = self.calls.remove(&id) else { return };
         let cause = call.cause();
         let Call { callee, caller, done, .. } = call;
-        if let (Callee::Command(_), Some(caller), Ok(value)) = (&callee, &caller, &outcome)
-            && let Some(content) = segments(value)
-        {
-            let allowed = self
-                .access()
-                .check_content(&content)
-                .map_err(|fault| self.version.error(ScriptErrorKind::Refused, fault));
-            outcome = allowed.inspect(|()| caller.reply(content)).map(|()| serde_json::Value::Null);
-        }
+        let outcome = outcome.and_then(|packet| {
+            let read =
+                self.read_result(&callee, &Scope::of(id, caller.as_ref(), cause.clone()), packet);
+            read.map_err(|fault| {
+                self.version.error(
+                    ScriptErrorKind::Refused,
+                    format!("what it returned is not sent: {fault}"),
+                )
+            })
+        });
         caller.filter(|_| self.had_foreign_text()).inspect(|caller| caller.note_foreign_text());
         let error = outcome.as_ref().err().cloned();
         done.send(outcome).ok();
@@ -95,17 +146,27 @@ impl Instance<'_> {
             None => self.health.backoff.note_success(&cause),
             Some(error) if error.kind() == ScriptErrorKind::Gone => {}
             Some(error) => {
-                if let Callee::Hook(event, _) = callee {
-                    self.report_uncaught(&format!("a {} hook failed", event.name()), &error);
-                } else {
-                    self.note_last_failure(&error);
+                match &callee {
+                    Callee::Hook(event, _) => {
+                        self.report_uncaught(&format!("a {} hook failed", event.name()), &error)
+                    }
+                    Callee::Hears(_) => {
+                        self.report_uncaught("a function of vicky.hears failed", &error)
+                    }
+                    Callee::Route(name) => {
+                        self.report_uncaught(&format!("the route {name} failed"), &error)
+                    }
+                    Callee::Job(name) => {
+                        self.report_uncaught(&format!("the job {name} failed"), &error)
+                    }
+                    _ => self.note_last_failure(&error),
                 }
                 self.note_failed_call(&cause, &error);
             }
         }
     }
 
-    fn finish_timer(&mut self, function: Handle, outcome: Outcome) {
+    fn finish_timer(&mut self, function: Handle, outcome: Result<Packet, ScriptError>) {
         let Err(error) = outcome else { return self.timers.note_success(function) };
         self.report_uncaught("a timer or task failed", &error);
         if self.timers.note_failure(function, self.host.now()) {

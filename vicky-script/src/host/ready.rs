@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use serde_json::Value;
-
 use super::calls::Scope;
 use crate::protocol::{CallId, Delivery};
 
@@ -15,25 +13,12 @@ pub(super) struct Ready {
     bytes: usize,
 }
 
-fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(fields) => {
-                fields.iter().map(|(key, field)| key.len() + weight(field)).sum()
-            }
-            _ => 0,
-        }
-}
-
 impl Ready {
     pub(super) fn is_full(&self) -> bool {
         self.bytes > MAX_BYTES
     }
 
-    pub(super) fn push(&mut self, scope: Scope, delivery: Delivery) {
-        let bytes = if let Delivery::Resolve { value, .. } = &delivery { weight(value) } else { 0 };
+    pub(super) fn push(&mut self, scope: Scope, delivery: Delivery, bytes: usize) {
         self.bytes += bytes;
         self.queue.push_back((scope, delivery, bytes));
     }

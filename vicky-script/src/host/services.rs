@@ -5,16 +5,21 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use vicky_core::{
-    ConversationId, InMemoryStore, Messenger, StateStore, ToolContext, net::GuardedClient,
+    ConversationId, InMemoryStore, Messenger, StateStore, ToolContext, Venue, chats::Chats,
+    net::GuardedClient,
 };
 
 use super::simulation::Simulation;
-use crate::{ChildCommand, Trouble};
+use crate::{Card, ChildCommand, RenderError, Trouble, packet::Packet};
 
-pub(crate) type Answer = BoxFuture<'static, Result<Value, String>>;
+pub(crate) type Answer = BoxFuture<'static, Result<Packet, String>>;
+type JsonAnswer = BoxFuture<'static, Result<Value, String>>;
+pub(crate) type RenderFn =
+    Arc<dyn Fn(Card) -> BoxFuture<'static, Result<Vec<u8>, RenderError>> + Send + Sync>;
+pub(crate) type ReadyFn = Arc<dyn Fn(Option<&ConversationId>) -> bool + Send + Sync>;
 pub(crate) type FlushFn = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
-pub(crate) type OneBotFn = Arc<dyn Fn(String, Value) -> Answer + Send + Sync>;
-pub(crate) type HostFn = Arc<dyn Fn(ToolContext, Vec<Value>) -> Answer + Send + Sync>;
+pub(crate) type PlatformFn = Arc<dyn Fn(String, Value) -> JsonAnswer + Send + Sync>;
+pub(crate) type HostFn = Arc<dyn Fn(ToolContext, Vec<Value>) -> JsonAnswer + Send + Sync>;
 pub(crate) type ScopeFn = Arc<dyn Fn(&str, &ConversationId) -> bool + Send + Sync>;
 pub(crate) type StandbyFn = Arc<dyn Fn() -> BoxFuture<'static, bool> + Send + Sync>;
 pub(crate) type TroubleFn = Arc<dyn Fn(&Trouble) + Send + Sync>;
@@ -28,7 +33,16 @@ pub(crate) struct Services {
     pub(crate) files: Option<PathBuf>,
     pub(crate) web: Option<GuardedClient>,
     pub(crate) flush: Option<FlushFn>,
-    pub(crate) onebot: Option<OneBotFn>,
+    pub(crate) chats: Option<Arc<dyn Chats>>,
+    /// Where a script's turns take place.
+    pub(crate) venue: Option<Arc<dyn Venue + Send>>,
+    pub(crate) render: Option<RenderFn>,
+    /// Whether the channel is there that a job from this conversation, or from none, waits for.
+    pub(crate) is_ready: ReadyFn,
+    pub(crate) onebot: Option<PlatformFn>,
+    pub(crate) telegram: Option<PlatformFn>,
+    /// The files of the scripts that can be installed by name, each with its text.
+    pub(crate) gallery: &'static [(&'static str, &'static str)],
     pub(crate) functions: BTreeMap<String, HostFn>,
     pub(crate) child: Option<ChildCommand>,
     pub(crate) on_trouble: Option<TroubleFn>,
@@ -47,7 +61,13 @@ impl Default for Services {
             files: None,
             web: None,
             flush: None,
+            chats: None,
+            venue: None,
+            render: None,
+            is_ready: Arc::new(|_| true),
             onebot: None,
+            telegram: None,
+            gallery: &[],
             functions: BTreeMap::new(),
             child: None,
             on_trouble: None,

@@ -15,6 +15,8 @@ pub(crate) struct Simulation {
     pub(crate) random: Mutex<Option<f64>>,
     /// Later ones win.
     pub(crate) pages: Mutex<Vec<Page>>,
+    /// The latest requests that no line has checked yet.
+    pub(crate) requests: Mutex<VecDeque<HttpRequest>>,
     /// The first error that reached no caller.
     pub(crate) uncaught: Mutex<Option<String>>,
     /// What scripts have logged lately, to explain a failure.
@@ -27,7 +29,8 @@ pub(crate) struct Page {
     /// `*` stands for any text.
     pub(crate) url: String,
     pub(crate) status: u16,
-    pub(crate) body: String,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) body: Vec<u8>,
 }
 
 impl Simulation {
@@ -36,6 +39,7 @@ impl Simulation {
             epoch: (Instant::now(), start),
             random: Mutex::default(),
             pages: Mutex::default(),
+            requests: Mutex::default(),
             uncaught: Mutex::default(),
             log: Mutex::default(),
         }
@@ -58,16 +62,26 @@ impl Simulation {
         Pretence { now_ms: self.now().timestamp_millis(), random: *self.random.lock() }
     }
 
-    pub(super) fn page(
-        &self,
-        HttpRequest { method, url, .. }: &HttpRequest,
-    ) -> Result<Page, String> {
+    pub(crate) fn note_request(&self, request: HttpRequest) {
+        const MAX_REQUESTS: usize = 100;
+        let mut requests = self.requests.lock();
+        if requests.len() == MAX_REQUESTS {
+            requests.pop_front();
+        }
+        requests.push_back(request);
+    }
+
+    pub(super) fn page(&self, request: HttpRequest) -> Result<Page, String> {
+        let HttpRequest { method, url, .. } = &request;
         let pages = self.pages.lock();
         let page = pages
             .iter()
             .rfind(|page| page.method.eq_ignore_ascii_case(method) && fits(&page.url, url));
-        page.cloned()
-            .ok_or_else(|| format!("the transcript has no line `http {method} {url} -> …`"))
+        let page = page
+            .cloned()
+            .ok_or_else(|| format!("the transcript has no line `http {method} {url} -> …`"));
+        self.note_request(request);
+        page
     }
 }
 

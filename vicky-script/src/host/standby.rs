@@ -84,14 +84,20 @@ impl Instance<'_> {
         // The other process has run the same top level, and an error here would fail the load.
         match request {
             _ if self.note_read(None, request) => Ok(None),
-            Request::Sleep(_) => Ok(None),
+            Request::Sleep(_) | Request::Read(..) | Request::Render(_) | Request::Status => {
+                Ok(None)
+            }
             Request::Fetch(fetch) if fetch.method.eq_ignore_ascii_case("GET") => Ok(None),
             _ if !self.calls.contains_key(&scope.call) => Err(LEFT_TO_THE_OTHER.to_owned()),
-            Request::Kv(KvRequest::Add(key, _)) => {
-                let stored = self.kv.serve(KvRequest::Get(key.clone())).await?;
+            Request::Kv(KvRequest::Add(key, ..)) => {
+                let stored = self.use_kv(KvRequest::Get(key.clone())).await?.value;
                 Ok(Some(if stored.is_null() { json!(0) } else { stored }))
             }
-            Request::Kv(_) | Request::File(_) | Request::Send { .. } => Ok(Some(Value::Null)),
+            Request::Kv(_)
+            | Request::File(_)
+            | Request::Send { .. }
+            | Request::Schedule { .. }
+            | Request::Unschedule(_) => Ok(Some(Value::Null)),
             _ => Err(LEFT_TO_THE_OTHER.to_owned()),
         }
     }
@@ -101,8 +107,10 @@ impl Instance<'_> {
         let Some(standby) = &mut self.standby else { return false };
         let read = match request {
             Request::Kv(KvRequest::Get(key)) => Stored::Key(key.clone()),
-            Request::Kv(KvRequest::List(prefix)) => Stored::Keys(prefix.clone()),
-            Request::File(FileRequest::Read(path)) => Stored::File(path.clone()),
+            Request::Kv(KvRequest::List { prefix, .. }) => Stored::Keys(prefix.clone()),
+            Request::File(FileRequest::Read(path) | FileRequest::ReadBytes(path)) => {
+                Stored::File(path.clone())
+            }
             other => return matches!(other, Request::File(FileRequest::List(_))),
         };
         standby.known.insert((call, read));
@@ -130,10 +138,10 @@ impl Instance<'_> {
             return Ok(());
         }
         let old = match &target {
-            Stored::File(_) => self.use_files(FileRequest::Read(name.clone())).await?,
-            _ => self.kv.serve(KvRequest::Get(name.clone())).await?,
+            Stored::File(_) => self.use_files(FileRequest::ReadBytes(name.clone())).await?,
+            _ => self.use_kv(KvRequest::Get(name.clone())).await?,
         };
-        if !old.is_null() {
+        if !old.value.is_null() {
             return Err(format!("`{name}` is not replaced unread, because {LEFT_TO_THE_OTHER}"));
         }
         if let Some(standby) = &mut self.standby {

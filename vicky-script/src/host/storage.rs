@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use vicky_core::{StateStore, StoreError};
 
-use super::{Mark, services::Services};
+use super::{Mark, entries, services::Services};
 
 /// Keys are the names of scripts, and values are their present ids.
 const NAMESPACE: &str = "script-storage";
@@ -60,6 +60,11 @@ impl StorageId {
         }
     }
 
+    /// Where its jobs are.
+    pub(super) fn jobs_namespace(&self, script: &str) -> String {
+        format!("jobs-of-{}", self.namespace(script))
+    }
+
     /// Where `vicky.fs` is.
     pub(super) fn folder(&self, root: &Path, script: &str) -> PathBuf {
         match self.0.as_str() {
@@ -69,16 +74,19 @@ impl StorageId {
     }
 
     pub(crate) async fn has_data(&self, services: &Services, script: &str) -> io::Result<bool> {
-        let keys = services.store.keys(&self.namespace(script)).await.map_err(io::Error::other)?;
-        let Some(root) = &services.files else { return Ok(!keys.is_empty()) };
+        for namespace in [self.namespace(script), self.jobs_namespace(script)] {
+            if services.store.size(&namespace).await.map_err(io::Error::other)?.0 > 0 {
+                return Ok(true);
+            }
+        }
+        let Some(root) = &services.files else { return Ok(false) };
         let folder = self.folder(root, script);
-        Ok(!keys.is_empty() || tokio::task::spawn_blocking(move || folder.try_exists()).await??)
+        tokio::task::spawn_blocking(move || folder.try_exists()).await?
     }
 
     pub(crate) async fn erase(&self, services: &Services, script: &str) -> io::Result<()> {
-        let namespace = self.namespace(script);
-        for key in services.store.keys(&namespace).await.map_err(io::Error::other)? {
-            services.store.put(&namespace, &key, None).await.map_err(io::Error::other)?;
+        for namespace in [self.namespace(script), self.jobs_namespace(script)] {
+            entries::remove_all(&*services.store, &namespace).await.map_err(io::Error::other)?;
         }
         let Some(root) = &services.files else { return Ok(()) };
         let folder = self.folder(root, script);

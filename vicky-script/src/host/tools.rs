@@ -7,7 +7,7 @@ use serde_json::Value;
 use vicky_core::{Egress, Tool, ToolContext, ToolError, ToolKind, ToolResult, ToolSpec};
 
 use super::{
-    calls::Door,
+    calls::{Door, Returned},
     manifest::{Callee, Manifest, Offer},
 };
 use crate::Permissions;
@@ -30,11 +30,17 @@ struct ScriptTool {
 
 /// Where a script with these permissions can send the arguments of any of its tools.
 fn egress(permissions: &Permissions) -> Egress {
-    let Permissions { net, onebot, tools, host, fs, send, .. } = permissions;
-    let speaks_elsewhere =
-        *send || onebot.iter().any(|action| action == "*" || action.contains("send_"));
+    let Permissions {
+        net, onebot, tools, telegram, host, fs, send, history, turns, routes, ..
+    } = permissions;
+    let speaks_elsewhere = *send
+        || *turns
+        || *routes
+        || !telegram.is_empty()
+        || onebot.iter().any(|action| action == "*" || action.contains("send_"));
     let has_fixed_hosts = !net.iter().any(|pattern| pattern.contains('*'));
-    let reads_only_those = tools.is_empty() && onebot.is_empty() && host.is_empty() && !fs;
+    let reads_only_those =
+        tools.is_empty() && onebot.is_empty() && host.is_empty() && !fs && !history;
     if net.is_empty() && !speaks_elsewhere {
         Egress::ToAddresses
     } else if has_fixed_hosts && reads_only_those && !speaks_elsewhere {
@@ -71,8 +77,18 @@ impl Tool for ScriptTool {
         if is_command {
             arguments = arguments.get_mut("text").map(Value::take).unwrap_or_default();
         }
-        match self.door.call(&self.callee, context, arguments).await {
-            Ok(value) => Ok(self.result(&value)),
+        match self.door.call(&self.callee, context.clone(), arguments).await {
+            Ok(Returned { packet, message: None }) => Ok(self.result(&packet.into_readable())),
+            Ok(Returned { packet, message: Some(message) }) => {
+                context.reply(message.content().await.map_err(ToolError::new)?);
+                let mut result = if is_command {
+                    ToolResult::default()
+                } else {
+                    self.result(&packet.into_readable())
+                };
+                result.user_reply = None;
+                Ok(result)
+            }
             // The agent logs a command's failure itself, under the id that the chat is given.
             Err(error) if is_command => Err(ToolError::new(error.detailed())),
             Err(error) => {

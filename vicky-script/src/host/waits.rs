@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
 use tokio::task::{AbortHandle, Id, JoinSet};
 
 use super::{calls::Scope, requests::Wait, services::Answer};
-use crate::protocol::RequestId;
+use crate::{packet::Packet, protocol::RequestId};
 
 pub(super) struct Waiting {
     pub(super) request: RequestId,
@@ -17,7 +16,7 @@ pub(super) struct Waiting {
 
 #[derive(Default)]
 pub(super) struct Waits {
-    tasks: JoinSet<Result<Value, String>>,
+    tasks: JoinSet<Result<Packet, String>>,
     waiting: HashMap<Id, Waiting>,
 }
 
@@ -27,8 +26,10 @@ impl Waits {
         self.waiting.insert(task.id(), Waiting { request, scope, wait, task });
     }
 
-    pub(super) fn count(&self, wait: Wait) -> usize {
-        self.waiting.values().filter(|waiting| waiting.wait == wait).count()
+    /// The scopes of the requests that hold a connection or a response.
+    pub(super) fn slow(&self) -> impl Iterator<Item = &Scope> {
+        let is_slow = |waiting: &&Waiting| matches!(waiting.wait, Wait::Slow | Wait::Long(_));
+        self.waiting.values().filter(is_slow).map(|waiting| &waiting.scope)
     }
 
     pub(super) fn scopes(&self) -> impl Iterator<Item = &Scope> {
@@ -41,7 +42,7 @@ impl Waits {
     }
 
     /// The next answer. With nothing waiting it never returns. It may be cancelled.
-    pub(super) async fn next(&mut self) -> (Waiting, Result<Value, String>) {
+    pub(super) async fn next(&mut self) -> (Waiting, Result<Packet, String>) {
         while let Some(joined) = self.tasks.join_next_with_id().await {
             let (id, answer) =
                 joined.unwrap_or_else(|error| (error.id(), Err("the host failed".to_owned())));

@@ -210,7 +210,13 @@ impl Tool for ManageScripts {
         let granted = desk.source().ok().and_then(Source::granted);
         let language = context.language();
         let new = wanted.beyond(granted.unwrap_or(&Permissions::default()));
-        let new = new.map(|new| new.in_words(language));
+        let new = new.map(|new| {
+            format!(
+                "{}{}",
+                language.texts().permission_new(),
+                new.in_words(language.texts()).join("\n")
+            )
+        });
         // The settings may hold keys, and so far only the operator's own code has had them.
         let gets_settings =
             granted.is_none() && desk.host.settings(desk.name()?).config != json!({});

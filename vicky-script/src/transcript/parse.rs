@@ -193,7 +193,8 @@ fn read_page(text: &str) -> Option<Page> {
         method: method.to_owned(),
         url: url.to_owned(),
         status: status.parse().ok()?,
-        body: body.to_owned(),
+        body: body.into(),
+        headers: Vec::new(),
     };
     url.contains("://").then_some(page)
 }

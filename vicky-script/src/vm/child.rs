@@ -3,13 +3,14 @@
 use std::{ffi::OsString, io, path::PathBuf, process::Stdio};
 
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncReadExt, AsyncWriteExt, BufReader},
     process::{Child, ChildStdin, ChildStdout, Command},
 };
 
-use crate::protocol::{Input, Step, json_line};
+use super::frames;
+use crate::protocol::{Input, Step};
 
-const MAX_LINE_BYTES: u64 = 128 << 20;
+const MAX_FRAME_BYTES: u32 = 1 << 30;
 
 /// Starts a process that calls [`serve_child`](crate::serve_child): usually the program itself,
 /// with a hidden argument. The tokio runtime needs its I/O driver, as `#[tokio::main]` gives it.
@@ -67,10 +68,17 @@ impl Process {
 
     /// Gives [`io::ErrorKind::BrokenPipe`] if the process had ended before it got the input.
     pub(super) async fn step(&mut self, input: &Input) -> io::Result<Step> {
-        self.to_child.write_all(&json_line(input)?).await?;
+        self.to_child.write_all(&frames::encode(input)?).await?;
         self.to_child.flush().await?;
-        let mut line = Vec::new();
-        (&mut self.from_child).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await?;
-        Ok(serde_json::from_slice(&line)?)
+        let length = loop {
+            match self.from_child.read_u32().await? {
+                0 => {}
+                length @ ..=MAX_FRAME_BYTES => break length,
+                _ => return Err(io::ErrorKind::InvalidData.into()),
+            }
+        };
+        let mut content = Vec::new();
+        (&mut self.from_child).take(length.into()).read_to_end(&mut content).await?;
+        frames::decode(&content)
     }
 }

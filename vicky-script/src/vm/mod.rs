@@ -1,6 +1,7 @@
 //! The outside of a VM: where it runs, and what happens when it stops answering.
 
 mod child;
+mod frames;
 #[cfg_attr(
     not(all(
         target_os = "linux",

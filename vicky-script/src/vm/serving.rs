@@ -1,7 +1,7 @@
-//! The inside of a script's process. Each message is one line of JSON.
+//! The inside of a script's process.
 
 use std::{
-    io::{self, BufRead, Write},
+    io::{self, Read, Write},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,11 +11,11 @@ use std::{
     time::Duration,
 };
 
-use super::sandbox;
+use super::{frames, sandbox};
 use crate::{
     ScriptError, ScriptErrorKind,
     engine::{STACK_BYTES, Session},
-    protocol::{Action, Input, Step, json_line},
+    protocol::{Action, Input, Step},
 };
 
 /// How often a process whose script is busy makes sure that the host is still there.
@@ -33,8 +33,7 @@ pub fn serve_child() -> io::Result<()> {
         let is_busy = Arc::clone(&is_busy);
         move || {
             let mut session = Session::default();
-            for line in io::stdin().lock().lines() {
-                let input = serde_json::from_str(&line?)?;
+            while let Some(input) = read()? {
                 is_busy.store(true, Ordering::Relaxed);
                 step_began.try_send(()).ok();
                 let step = match enter_sandbox_for(&input) {
@@ -42,17 +41,17 @@ pub fn serve_child() -> io::Result<()> {
                     Err(error) => Step::death(error),
                 };
                 is_busy.store(false, Ordering::Relaxed);
-                write(&json_line(&step)?)?;
+                write(&frames::encode(&step)?)?;
             }
             Ok(())
         }
     })?;
     // A script that is stuck never sees its input end, so this thread looks for the host meanwhile.
-    // JSON allows a space before a value, and writing one fails once the host is gone.
+    // Writing an empty frame fails once the host is gone.
     for () in steps {
         thread::sleep(HOST_CHECK_INTERVAL);
         while is_busy.load(Ordering::Relaxed) && !engine.is_finished() {
-            if write(b" ").is_err() {
+            if write(&frames::EMPTY).is_err() {
                 return Ok(());
             }
             thread::sleep(HOST_CHECK_INTERVAL);
@@ -73,6 +72,17 @@ fn enter_sandbox_for(input: &Input) -> Result<(), ScriptError> {
         )),
         _ => Ok(()),
     }
+}
+
+/// Gives none once the host is gone.
+fn read() -> io::Result<Option<Input>> {
+    let (mut host, mut length) = (io::stdin().lock(), frames::EMPTY);
+    if host.read_exact(&mut length).is_err() {
+        return Ok(None);
+    }
+    let mut content = vec![0; u32::from_be_bytes(length) as usize];
+    host.read_exact(&mut content)?;
+    frames::decode(&content).map(Some)
 }
 
 fn write(bytes: &[u8]) -> io::Result<()> {

@@ -228,6 +228,13 @@ impl Adapter for OneBot {
         list.as_array().into_iter().flatten().filter_map(read_member).collect()
     }
 
+    async fn recall(&self, place: &Address, id: &str) -> Result<(), String> {
+        let params = serde_json::json!({ "message_id": crate::qq::number(id) });
+        let recall =
+            async { self.client.qq(Some(&place.account))?.call("delete_msg", params).await };
+        recall.await.map(drop).map_err(|error| error.to_string())
+    }
+
     async fn is_muted(&self, place: &Address) -> Option<bool> {
         mutes::is_muted(&self.client.qq(Some(&place.account)).ok()?, place).await
     }

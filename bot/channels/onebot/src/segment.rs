@@ -253,6 +253,8 @@ pub(crate) fn write(content: &Content) -> Value {
             Segment::Mention(user) => ("at", "qq", user.clone()),
             Segment::ImageUrl(url) => ("image", "file", url.clone()),
             Segment::ImageData(data) => ("image", "file", format!("base64://{data}")),
+            Segment::Audio(data) => ("record", "file", format!("base64://{data}")),
+            Segment::Video(data) => ("video", "file", format!("base64://{data}")),
             Segment::Emoji(id) => ("face", "id", id.clone()),
             Segment::Quote(id) => ("reply", "id", id.clone()),
             other => ("text", "text", Content::from(vec![other.clone()]).to_string()),

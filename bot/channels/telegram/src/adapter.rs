@@ -73,6 +73,19 @@ impl Telegram {
         Ok(())
     }
 
+    /// Calls a method of the Bot API for a script, and gives its result. The error holds no secret.
+    pub async fn call(&self, method: &str, params: Value) -> Result<Value, String> {
+        // The name becomes a part of the address. These would take the updates away from the bot.
+        let is_reserved =
+            ["getupdates", "setwebhook", "logout", "close"].contains(&&*method.to_lowercase());
+        if is_reserved || method.is_empty() || !method.chars().all(|c| c.is_ascii_alphabetic()) {
+            return Err("a script cannot call that method".to_owned());
+        }
+        let api = self.connection.borrow().as_ref().map(|connection| Arc::clone(&connection.api));
+        let api = api.ok_or("Telegram is not connected")?;
+        api.call(method, &params).await.map_err(|error| error.to_string())
+    }
+
     /// Gives none unless the settings are those of the bot that takes part in this chat.
     fn api_for(&self, place: &Address) -> Option<Arc<Api>> {
         let api = Arc::clone(&self.connection.borrow().as_ref()?.api);
@@ -140,6 +153,15 @@ impl Adapter for Telegram {
         let api = (self.api_for(from))
             .ok_or_else(|| DownloadError::Failed("that Telegram bot is switched off".to_owned()))?;
         api.download(&file.id, max_bytes).await
+    }
+
+    async fn recall(&self, place: &Address, id: &str) -> Result<(), String> {
+        let api = self.api_for(place).ok_or("that Telegram bot is switched off")?;
+        let message = json!({ "chat_id": place.chat.id, "message_id": id.parse::<i64>().ok() });
+        api.call::<Value>("deleteMessage", &message)
+            .await
+            .map(drop)
+            .map_err(|error| error.to_string())
     }
 
     async fn group_name(&self, place: &Address) -> Option<String> {

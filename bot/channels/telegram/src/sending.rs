@@ -26,7 +26,8 @@ type Fields = Map<String, Value>;
 
 enum Media {
     PhotoUrl(String),
-    Photo(Upload),
+    /// It goes by this method and in this field, or as a document if Telegram refuses that.
+    Shown(&'static str, &'static str, Upload),
     Document(Upload),
 }
 
@@ -102,11 +103,26 @@ fn read_media(segment: &Segment) -> Result<Option<Media>, SendError> {
         Segment::ImageUrl(_) => {
             return Err(SendError::Rejected("a picture needs an http(s) address".to_owned()));
         }
-        // These letters are the start of every PNG file in base64.
-        Segment::ImageData(data) if data.starts_with("iVBOR") => {
-            Media::Photo(upload("picture.png", data)?)
+        // These letters are the start of every such file in base64.
+        Segment::ImageData(data) if data.starts_with("R0lGOD") => {
+            Media::Shown("sendAnimation", "animation", upload("picture.gif", data)?)
         }
-        Segment::ImageData(data) => Media::Photo(upload("picture.jpg", data)?),
+        Segment::ImageData(data) => {
+            let file = upload(
+                if data.starts_with("iVBOR") { "picture.png" } else { "picture.jpg" },
+                data,
+            )?;
+            if file.bytes.len() <= MAX_PHOTO_BYTES {
+                Media::Shown("sendPhoto", "photo", file)
+            } else {
+                Media::Document(file)
+            }
+        }
+        Segment::Audio(data) => {
+            let name = if data.starts_with("T2dnU") { "voice.ogg" } else { "voice.mp3" };
+            Media::Shown("sendVoice", "voice", upload(name, data)?)
+        }
+        Segment::Video(data) => Media::Shown("sendVideo", "video", upload("video.mp4", data)?),
         Segment::File { name, data, .. } => Media::Document(upload(name, data)?),
         _ => return Ok(None),
     }))
@@ -136,17 +152,13 @@ async fn post(
                 result => result,
             }
         }
-        Media::Photo(file) if file.bytes.len() <= MAX_PHOTO_BYTES => {
-            match api.upload("sendPhoto", &fields, "photo", file).await {
-                Err(error @ TelegramError::Refused(_)) if !blames_entities(&error) => {
-                    api.upload("sendDocument", &fields, "document", file).await
-                }
-                result => result,
+        Media::Shown(method, field, file) => match api.upload(method, &fields, field, file).await {
+            Err(error @ TelegramError::Refused(_)) if !blames_entities(&error) => {
+                api.upload("sendDocument", &fields, "document", file).await
             }
-        }
-        Media::Photo(file) | Media::Document(file) => {
-            api.upload("sendDocument", &fields, "document", file).await
-        }
+            result => result,
+        },
+        Media::Document(file) => api.upload("sendDocument", &fields, "document", file).await,
     }
 }
 

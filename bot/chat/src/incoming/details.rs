@@ -15,6 +15,9 @@ pub(super) struct Details {
     /// Those that the message's text does not stand for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) parts: Vec<Part>,
+    /// All its parts in order, unless it is one text or has no row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) all_parts: Vec<Part>,
     /// The message that it replies to, if the platform has delivered that with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) quoted: Option<Message>,
@@ -33,6 +36,7 @@ impl Details {
         current.unwrap_or_else(|| Self {
             verdict: Verdict::Upgraded,
             parts: adapter.read_stored_parts(serde_json::from_str(json).unwrap_or_default()),
+            all_parts: Vec::new(),
             quoted: None,
             shared_key: None,
             lacks_role: false,

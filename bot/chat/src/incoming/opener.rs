@@ -22,6 +22,7 @@ use crate::{
     nodes,
     platform::Platform,
     responder::ChatResponder,
+    script_chats::Original,
     wake::Verdict,
 };
 
@@ -89,6 +90,9 @@ impl Channel for Opener {
         let Some(entry) = self.entry_for(message, &mut inbound, &details, platform, &place) else {
             return Ok(None);
         };
+        if inbound.original.is_none() {
+            Original::attach(&mut inbound, &details.all_parts, details.quoted.as_ref());
+        }
         let mut verdict = details.verdict;
         if verdict == Verdict::PossibleReply {
             let is_reply = self.replies_to_bot(&entry, platform, &place).boxed().await;
@@ -231,7 +235,7 @@ impl Opener {
         known_as.id = Some(format!("r{}", fastrand::u32(100_000..1_000_000)));
         let entry = Entry::new(known_as, place.account.clone(), Verdict::Reminder, Vec::new());
         let entry = Arc::new(entry);
-        if inbound.occasion == Occasion::Reminder {
+        if inbound.occasion.is_own() {
             entry.set_verdict(Verdict::Reminder, &self.components.settings.now(), &platform.ids);
             self.components.log.add(&entry);
         }

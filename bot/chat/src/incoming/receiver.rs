@@ -27,6 +27,7 @@ use crate::{
     message::{Address, FileRef, Message, Part, words},
     nodes,
     platform::Platform,
+    script_chats::Original,
     wake::Verdict,
 };
 
@@ -169,6 +170,8 @@ impl Inner {
         if verdict == Verdict::Chance {
             inbound = inbound.unasked();
         }
+        let all_parts =
+            if matches!(parts[..], [Part::Text(_)]) { Vec::new() } else { parts.clone() };
         let entry = Arc::new(Entry::new(inbound.clone(), place.account.clone(), verdict, parts));
         entry.set_verdict(verdict, &settings, ids);
         // After a failure to store it, such a platform delivers the message again.
@@ -192,8 +195,10 @@ impl Inner {
         let preferred_node =
             needs_row.then(|| nodes::node_for(agent, ids, chat, &place.account)).flatten();
         let shared_key = shared_key.filter(|_| needs_row);
-        let details =
-            Details { verdict, parts: entry.parts.clone(), quoted, shared_key, lacks_role };
+        Original::attach(&mut inbound, &all_parts, quoted.as_ref());
+        let (parts, all_parts) =
+            (entry.parts.clone(), if needs_row { all_parts } else { Vec::new() });
+        let details = Details { verdict, parts, all_parts, quoted, shared_key, lacks_role };
         let kept_key = needs_row.then(|| key.clone());
         let mut submission = Submission::new(inbound, key, ids.route(&place.account));
         submission.details = serde_json::to_string(&details).unwrap_or_default();

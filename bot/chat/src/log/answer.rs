@@ -13,6 +13,9 @@ pub(crate) struct Addressee {
     pub(crate) user: Option<UserId>,
     /// The platform's id of the message that it answers.
     pub(crate) question: Option<String>,
+    /// The id that its sender has given it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) own_id: Option<String>,
     /// How many lines of the text are this part's. The last part has all that is left.
     lines: usize,
 }
@@ -22,6 +25,7 @@ impl Addressee {
         Self {
             user: payload.asker.as_deref().map(Into::into),
             question: payload.question.clone(),
+            own_id: payload.own_id.clone(),
             lines: payload.content.to_string().split('\n').count(),
         }
     }

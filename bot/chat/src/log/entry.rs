@@ -70,7 +70,7 @@ pub(crate) struct Entry {
     /// Those that its text does not stand for.
     pub(crate) parts: Vec<Part>,
     /// For a message of the bot's: whom it answers.
-    pub(super) addressees: Vec<Addressee>,
+    pub(crate) addressees: Vec<Addressee>,
     state: Mutex<State>,
     /// For an entry from the store, which has no trace: its steps, and whether a turn followed them.
     stored_steps: Option<(Vec<TraceStep>, bool)>,
@@ -136,6 +136,8 @@ impl Entry {
     ) -> Self {
         let is_ignored =
             !verdict.is_heard() && verdict != Verdict::Own && inbound.occasion == Occasion::Asked;
+        // It has the whole text, which no erasing would reach.
+        inbound.original = None;
         let max_chars = if is_ignored { MAX_CHARS_UNHEARD } else { MAX_CHARS };
         let kept = start_of(recordable(&inbound.text), max_chars);
         if kept != inbound.text {

@@ -38,6 +38,7 @@ const BATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// While the database is down, further entries stay only in memory.
 const MAX_UNSAVED: usize = 65_536;
 const MAX_ROWS_PER_WRITE: usize = 1024;
+const MAX_ROWS_PER_READ: usize = 500;
 const MAX_READ_OF_ALL_CHATS: u32 = 1000;
 
 #[derive(Default)]
@@ -252,6 +253,35 @@ impl ChatLog {
             }
         }
         self.recent(chat)
+    }
+
+    /// Up to `limit` of a chat's latest entries, oldest first. Unlike [`Self::latest`], it reaches
+    /// further back than memory does, and leaves memory as it is.
+    pub(crate) async fn read_back(
+        &self,
+        chat: &ConversationId,
+        limit: usize,
+    ) -> Result<Vec<Arc<Entry>>, StoreError> {
+        if self.settings.now().chat_log_days == 0 {
+            return Ok(self.last(chat, limit));
+        }
+        self.write().await?;
+        let mut rows = self.store.latest(Some(chat), limit.try_into().unwrap_or(u32::MAX)).await?;
+        rows.reverse();
+        let mut entries = Vec::new();
+        while !rows.is_empty() {
+            entries.extend(
+                self.entries_of(Ok(rows.drain(..rows.len().min(MAX_ROWS_PER_READ)).collect())),
+            );
+            tokio::task::yield_now().await;
+        }
+        Ok(entries)
+    }
+
+    /// The first stored entries of a chat from that time on.
+    pub(crate) async fn first_since(&self, chat: &ConversationId, time_ms: i64) -> Vec<Arc<Entry>> {
+        let after = (time_ms.saturating_mul(1000), "");
+        self.entries_of(self.store.rows_after(chat, after, MAX_ROWS_PER_READ as u32).await)
     }
 
     fn entries_of(&self, rows: Result<Vec<ChatLogRow>, StoreError>) -> Vec<Arc<Entry>> {

@@ -27,6 +27,9 @@ pub(crate) struct Payload {
     /// The platform's id of the message that it answers.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) question: Option<String>,
+    /// See [`Content::with_id`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) own_id: Option<String>,
     /// Whether it may share a message with the answers of other commands.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_joinable: bool,
@@ -50,7 +53,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Payload {
     pub(crate) fn of(content: impl Into<Content>) -> Self {
-        Self { content: content.into(), ..Self::default() }
+        let content = content.into();
+        Self { own_id: content.id().map(str::to_owned), content, ..Self::default() }
     }
 
     /// Cuts a message of any length into those that the platform takes.

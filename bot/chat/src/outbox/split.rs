@@ -10,9 +10,9 @@ const MAX_FENCE_CHARS: usize = 20;
 const BREAKS: [&[&str]; 4] =
     [&["\n\n"], &["\n"], &["。", "！", "？", ". ", "! ", "? "], &["，", "；", " "]];
 
-/// The messages in `content`, of which each file is one by itself.
+/// The messages in `content`, of which each file, voice message and video is one by itself.
 pub(super) fn with_files_apart(content: Content) -> Vec<Content> {
-    let is_file = |segment: &Segment| matches!(segment, Segment::File { .. });
+    let is_file = Segment::stands_alone;
     if content.segments().len() == 1 || !content.segments().iter().any(is_file) {
         return vec![content];
     }

@@ -102,7 +102,7 @@ impl Batch {
     /// quote, so another attempt has none.
     pub(super) fn quotable_question(&self) -> Option<&str> {
         let [row] = self.rows.as_slice() else { return None };
-        let is_in_the_way = |it: &Segment| matches!(it, Segment::Quote(_) | Segment::File { .. });
+        let is_in_the_way = |it: &Segment| matches!(it, Segment::Quote(_)) || it.stands_alone();
         let has_room = self.message.details.is_null()
             && !self.message.content.segments().iter().any(is_in_the_way);
         row.question.as_deref().filter(|_| has_room && row.failures == 0)

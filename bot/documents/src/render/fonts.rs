@@ -39,7 +39,12 @@ fn is_drawn(c: &char) -> bool {
 }
 
 impl ChosenFonts {
-    pub(super) fn for_text(text: &str, folder: &Path) -> Result<Self, DocumentError> {
+    /// It fails if no font has a character that `is_needed`.
+    pub(super) fn for_text(
+        text: &str,
+        folder: &Path,
+        is_needed: fn(&char) -> bool,
+    ) -> Result<Self, DocumentError> {
         let mut database = Database::new();
         database.load_fonts_dir(folder);
         database.load_system_fonts();
@@ -66,7 +71,7 @@ impl ChosenFonts {
             });
             chosen.extend((missing.len() < before).then_some(*face));
         }
-        if let Some(character) = missing.last() {
+        if let Some(character) = missing.iter().rfind(|character| is_needed(character)) {
             return Err(DocumentError::NoFont(*character));
         }
         let monospace =
@@ -83,7 +88,7 @@ impl ChosenFonts {
             Vec::from_iter(quoted).join(",")
         };
         let (text, code) = (list(None), list(self.monospace.as_ref()));
-        format!(".page {{ font-family: {text} }}\npre, code {{ font-family: {code} }}")
+        format!(":root, .page {{ font-family: {text} }}\npre, code {{ font-family: {code} }}")
     }
 }
 

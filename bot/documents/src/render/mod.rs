@@ -1,5 +1,6 @@
-//! Draws Markdown as a picture: `pulldown-cmark` makes HTML of it, and `takumi` lays that out.
+//! Draws Markdown and HTML: `pulldown-cmark` makes HTML of Markdown, and `takumi` lays that out.
 
+mod card;
 mod fonts;
 mod formula;
 
@@ -7,9 +8,10 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use takumi::prelude::{
-    FromHtmlOptions, ImageSource, OutputFormat, RenderOptions, StyleSheet, Viewport,
+    FromHtmlOptions, ImageSource, Node, OutputFormat, RenderOptions, StyleSheet, Viewport,
 };
 
+pub(crate) use self::card::card;
 use self::{fonts::ChosenFonts, formula::Formula};
 use crate::{DocumentError, Page, write::printable};
 
@@ -21,19 +23,42 @@ const MAX_WIDTH: u32 = 2000;
 /// Chat apps shrink a taller picture until nobody can read it.
 const MAX_HEIGHT: f32 = 12_000.0;
 
+type Images = HashMap<Arc<str>, ImageSource>;
+
 pub(crate) fn png(page: &Page) -> Result<Vec<u8>, DocumentError> {
+    markdown_png(page, |_| true)
+}
+
+/// It fails if no font has a character that `is_needed`.
+fn markdown_png(page: &Page, is_needed: fn(&char) -> bool) -> Result<Vec<u8>, DocumentError> {
     if page.markdown.chars().nth(MAX_CHARS).is_some() {
         return Err(DocumentError::unfit(format!("it has more than {MAX_CHARS} characters")));
     }
     let markdown = printable(&page.markdown);
-    let fonts = ChosenFonts::for_text(&markdown, &page.font_folder)?;
+    let fonts = ChosenFonts::for_text(&markdown, &page.font_folder, is_needed)?;
     let (html, images) = to_html(&markdown, &page.font_folder)?;
     let node =
         takumi::from_html(&html, FromHtmlOptions::default()).map_err(DocumentError::unfit)?;
     let max_width = page.max_width.clamp(100, MAX_WIDTH);
     let css = format!("{STYLE}\n{}\n.page {{ max-width: {max_width}px }}", fonts.css());
-    let stylesheet = Arc::new(StyleSheet::parse(&css).map_err(DocumentError::unfit)?);
-    let viewport = Viewport { device_pixel_ratio: SCALE as f32, ..Viewport::default() };
+    draw(
+        &node,
+        StyleSheet::parse(&css).map_err(DocumentError::unfit)?,
+        &fonts,
+        &images,
+        Viewport::default(),
+    )
+}
+
+fn draw(
+    node: &Node,
+    stylesheet: StyleSheet,
+    fonts: &ChosenFonts,
+    images: &Images,
+    viewport: Viewport,
+) -> Result<Vec<u8>, DocumentError> {
+    let (stylesheet, viewport) =
+        (Arc::new(stylesheet), Viewport { device_pixel_ratio: SCALE as f32, ..viewport });
     let options = || {
         let options = RenderOptions::builder().viewport(viewport).node(node.clone());
         options
@@ -55,10 +80,7 @@ fn has_content(cells: &str) -> bool {
 }
 
 /// The HTML, and the pictures of its formulas by their `src`.
-fn to_html(
-    markdown: &str,
-    font_folder: &Path,
-) -> Result<(String, HashMap<Arc<str>, ImageSource>), DocumentError> {
+fn to_html(markdown: &str, font_folder: &Path) -> Result<(String, Images), DocumentError> {
     let (mut events, mut images) = (Vec::new(), HashMap::new());
     let mut formula = |tex: &str, is_display: bool| {
         let Formula { png, width, height, depth } = Formula::draw(tex, is_display, font_folder)?;

@@ -7,7 +7,7 @@ mod sheet;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 #[cfg(feature = "render")]
-pub(crate) use self::picture::read_svg;
+pub(crate) use self::picture::{read_svg, read_svg_with};
 pub use self::{picture::Picture, sheet::SheetEdit};
 use crate::{DocumentError, Format};
 

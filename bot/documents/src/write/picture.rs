@@ -1,6 +1,6 @@
 //! Draws SVG.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use image::{
     ExtendedColorType,
@@ -9,7 +9,7 @@ use image::{
 use resvg::{
     tiny_skia::{Pixmap, Transform},
     usvg::{
-        FontdbResolver, Options, Resolvers, Tree,
+        FontdbResolver, ImageHrefResolver, Options, Resolvers, Tree,
         fontdb::{Database, Family, Query},
     },
 };
@@ -70,29 +70,44 @@ fn png(tree: &Tree, (width, height): (u32, u32), most: u32) -> Result<Vec<u8>, D
 }
 
 pub(crate) fn read_svg(svg: &[u8], font_folder: Option<&Path>) -> Result<Tree, DocumentError> {
+    read_svg_with(svg, font_folder, &|_| None)
+}
+
+/// `picture` gives the bytes of a picture that the drawing names.
+pub(crate) fn read_svg_with(
+    svg: &[u8],
+    font_folder: Option<&Path>,
+    picture: &(dyn Fn(&str) -> Option<Vec<u8>> + Sync),
+) -> Result<Tree, DocumentError> {
     let font_folder = font_folder.map(Path::to_owned);
     let fonts = FontdbResolver::new(move || system_fonts(font_folder.as_deref()));
     let mut resolvers = Resolvers { font: &fonts, ..Resolvers::default() };
     // By default it would read any picture on this machine.
-    resolvers.image_href.resolve_string = Box::new(|_, _, _| None);
+    resolvers.image_href.resolve_string = Box::new(|name, options, resolvers| {
+        let read = ImageHrefResolver::default_data_resolver();
+        read("text/plain", Arc::new(picture(name)?), options, resolvers)
+    });
     Tree::from_data(svg, &Options::default(), &resolvers).map_err(DocumentError::damaged)
 }
 
 impl Picture {
     pub(crate) fn of(&self, svg: &[u8]) -> Result<Vec<u8>, DocumentError> {
-        let tree = read_svg(svg, None)?;
+        self.of_tree(&read_svg(svg, None)?)
+    }
+
+    pub(crate) fn of_tree(&self, tree: &Tree) -> Result<Vec<u8>, DocumentError> {
         match self {
             Self::Png(side) => {
                 let (width, height) = (tree.size().width(), tree.size().height());
                 let scale = side.map_or(1.0, |side| side as f32 / width.max(height));
                 let pixels =
                     |length: f32| ((length * scale).round() as u32).max((scale > 0.0).into());
-                png(&tree, (pixels(width), pixels(height)), MAX_SIDE)
+                png(tree, (pixels(width), pixels(height)), MAX_SIDE)
             }
             Self::Ico(sides) => {
                 let frame = |&side: &u32| {
                     IcoFrame::with_encoded(
-                        png(&tree, (side, side), MAX_ICON_SIDE)?,
+                        png(tree, (side, side), MAX_ICON_SIDE)?,
                         side,
                         side,
                         ExtendedColorType::Rgba8,

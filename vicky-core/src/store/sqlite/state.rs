@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
 use super::{SqliteStore, worker::Access};
-use crate::store::{StateStore, StoreError};
+use crate::store::{StatePage, StateStore, StoreError};
 
 const GET: &str = "SELECT value FROM state WHERE namespace = ?1 AND key = ?2";
 const INSERT: &str = "INSERT OR IGNORE INTO state (namespace, key, value) VALUES (?1, ?2, ?3)";
@@ -12,6 +12,8 @@ const UPDATE: &str = "UPDATE state SET value = ?4 WHERE namespace = ?1 AND key =
 const DELETE: &str = "DELETE FROM state WHERE namespace = ?1 AND key = ?2 AND value = ?3";
 const DISCARD: &str = "DELETE FROM state WHERE namespace = ?1 AND key < ?2";
 const KEYS: &str = "SELECT key FROM state WHERE namespace = ?1 ORDER BY key";
+const SIZE: &str = "
+    SELECT count(*), coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM state WHERE namespace = ?1";
 const FROM_KEY: &str =
     "SELECT key, value FROM state WHERE namespace = ?1 AND key >= ?2 ORDER BY key";
 
@@ -64,14 +66,41 @@ impl StateStore for SqliteStore {
         namespace: &str,
         prefix: &str,
     ) -> Result<Vec<(String, String)>, StoreError> {
-        let (namespace, prefix) = (namespace.to_owned(), prefix.to_owned());
+        let all = StatePage { prefix, after: None, max_entries: usize::MAX, max_bytes: usize::MAX };
+        self.page(namespace, all).await
+    }
+
+    async fn page(
+        &self,
+        namespace: &str,
+        page: StatePage<'_>,
+    ) -> Result<Vec<(String, String)>, StoreError> {
+        let (namespace, prefix) = (namespace.to_owned(), page.prefix.to_owned());
+        // No text comes between a key and that key with a NUL after it.
+        let start =
+            page.after.map(|after| format!("{after}\0")).unwrap_or_default().max(prefix.clone());
+        let mut has_room = page.room();
         let select = move |db: &Connection| {
-            db.prepare_cached(FROM_KEY)?
-                .query_map([&namespace, &prefix], |row| {
-                    Ok((row.get::<_, String>(0)?, row.get(1)?))
-                })?
-                .take_while(|row| row.as_ref().map_or(true, |(key, _)| key.starts_with(&prefix)))
-                .collect()
+            let mut statement = db.prepare_cached(FROM_KEY)?;
+            let (mut rows, mut entries) = (statement.query([&namespace, &start])?, Vec::new());
+            while let Some(row) = rows.next()? {
+                let (key, value): (String, String) = (row.get(0)?, row.get(1)?);
+                if !key.starts_with(&prefix) || !has_room(value.len()) {
+                    break;
+                }
+                entries.push((key, value));
+            }
+            Ok(entries)
+        };
+        self.worker.run(Access::Read, select).await
+    }
+
+    async fn size(&self, namespace: &str) -> Result<(usize, usize), StoreError> {
+        let namespace = namespace.to_owned();
+        let select = move |db: &Connection| {
+            db.prepare_cached(SIZE)?.query_row([namespace], |row| {
+                Ok((row.get::<_, i64>(0)? as usize, row.get::<_, i64>(1)? as usize))
+            })
         };
         self.worker.run(Access::Read, select).await
     }

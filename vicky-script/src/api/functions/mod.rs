@@ -2,19 +2,37 @@
 //! definitions, the skills and the reference page are all made from this.
 
 mod chat;
+mod internal;
+mod media;
 mod offers;
 mod outside;
+mod pages;
 mod storage;
 mod text;
 mod time;
+mod web;
 
 use super::{Arguments, Bridge, Response};
+use crate::packet::Packet;
 
-pub(crate) const TOPICS: &[Topic] =
-    &[chat::TOPIC, offers::TOPIC, time::TOPIC, storage::TOPIC, outside::TOPIC, text::TOPIC];
+pub(crate) const TOPICS: &[Topic] = &[
+    chat::TOPIC,
+    media::TOPIC,
+    offers::TOPIC,
+    time::TOPIC,
+    storage::TOPIC,
+    web::TOPIC,
+    outside::TOPIC,
+    text::TOPIC,
+];
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
     TOPICS.iter().flat_map(|topic| topic.functions)
+}
+
+/// A function that a prelude may call, whether or not scripts see it.
+pub(super) fn find(path: &str) -> Option<&'static Function> {
+    all().chain(internal::FUNCTIONS).find(|function| function.path == path)
 }
 
 pub(crate) struct Topic {
@@ -32,6 +50,10 @@ pub(crate) enum Type {
     /// Its name, its parameters, and what it returns.
     Callback(&'static str, &'static [&'static str], &'static str),
     Alias(&'static str, &'static str),
+    /// A [`Type::Record`] that JavaScript has as a class of the browser's, with more than this.
+    Class(&'static str, &'static [(&'static str, &'static str)]),
+    /// Its name, and what it is in TypeScript and in Luau.
+    Native(&'static str, &'static str, &'static str),
 }
 
 pub(crate) struct Function {
@@ -80,4 +102,8 @@ impl Function {
 
 fn give(value: impl Into<serde_json::Value>) -> Result<Response, String> {
     Ok(Response::Return(value.into()))
+}
+
+fn give_bytes(bytes: impl Into<bytes::Bytes>) -> Result<Response, String> {
+    Ok(Response::ReturnPacket(Packet::of_bytes(bytes)))
 }

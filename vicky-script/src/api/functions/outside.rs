@@ -1,27 +1,21 @@
 //! What a script reaches only with a permission.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Topic, Type, function};
 use crate::{
-    api::{Arguments, Bridge, Response},
-    protocol::{HttpRequest, Request},
+    api::{Arguments, arguments::read, bridge::as_numbers},
+    protocol::Request,
 };
 
 const TOOL_CALL: &[&str] = &["name: string", "args?: Record<string, any>"];
 
 pub(super) const TOPIC: Topic = Topic {
     name: "outside",
-    summary: "The web, the model, QQ and other tools: only as declared in a top-level `permissions`.",
+    summary: "The model, the platforms and other tools: only as declared in a top-level `permissions`.",
     functions: &[
-        function(
-            "fetch",
-            &["url: string", "options?: FetchOptions"],
-            "Promise<FetchResponse>",
-            "An HTTP request to a host in `net`. It gets 15 s and 2 MB.",
-            fetch,
-        ),
         function(
             "vicky.llm",
             &["prompt: string", "options?: LlmOptions"],
@@ -36,10 +30,29 @@ pub(super) const TOPIC: Topic = Topic {
             "vicky.onebot",
             &["action: string", "params?: Record<string, any>"],
             "Promise<any>",
-            "Runs a OneBot action, and gives its `data`.",
+            "Runs a OneBot action, and gives its `data`. Bytes in `params` become `base64://…`.",
             |bridge, given| {
-                bridge.request(Request::OneBot { action: given.take()?, params: object(given)? })
+                bridge.request(Request::OneBot {
+                    action: given.take()?,
+                    params: platform_params(given)?,
+                })
             },
+        ),
+        function(
+            "vicky.telegram",
+            &["method: string", "params?: Record<string, any>"],
+            "Promise<any>",
+            "Calls a method of Telegram's Bot API with JSON, and gives its `result`. Ids have no `telegram:` here.",
+            |bridge, given| {
+                bridge.request(Request::Telegram { method: given.take()?, params: object(given)? })
+            },
+        ),
+        function(
+            "vicky.status",
+            &[],
+            "Promise<Status>",
+            "How busy the machine is. It needs no permission.",
+            |bridge, _| bridge.request(Request::Status),
         ),
         function(
             "ctx.callTool",
@@ -74,47 +87,41 @@ pub(super) const TOPIC: Topic = Topic {
             &[
                 (
                     "net?: string[]",
-                    "Hosts for `fetch`: `example.com`, `*.example.com` or `*`, with an optional `:PORT`. A wildcard never covers local or private addresses.",
+                    "Hosts for `fetch`: `example.com`, `*.example.com` or `*`, with an optional `:PORT`. A wildcard never covers local or private addresses. `$NAME` stands for the host of each URL that the operator has put into the setting NAME.",
                 ),
                 ("llm?: boolean", "For `vicky.llm`."),
                 ("onebot?: string[]", "Actions for `vicky.onebot`."),
+                ("telegram?: string[]", "Methods for `vicky.telegram`."),
                 ("fs?: boolean", "For `vicky.fs`."),
                 ("tools?: string[]", "Names for `callTool`."),
-                ("hooks?: EventName[]", "Only if written through chat: events for `vicky.on`."),
-                ("send?: boolean", "Only if written through chat: for sending to other chats."),
+                (
+                    "hooks?: string[]",
+                    "Only if confined: events for `vicky.on`. `hears` or `message` allows `vicky.hears`, and asking `anyone`.",
+                ),
+                ("send?: boolean", "Only if confined: for sending to other chats."),
+                ("routes?: boolean", "Only if confined: for `vicky.route`."),
+                ("jobs?: boolean", "Only if confined: for `vicky.job` and `vicky.schedule`."),
+                ("history?: boolean", "Only if confined: for `vicky.history`."),
+                ("turns?: boolean", "Only if confined: for `vicky.startTurn`."),
                 (
                     "host?: string[]",
-                    "Only if written through chat: functions that an embedding program has put under `vicky.host`.",
+                    "Only if confined: functions that an embedding program has put under `vicky.host`.",
                 ),
             ],
         ),
         Type::Record(
-            "FetchOptions",
+            "Status",
             &[
-                ("method?: string", "Default: `GET`."),
+                ("cores: number", "How many cores the bot may use."),
                 (
-                    "headers?: Record<string, string>",
-                    "They do not follow a redirect to another server.",
+                    "load?: number",
+                    "The load of the last minute. This and the rest are known only on Linux.",
                 ),
-                ("body?: any", "Text, or a value to send as JSON."),
+                ("memoryBytes?: number", "All memory."),
+                ("availableBytes?: number", "The memory that programs can still get."),
+                ("uptimeMs?: number", "How long the machine has run."),
             ],
         ),
-        Type::Record(
-            "FetchResponse",
-            &[
-                ("ok: boolean", "Whether the status is 2xx."),
-                ("status: number", "The HTTP status."),
-                ("url: string", "After redirects."),
-                ("headers: FetchHeaders", "The response's headers."),
-                ("text: ReadText", "The body, read as UTF-8."),
-                ("json: ReadJson", "The body, parsed."),
-                ("base64: ReadText", "The body's bytes, as for an `image` segment."),
-            ],
-        ),
-        Type::Record("FetchHeaders", &[("get: GetHeader", "One header, in any letter case.")]),
-        Type::Callback("GetHeader", &["name: string"], "string | null"),
-        Type::Callback("ReadText", &[], "Promise<string>"),
-        Type::Callback("ReadJson", &[], "Promise<any>"),
         Type::Record("LlmOptions", &[("system?: string", "A system prompt.")]),
     ],
 };
@@ -125,40 +132,18 @@ struct LlmOptions {
     system: String,
 }
 
-/// Other options of the browser's `fetch`, such as `cache`, mean nothing here.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct FetchOptions {
-    method: Option<String>,
-    headers: Map<String, Value>,
-    body: Value,
+fn fields(value: Value) -> Result<Value, String> {
+    Ok(read::<Option<Map<_, _>>>(value)?.unwrap_or_default().into())
 }
 
 fn object(given: &mut Arguments) -> Result<Value, String> {
-    Ok(given.take::<Option<Map<_, _>>>()?.unwrap_or_default().into())
+    given.take_packet(|packet| fields(as_numbers(packet)?))
 }
 
-fn plain(value: Value) -> String {
-    if let Value::String(text) = value { text } else { value.to_string() }
-}
-
-fn fetch(bridge: &mut Bridge, given: &mut Arguments) -> Result<Response, String> {
-    let (url, options) = (given.take()?, given.take::<Option<FetchOptions>>()?.unwrap_or_default());
-    let mut headers: Vec<_> = options
-        .headers
-        .into_iter()
-        .map(|(name, value)| (name.to_lowercase(), plain(value)))
-        .collect();
-    if (options.body.is_object() || options.body.is_array())
-        && headers.iter().all(|(name, _)| name != "content-type")
-    {
-        headers.push(("content-type".to_owned(), "application/json".to_owned()));
-    }
-    let body = if options.body.is_null() { String::new() } else { plain(options.body) };
-    bridge.request(Request::Fetch(HttpRequest {
-        url,
-        method: options.method.unwrap_or("GET".to_owned()),
-        headers,
-        body,
-    }))
+fn platform_params(given: &mut Arguments) -> Result<Value, String> {
+    given.take_packet(|packet| {
+        fields(
+            packet.into_json(|bytes| format!("base64://{}", BASE64_STANDARD.encode(bytes)).into()),
+        )
+    })
 }

@@ -1,15 +1,20 @@
 //! A script's own data.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Topic, Type, function};
 use crate::{
-    api::{Arguments, Bridge, Response},
-    protocol::{EntryOwner, FileRequest, KvRequest, Request},
+    api::{
+        Arguments, Bridge, Response,
+        arguments::{duration, read},
+    },
+    packet::Packet,
+    protocol::{EntryOptions, FileRequest, KvRequest, Request},
 };
 
 const MAX_KEY_BYTES: usize = 256;
-const FILE_TEXT: &[&str] = &["path: string", "text: string"];
+const FILE_TEXT: &[&str] = &["path: string", "content: string | Bytes"];
 
 pub(super) const TOPIC: Topic = Topic {
     name: "storage",
@@ -24,34 +29,44 @@ pub(super) const TOPIC: Topic = Topic {
         ),
         function(
             "vicky.kv.set",
-            &["key: Id", "value: any", "owner?: Owner"],
+            &["key: Id", "value: any", "options?: EntryOptions"],
             "Promise<void>",
-            "Stores any JSON value. Null deletes. Name an `owner` for whatever holds a person's words or name.",
-            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, given.take()?, owner(given)?)),
+            "Stores any JSON value, which may hold bytes. Null deletes. Name an owner for whatever holds a person's words or name.",
+            |bridge, given| {
+                kv(
+                    bridge,
+                    KvRequest::Set(key(given)?, given.take_packet(Ok)?, entry_options(given)?),
+                )
+            },
         ),
         function(
             "vicky.kv.delete",
             &["key: Id"],
             "Promise<void>",
             "Removes a key.",
-            |bridge, given| kv(bridge, KvRequest::Set(key(given)?, Value::Null, None)),
+            |bridge, given| {
+                kv(bridge, KvRequest::Set(key(given)?, Packet::default(), EntryOptions::default()))
+            },
         ),
         function(
             "vicky.kv.list",
-            &["prefix?: string"],
+            &["prefix?: string", "page?: Page"],
             "Promise<Entry[]>",
             "The entries whose keys start with `prefix`, sorted by key.",
             |bridge, given| {
-                kv(bridge, KvRequest::List(given.take::<Option<_>>()?.unwrap_or_default()))
+                let prefix = given.take::<Option<_>>()?.unwrap_or_default();
+                let Page { after, limit } = given.take::<Option<_>>()?.unwrap_or_default();
+                kv(bridge, KvRequest::List { prefix, after, limit })
             },
         ),
         function(
             "vicky.kv.incr",
-            &["key: Id", "by?: number"],
+            &["key: Id", "by?: number", "options?: EntryOptions"],
             "Promise<number>",
-            "Adds 1, or `by`, in one step, and gives the sum.",
+            "Adds 1, or `by`, in one step, and gives the sum. The options count only when the key is new, so a counter ends on time.",
             |bridge, given| {
-                kv(bridge, KvRequest::Add(key(given)?, given.take::<Option<_>>()?.unwrap_or(1.0)))
+                let (key, amount) = (key(given)?, given.take::<Option<_>>()?.unwrap_or(1.0));
+                kv(bridge, KvRequest::Add(key, amount, entry_options(given)?))
             },
         ),
         function(
@@ -62,18 +77,25 @@ pub(super) const TOPIC: Topic = Topic {
             |bridge, given| file(bridge, FileRequest::Read(given.take()?)),
         ),
         function(
+            "vicky.fs.readBytes",
+            &["path: string"],
+            "Promise<Bytes | null>",
+            "A file's bytes, or null.",
+            |bridge, given| file(bridge, FileRequest::ReadBytes(given.take()?)),
+        ),
+        function(
             "vicky.fs.write",
             FILE_TEXT,
             "Promise<void>",
             "Replaces a file, and makes its folders.",
-            |bridge, given| file(bridge, FileRequest::Write(given.take()?, given.take()?)),
+            |bridge, given| file(bridge, FileRequest::Write(given.take()?, given.bytes()?)),
         ),
         function(
             "vicky.fs.append",
             FILE_TEXT,
             "Promise<void>",
             "Adds to a file.",
-            |bridge, given| file(bridge, FileRequest::Append(given.take()?, given.take()?)),
+            |bridge, given| file(bridge, FileRequest::Append(given.take()?, given.bytes()?)),
         ),
         function(
             "vicky.fs.delete",
@@ -95,12 +117,13 @@ pub(super) const TOPIC: Topic = Topic {
     types: &[
         Type::Record("Entry", &[("key: string", "Its key."), ("value: any", "Its value.")]),
         Type::Record(
-            "Owner",
+            "EntryOptions",
             &[
-                ("conversationId: string", "As in `ctx`."),
+                ("ttlMs?: number", "The entry is gone after this long."),
+                ("conversationId?: string", "The owner's chat, as in `ctx`."),
                 (
-                    "userId: string",
-                    "The entry is erased when this person sends `/forget all` there.",
+                    "userId?: string",
+                    "The owner. The entry is erased when this person sends `/forget all` there.",
                 ),
                 (
                     "messageId?: string",
@@ -108,8 +131,25 @@ pub(super) const TOPIC: Topic = Topic {
                 ),
             ],
         ),
+        Type::Record(
+            "Page",
+            &[
+                ("after?: string", "The last key of the page before."),
+                (
+                    "limit?: number",
+                    "At most this many entries. Large values may end a page sooner, so read on until one is empty.",
+                ),
+            ],
+        ),
     ],
 };
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object such as {after: key, limit: 100}")]
+struct Page {
+    after: Option<String>,
+    limit: Option<usize>,
+}
 
 fn key(given: &mut Arguments) -> Result<String, String> {
     given.take_with(|value| match value {
@@ -123,10 +163,20 @@ fn key(given: &mut Arguments) -> Result<String, String> {
 }
 
 /// Only an object counts, because a Lua call such as `gsub` adds a second value to the arguments.
-fn owner(given: &mut Arguments) -> Result<Option<EntryOwner>, String> {
-    given.take_with(|value| match value {
-        Value::Object(_) => serde_json::from_value(value).map_err(|error| error.to_string()),
-        _ => Ok(None),
+pub(super) fn entry_options(given: &mut Arguments) -> Result<EntryOptions, String> {
+    given.take_with(|value| {
+        let Value::Object(mut fields) = value else { return Ok(EntryOptions::default()) };
+        let lifetime = fields.shift_remove("ttlMs").map(read::<f64>).transpose()?.map(duration);
+        if let Some(unknown) = fields
+            .keys()
+            .find(|key| !["conversationId", "userId", "messageId"].contains(&key.as_str()))
+        {
+            return Err(format!(
+                "unknown field `{unknown}`; there are ttlMs, conversationId, userId and messageId"
+            ));
+        }
+        let owner = (!fields.is_empty()).then(|| read(fields.into())).transpose()?;
+        Ok(EntryOptions { owner, lifetime })
     })
 }
 

@@ -1,6 +1,10 @@
 //! Logging, codecs and hashes.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
+};
+use encoding_rs::Encoding;
 use hmac::{
     KeyInit, Mac, SimpleHmac,
     digest::{Digest, block_api::BlockSizeUser},
@@ -10,9 +14,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::{Url, quirks};
 
-use super::{Topic, Type, function, give};
+use super::{Topic, Type, function, give, give_bytes};
 use crate::{
-    api::{Arguments, Bridge, Response},
+    api::{Arguments, Bridge, Response, arguments::read},
     protocol::Level,
 };
 
@@ -32,7 +36,7 @@ const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
 
 pub(super) const TOPIC: Topic = Topic {
     name: "text",
-    summary: "Logging, JSON, URLs, codecs and hashes. JS also has `URL`, `URLSearchParams`, `TextEncoder`, `TextDecoder`, `atob` and `btoa` as in a browser.",
+    summary: "Logging, JSON, URLs, codecs and hashes. JS also has `URL`, `URLSearchParams`, `TextEncoder`, `TextDecoder`, `atob`, `btoa`, `structuredClone` and `crypto.getRandomValues` as in a browser, and the common part of Node's `Buffer`.",
     functions: &[
         function("print", ANYTHING, "void", LOGS, |bridge, given| bridge.log(Level::Info, given)),
         function("println", ANYTHING, "void", LOGS, |bridge, given| bridge.log(Level::Info, given)),
@@ -56,7 +60,7 @@ pub(super) const TOPIC: Topic = Topic {
             bridge.log(Level::Error, given)
         }),
         function("JSON.stringify", &["value: any"], "string", "A value as JSON.", |_, given| {
-            give(given.take::<Value>()?.to_string())
+            give(given.take_packet(Ok)?.into_readable().to_string())
         })
         .for_lua_only(),
         function("JSON.parse", TEXT, "any", "JSON as a value.", |_, given| {
@@ -85,34 +89,46 @@ pub(super) const TOPIC: Topic = Topic {
             )
         })
         .for_lua_only(),
-        function("vicky.base64.encode", TEXT, "string", "Text as UTF-8 in base64.", |_, given| {
-            give(BASE64_STANDARD.encode(given.take::<String>()?))
-        }),
-        function("vicky.base64.decode", TEXT, "string", "Undoes that.", |_, given| {
-            let bytes = BASE64_STANDARD
-                .decode(given.take::<String>()?.trim())
-                .map_err(|error| error.to_string())?;
-            give(String::from_utf8_lossy(&bytes))
+        function(
+            "vicky.base64.encode",
+            &["data: string | Bytes"],
+            "string",
+            "Bytes, or text as UTF-8, in base64.",
+            |_, given| give(BASE64_STANDARD.encode(given.bytes()?)),
+        ),
+        function("vicky.base64.decode", TEXT, "string", "Base64 as text.", |_, given| {
+            give(String::from_utf8_lossy(&from_base64(&given.take::<String>()?)?))
         }),
         function(
+            "vicky.base64.decodeBytes",
+            &["text: string | Bytes"],
+            "Bytes",
+            "Base64 as bytes.",
+            |_, given| give_bytes(from_base64(given.bytes()?)?),
+        ),
+        function(
+            "vicky.decode",
+            &["bytes: Bytes", "charset?: string"],
+            "string",
+            "Bytes as text. The charset is a name such as `gbk`. Default: `utf-8`.",
+            |_, given| {
+                let bytes = given.bytes()?;
+                give(given.take_with(encoding)?.decode(&bytes).0)
+            },
+        ),
+        function(
             "vicky.hash",
-            &["algorithm: Algorithm", "text: string"],
+            &["algorithm: Algorithm", "data: string | Bytes"],
             "string",
             "A hash, in hex.",
-            |_, given| give(digest(given.take()?, None, &given.take::<String>()?)),
+            |_, given| give(digest(given.take()?, None, &given.bytes()?)),
         ),
         function(
             "vicky.hmac",
-            &["algorithm: Algorithm", "key: string", "text: string"],
+            &["algorithm: Algorithm", "key: string | Bytes", "data: string | Bytes"],
             "string",
             "An HMAC, in hex.",
-            |_, given| {
-                give(digest(
-                    given.take()?,
-                    Some(&given.take::<String>()?),
-                    &given.take::<String>()?,
-                ))
-            },
+            |_, given| give(digest(given.take()?, Some(&given.bytes()?), &given.bytes()?)),
         ),
         function("crypto.randomUUID", &[], "string", "A random UUID.", |_, _| {
             give(uuid::Uuid::new_v4().to_string())
@@ -148,10 +164,10 @@ enum Algorithm {
     Sha512,
 }
 
-fn digest(algorithm: Algorithm, key: Option<&str>, text: &str) -> String {
-    fn with<D: Digest + BlockSizeUser>(key: Option<&str>, text: &str) -> String {
+fn digest(algorithm: Algorithm, key: Option<&[u8]>, text: &[u8]) -> String {
+    fn with<D: Digest + BlockSizeUser>(key: Option<&[u8]>, text: &[u8]) -> String {
         // HMAC takes a key of any length.
-        match key.and_then(|key| SimpleHmac::<D>::new_from_slice(key.as_bytes()).ok()) {
+        match key.and_then(|key| SimpleHmac::<D>::new_from_slice(key).ok()) {
             Some(mac) => hex::encode(mac.chain_update(text).finalize().into_bytes()),
             None => hex::encode(D::digest(text)),
         }
@@ -162,6 +178,22 @@ fn digest(algorithm: Algorithm, key: Option<&str>, text: &str) -> String {
         Algorithm::Sha256 => with::<sha2::Sha256>(key, text),
         Algorithm::Sha512 => with::<sha2::Sha512>(key, text),
     }
+}
+
+/// It takes base64 with or without padding and line breaks, and in the alphabet for URLs too.
+fn from_base64(text: impl AsRef<[u8]>) -> Result<Vec<u8>, String> {
+    let letters = text.as_ref().iter().filter(|byte| !byte.is_ascii_whitespace() && **byte != b'=');
+    let letters = Vec::from_iter(letters.map(|byte| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => *other,
+    }));
+    BASE64_STANDARD_NO_PAD.decode(letters).map_err(|error| error.to_string())
+}
+
+pub(super) fn encoding(label: Value) -> Result<&'static Encoding, String> {
+    let label = read::<Option<String>>(label)?.unwrap_or_else(|| "utf-8".to_owned());
+    Encoding::for_label(label.as_bytes()).ok_or_else(|| format!("there is no encoding `{label}`"))
 }
 
 fn parse_url(_: &mut Bridge, given: &mut Arguments) -> Result<Response, String> {

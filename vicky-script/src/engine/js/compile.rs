@@ -1,33 +1,58 @@
-//! Turns a script's JS and TS files into code for QuickJS, and remembers which line was which.
+//! Turns one JS or TS file into code for QuickJS, and remembers which line was which.
 
-use std::{collections::HashMap, path::Path, thread};
+use std::{path::Path, thread};
 
 use oxc::{
     allocator::Allocator,
-    ast::ast::{Program, Statement},
+    ast::ast::{Argument, CallExpression, Expression, ImportExpression, Program, Statement},
+    ast_visit::{Visit, walk},
     codegen::{Codegen, CodegenOptions},
     diagnostics::Diagnostics,
-    parser::Parser,
+    parser::{ParseOptions, Parser},
     semantic::SemanticBuilder,
     span::{SourceType, Span},
     transformer::{TransformOptions, Transformer},
 };
 
 use super::delays;
-use crate::{ScriptError, ScriptErrorKind, ScriptLanguage, ScriptLimits, Source, api::EXPORTS};
+use crate::{
+    ScriptError, ScriptErrorKind, Source, api::EXPORTS, protocol::Import, settings::raised_by,
+};
 
 /// oxc recurses without a limit, and almost any byte can open a level. Stack that is never
 /// touched costs no memory.
 const STACK_PER_SOURCE_BYTE: usize = if cfg!(debug_assertions) { 8192 } else { 1024 };
 const BASE_STACK: usize = 8 << 20;
 
+/// Bundlers put this in, and many packages have no other need of Node.
+const NODE_ENV: (&str, &str) = ("process.env.NODE_ENV", "\"production\"");
+/// `settings` has to be read before the file's end, if the top level uses `vicky.config`.
+const SETTINGS_READER: &str = "function __settings() { return settings; }";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// An entry with no `import` or `export`. It is not strict.
+    Script,
+    Module,
+    /// Its code is a function of `exports`, `require`, `module` and `global`.
+    CommonJs,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum How {
+    /// At the top of a file, so it must work.
+    Statement,
+    /// By a call, which may never be reached.
+    Call,
+}
+
 pub(super) struct Compiled {
     pub(super) code: String,
-    /// A file with no `import` or `export` runs as a classic script, which is not strict.
-    pub(super) is_module: bool,
+    pub(super) form: Form,
     /// For each line of `code`, the line as written. Empty if they are the same.
     lines: Vec<u32>,
-    imports: Vec<(String, u32)>,
+    /// Each with its line.
+    pub(super) imports: Vec<(Import, u32, How)>,
 }
 
 impl Compiled {
@@ -37,23 +62,14 @@ impl Compiled {
     }
 }
 
-pub(super) type Files = HashMap<String, Compiled>;
-
-/// Compiles the entry and all that it imports.
-pub(super) fn compile(source: &Source, limits: ScriptLimits) -> Result<Files, ScriptError> {
-    with_large_stack(source, || {
-        let mut files = Files::new();
-        visit(source, limits, &mut vec![source.entry()], &mut files).map(|()| files)
-    })
-}
-
-/// Runs `work` on a thread whose stack is large enough for oxc to read `source`.
+/// Runs `work` on a thread whose stack is large enough for oxc to read a file of `bytes`.
 pub(super) fn with_large_stack<T: Send>(
-    source: &Source,
+    entry: &str,
+    bytes: usize,
     work: impl FnOnce() -> Result<T, ScriptError> + Send,
 ) -> Result<T, ScriptError> {
-    let stack = BASE_STACK + source.bytes() * STACK_PER_SOURCE_BYTE;
-    let fault = |reason: String| ScriptError::new(ScriptErrorKind::Limit, source.entry(), reason);
+    let stack = BASE_STACK + bytes * STACK_PER_SOURCE_BYTE;
+    let fault = |reason: String| ScriptError::new(ScriptErrorKind::Limit, entry, reason);
     thread::scope(|scope| {
         let compiler = thread::Builder::new().stack_size(stack).spawn_scoped(scope, work);
         let compiler = compiler.map_err(|error| {
@@ -63,38 +79,11 @@ pub(super) fn with_large_stack<T: Send>(
     })
 }
 
-/// `trail` is the chain of imports that ends in the file to compile.
-fn visit<'a>(
-    source: &'a Source,
-    limits: ScriptLimits,
-    trail: &mut Vec<&'a str>,
-    files: &mut Files,
-) -> Result<(), ScriptError> {
-    let Some(&path) = trail.last() else { return Ok(()) };
-    let file = File { source, path, text: source.file(path).unwrap_or_default() };
-    file.check_nesting(limits.nesting)?;
-    let compiled = file.compile()?;
-    for (specifier, line) in &compiled.imports {
-        let imported =
-            source.resolve(path, specifier).map_err(|reason| file.error(*line, reason))?;
-        if let Some(start) = trail.iter().position(|earlier| *earlier == imported) {
-            let cycle = trail.split_off(start).join(" -> ");
-            return Err(file.error(*line, format!("import cycle: {cycle} -> {imported}")));
-        }
-        if !files.contains_key(imported) {
-            trail.push(imported);
-            visit(source, limits, trail, files)?;
-            trail.pop();
-        }
-    }
-    files.insert(path.to_owned(), compiled);
-    Ok(())
-}
-
-struct File<'a> {
-    source: &'a Source,
-    path: &'a str,
-    text: &'a str,
+#[derive(Clone, Copy)]
+pub(super) struct File<'a> {
+    pub(super) source: &'a Source,
+    pub(super) path: &'a str,
+    pub(super) text: &'a str,
 }
 
 impl File<'_> {
@@ -109,9 +98,9 @@ impl File<'_> {
             for byte in text.bytes() {
                 match byte {
                     b'(' | b'[' | b'{' if depth >= limit => {
-                        return Err(
-                            self.error(line, format!("brackets are nested over {limit} deep"))
-                        );
+                        let key = raised_by(self.source.name(), "nesting");
+                        return Err(self
+                            .error(line, format!("brackets are nested over {limit} deep; {key}")));
                     }
                     b'(' | b'[' | b'{' => depth += 1,
                     b')' | b']' | b'}' => depth = depth.saturating_sub(1),
@@ -129,14 +118,44 @@ impl File<'_> {
         Err(self.error(line, format!("SyntaxError: {}", error.message)))
     }
 
-    fn compile(&self) -> Result<Compiled, ScriptError> {
+    pub(super) fn compile(&self, max_nesting: usize) -> Result<Compiled, ScriptError> {
+        if self.path.contains("/node_modules/") {
+            return File { text: &self.text.replace(NODE_ENV.0, NODE_ENV.1), ..*self }
+                .compile_package();
+        }
+        self.check_nesting(max_nesting)?;
+        self.compile_own()
+    }
+
+    /// A package's file is parsed only to learn its form and its imports.
+    fn compile_package(&self) -> Result<Compiled, ScriptError> {
+        let allocator = Allocator::default();
+        let kind =
+            if self.path.ends_with(".mjs") { SourceType::mjs() } else { SourceType::unambiguous() };
+        let options =
+            ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+        let parsed = Parser::new(&allocator, self.text, kind).with_options(options).parse();
+        self.check(&parsed.program, &parsed.diagnostics)?;
+        let form =
+            if parsed.program.source_type.is_module() { Form::Module } else { Form::CommonJs };
+        Ok(self.compiled(&parsed.program, form, self.text.to_owned(), Vec::new()))
+    }
+
+    fn compile_own(&self) -> Result<Compiled, ScriptError> {
         let is_entry = self.path == self.source.entry();
-        let is_typescript = match ScriptLanguage::split(self.path) {
-            Some((_, ScriptLanguage::TypeScript)) => true,
-            Some((_, ScriptLanguage::JavaScript)) => false,
-            _ => return Err(self.error(1, "only .js and .ts files can be imported")),
+        let is_typescript =
+            match self.path.rsplit('.').next().unwrap_or_default().to_lowercase().as_str() {
+                "ts" | "mts" | "cts" => true,
+                "lua" => return Err(self.error(1, "JavaScript cannot import Lua")),
+                _ => false,
+            };
+        let may_be_common_js =
+            ["module.exports", "exports.", "require("].iter().any(|it| self.text.contains(it));
+        let kind = if is_entry || may_be_common_js {
+            SourceType::unambiguous()
+        } else {
+            SourceType::mjs()
         };
-        let kind = if is_entry { SourceType::unambiguous() } else { SourceType::mjs() };
         let allocator = Allocator::default();
         let parsed =
             Parser::new(&allocator, self.text, kind.with_typescript(is_typescript)).parse();
@@ -149,7 +168,7 @@ impl File<'_> {
         let scoping = semantic.semantic.into_scoping();
         let at_offset = |(offset, message)| self.error(line_at(self.text, offset), message);
         if let Some(text) = delays::await_delays(&program).map_err(at_offset)? {
-            return File { text: &text, ..*self }.compile();
+            return File { text: &text, ..*self }.compile_own();
         }
 
         let (mut code, mut lines) = (self.text.to_owned(), Vec::new());
@@ -160,17 +179,65 @@ impl File<'_> {
             self.check(&program, &transformed.diagnostics)?;
             (code, lines) = generate(&program, self.path);
         }
-        if is_entry {
-            code.push_str(&footer());
+        let form = match (program.source_type.is_module(), is_entry) {
+            (true, _) => Form::Module,
+            (false, true) => Form::Script,
+            (false, false) => Form::CommonJs,
+        };
+        Ok(self.compiled(&program, form, code, lines))
+    }
+
+    /// Nothing that is put around the code moves a line.
+    fn compiled(
+        &self,
+        program: &Program<'_>,
+        form: Form,
+        code: String,
+        lines: Vec<u32>,
+    ) -> Compiled {
+        let code = code.strip_prefix("#!").map_or_else(|| code.clone(), |rest| format!("//{rest}"));
+        let code = match form {
+            Form::CommonJs => {
+                format!("(function (exports, require, module, global) {{ {code}\n}})")
+            }
+            Form::Script => format!("{code}{}", footer()),
+            Form::Module if self.path == self.source.entry() => {
+                format!("globalThis.__settings = __settings; {code}{}", footer())
+            }
+            Form::Module => code,
+        };
+        let mut calls = ImportCalls(Vec::new());
+        calls.visit_program(program);
+        let statements = import_statements(program)
+            .map(|(name, span)| (name.to_owned(), span, false, How::Statement));
+        let calls =
+            calls.0.into_iter().map(|(name, span, is_require)| (name, span, is_require, How::Call));
+        let imports = statements.chain(calls).map(|(specifier, span, is_require, how)| {
+            let line = if how == How::Statement { line_at(self.text, span.start) } else { 0 };
+            (Import { importer: self.path.to_owned(), specifier, is_require }, line, how)
+        });
+        Compiled { code, form, lines, imports: imports.collect() }
+    }
+}
+
+/// The calls of `require` and `import` whose argument is a string, each with whether it is `require`.
+struct ImportCalls(Vec<(String, Span, bool)>);
+
+impl<'a> Visit<'a> for ImportCalls {
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        if call.callee.is_specific_id("require")
+            && let [Argument::StringLiteral(name)] = &call.arguments[..]
+        {
+            self.0.push((name.value.to_string(), name.span, true));
         }
-        let imports =
-            imports(&program).map(|(name, span)| (name.to_owned(), line_at(self.text, span.start)));
-        Ok(Compiled {
-            code,
-            is_module: program.source_type.is_module(),
-            lines,
-            imports: imports.collect(),
-        })
+        walk::walk_call_expression(self, call);
+    }
+
+    fn visit_import_expression(&mut self, import: &ImportExpression<'a>) {
+        if let Expression::StringLiteral(name) = &import.source {
+            self.0.push((name.value.to_string(), name.span, false));
+        }
+        walk::walk_import_expression(self, import);
     }
 }
 
@@ -193,7 +260,7 @@ fn generate(program: &Program<'_>, path: &str) -> (String, Vec<u32>) {
     (generated.code, lines)
 }
 
-fn imports<'a>(program: &'a Program<'_>) -> impl Iterator<Item = (&'a str, Span)> {
+fn import_statements<'a>(program: &'a Program<'_>) -> impl Iterator<Item = (&'a str, Span)> {
     let from = program.body.iter().filter_map(|statement| match statement {
         Statement::ImportDeclaration(import) => Some(&import.source),
         Statement::ExportAllDeclaration(export) => Some(&export.source),
@@ -207,5 +274,5 @@ fn imports<'a>(program: &'a Program<'_>) -> impl Iterator<Item = (&'a str, Span)
 fn footer() -> String {
     let fields =
         EXPORTS.map(|name| format!("{name}: typeof {name} === 'undefined' ? void 0 : {name}"));
-    format!("\n;globalThis.__declared = {{ {} }};", fields.join(", "))
+    format!("\n;globalThis.__declared = {{ {} }}; {SETTINGS_READER}", fields.join(", "))
 }

@@ -3,6 +3,7 @@
 mod compile;
 mod delays;
 mod globals;
+mod graph;
 mod modules;
 
 use std::{
@@ -11,22 +12,35 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
 use rquickjs::{
-    Coerced, Context, Ctx, Function, Module, Object, Persistent, Runtime, Value,
-    context::EvalOptions,
+    Coerced, Context, Ctx, Function, IntoJs, Module, Object, Persistent, Runtime, TypedArray,
+    Value, context::EvalOptions, convert::List,
 };
 
 pub use self::globals::globals_read_by;
-use self::{compile::Files, modules::Modules};
-use super::{Engine, Shared, Thrown, api_outline};
+use self::{
+    compile::Form,
+    graph::Graph,
+    modules::{Files, Modules},
+};
+use super::{Compiler, Engine, Shared, Thrown, advice, api_outline, linking::Links};
 use crate::{
     ScriptError, ScriptErrorKind,
     api::{Bridge, Response},
-    protocol::{CallId, Delivery},
+    protocol::{CallId, Delivery, Import},
 };
 
 const PRELUDE: &str = include_str!("prelude.js");
-const WEB_CLASSES: &str = include_str!("web.js");
+/// The prelude evaluates each of these when a script first needs it.
+const LIBRARIES: [(&str, &str); 6] = [
+    ("bytes", include_str!("bytes.js")),
+    ("commonJs", include_str!("common-js.js")),
+    ("fetch", include_str!("fetch.js")),
+    ("locale", include_str!("locale.js")),
+    ("streams", include_str!("streams.js")),
+    ("url", include_str!("url.js")),
+];
 const SCRIPT_STACK_BYTES: usize = super::STACK_BYTES / 4;
 /// Only a step this long is worth the cost of a look at the heap.
 const LONG_STEP: Duration = Duration::from_millis(1);
@@ -45,15 +59,33 @@ struct Js {
     shared: Rc<Shared>,
 }
 
-pub(super) fn start(shared: &Rc<Shared>) -> Result<Box<dyn Engine>, ScriptError> {
-    let (source, limits) = {
-        let bridge = shared.bridge.borrow();
-        (bridge.source.clone(), bridge.limits)
-    };
-    let files = Rc::new(compile::compile(&source, limits)?);
+struct JsCompiler {
+    graph: Graph,
+    shared: Rc<Shared>,
+}
+
+pub(super) fn compiler(shared: &Rc<Shared>, is_isolated: bool) -> Box<dyn Compiler> {
+    let bridge = shared.bridge.borrow();
+    let graph = Graph::new(bridge.source.clone(), bridge.limits, is_isolated);
+    Box::new(JsCompiler { graph, shared: Rc::clone(shared) })
+}
+
+impl Compiler for JsCompiler {
+    fn compile(&mut self, links: &mut Links) -> Result<Vec<Import>, ScriptError> {
+        self.graph.extend(links)
+    }
+
+    fn finish(self: Box<Self>, links: Links) -> Result<Box<dyn Engine>, ScriptError> {
+        let Graph { source, units, .. } = self.graph;
+        start(&self.shared, Rc::new(Files { source, units, links: links.paths }))
+    }
+}
+
+fn start(shared: &Rc<Shared>, files: Rc<Files>) -> Result<Box<dyn Engine>, ScriptError> {
+    let (source, limits) = (files.source.clone(), shared.bridge.borrow().limits);
     let build = || -> rquickjs::Result<Box<dyn Engine>> {
         let runtime = Runtime::new()?;
-        let modules = Modules { source: source.clone(), files: Rc::clone(&files) };
+        let modules = Modules { files: Rc::clone(&files), shared: Rc::clone(shared) };
         runtime.set_loader(modules.clone(), modules);
         runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
         let context = Context::full(&runtime)?;
@@ -73,17 +105,19 @@ fn install<'js>(
 ) -> rquickjs::Result<Persistent<Function<'static>>> {
     let native = Object::new(ctx.clone())?;
     let state = Rc::clone(shared);
-    let call = move |path: String, token: String, arguments: String| {
-        let response = match arguments.len() {
-            bytes @ ..=Bridge::MAX_VALUE_BYTES => match serde_json::from_str(&arguments) {
-                Ok(values) => state.bridge.borrow_mut().call(&path, token, values, bytes),
-                Err(error) => {
-                    Response::Throw(format!("the value cannot leave the script: {error}"))
-                }
-            },
-            _ => Response::Throw(Bridge::TOO_LARGE.to_owned()),
-        };
-        serde_json::to_string(&response).unwrap_or_default()
+    let call = move |ctx: Ctx<'js>,
+                     path: String,
+                     token: String,
+                     arguments: String,
+                     blobs: Vec<TypedArray<'js, u8>>| {
+        let (response, blobs) =
+            call_host(&mut state.bridge.borrow_mut(), &path, token, &arguments, &blobs).split();
+        let response = serde_json::to_string(&response).unwrap_or_default();
+        if blobs.is_empty() {
+            response.into_js(&ctx)
+        } else {
+            List((response, to_arrays(&ctx, &blobs)?)).into_js(&ctx)
+        }
     };
     native.set("call", Function::new(ctx.clone(), call)?)?;
 
@@ -93,21 +127,67 @@ fn install<'js>(
     native.set("fail", Function::new(ctx.clone(), fail)?)?;
 
     let (entry, compiled) = (shared.bridge.borrow().source.entry().to_owned(), Rc::clone(files));
-    let run_entry = move |ctx: Ctx<'js>| match compiled.get(&entry) {
-        Some(file) if !file.is_module => {
+    let run_entry = move |ctx: Ctx<'js>| match compiled.code(&entry) {
+        Some(file) if file.form == Form::Script => {
             evaluate::<()>(&ctx, &entry, &file.code).map(|()| Value::new_undefined(ctx))
         }
         _ => Module::import(&ctx, entry.as_str()).map(|namespace| namespace.into_value()),
     };
     native.set("runEntry", Function::new(ctx.clone(), run_entry)?)?;
 
-    let load_web = |ctx: Ctx<'js>| evaluate::<Function<'js>>(&ctx, "<vicky>", WEB_CLASSES);
-    native.set("loadWeb", Function::new(ctx.clone(), load_web)?)?;
+    let library = |ctx: Ctx<'js>, wanted: String| {
+        let code = LIBRARIES.iter().find(|(name, _)| *name == wanted).map_or("", |(_, code)| code);
+        evaluate::<Function<'js>>(&ctx, "<vicky>", code)
+    };
+    native.set("library", Function::new(ctx.clone(), library)?)?;
+
+    let compiled = Rc::clone(files);
+    let link = move |ctx: Ctx<'js>, importer: Option<String>, specifier: String| {
+        compiled.link(&ctx, importer, specifier, true)
+    };
+    native.set("link", Function::new(ctx.clone(), link)?)?;
+    let compiled = Rc::clone(files);
+    let open = move |ctx: Ctx<'js>, path: String| compiled.open(ctx, &path);
+    native.set("open", Function::new(ctx.clone(), open)?)?;
+    native.set("needsRequire", files.needs_global_require())?;
 
     let prelude: Function<'js> = evaluate(ctx, "<vicky>", PRELUDE)?;
     let outline = api_outline(&shared.bridge.borrow()).to_string();
     let dispatch: Function<'js> = prelude.call((native, ctx.json_parse(outline)?))?;
     Ok(Persistent::save(ctx, dispatch))
+}
+
+fn call_host(
+    bridge: &mut Bridge,
+    path: &str,
+    token: String,
+    arguments: &str,
+    blobs: &[TypedArray<'_, u8>],
+) -> Response {
+    if arguments.len() > Bridge::MAX_VALUE_BYTES {
+        return Response::Throw(Bridge::TOO_LARGE.to_owned());
+    }
+    if blobs.iter().map(|blob| with_bytes(blob, <[u8]>::len)).sum::<usize>()
+        > bridge.max_blob_bytes()
+    {
+        return Response::Throw(bridge.blob_too_large());
+    }
+    let blobs = blobs.iter().map(|blob| with_bytes(blob, Bytes::copy_from_slice)).collect();
+    match serde_json::from_str(arguments) {
+        Ok(values) => bridge.call(path, token, values, blobs, arguments.len()),
+        Err(error) => Response::Throw(format!("the value cannot leave the script: {error}")),
+    }
+}
+
+#[allow(unsafe_code, reason = "rquickjs has no other way to read an array")]
+fn with_bytes<T>(array: &TypedArray<'_, u8>, read: fn(&[u8]) -> T) -> T {
+    // SAFETY: no JavaScript runs while the slice lives, so nothing can change or free it.
+    read(unsafe { array.as_bytes() }.unwrap_or_default())
+}
+
+/// The bytes are copied, so that they count against the script's memory.
+fn to_arrays<'js>(ctx: &Ctx<'js>, blobs: &[Bytes]) -> rquickjs::Result<Vec<TypedArray<'js, u8>>> {
+    blobs.iter().map(|blob| TypedArray::new_copy(ctx.clone(), blob)).collect()
 }
 
 fn evaluate<'js, T: rquickjs::FromJs<'js>>(
@@ -152,12 +232,14 @@ fn track_rejections(runtime: &Runtime) -> Strays {
 }
 
 impl Engine for Js {
-    fn deliver(&self, delivery: &Delivery) -> Result<(), Thrown> {
-        let started = Instant::now();
+    fn deliver(&self, mut delivery: Delivery) -> Result<(), Thrown> {
+        let (started, blobs) = (Instant::now(), delivery.take_blobs());
         self.context.with(|ctx| {
-            let message = serde_json::to_string(delivery).unwrap_or_default();
-            let dispatch =
-                || self.dispatch.clone().restore(&ctx)?.call::<_, ()>((ctx.json_parse(message)?,));
+            let message = serde_json::to_string(&delivery).unwrap_or_default();
+            let dispatch = || {
+                let arguments = (ctx.json_parse(message)?, to_arrays(&ctx, &blobs)?);
+                self.dispatch.clone().restore(&ctx)?.call::<_, ()>(arguments)
+            };
             dispatch().map_err(|_| describe(&ctx.catch(), &self.files))?;
             while let Err(job) = ctx.drain_jobs() {
                 let error = job.into_value(&ctx).unwrap_or_else(|_| Value::new_null(ctx.clone()));
@@ -193,28 +275,55 @@ fn describe(error: &Value<'_>, files: &Files) -> Thrown {
     // With no memory left for an error, QuickJS throws null. So may a script.
     let is_out_of_memory = message.as_deref() == Some("InternalError: out of memory")
         || (error.is_null() && is_full(ctx));
+    let stack = stack.unwrap_or_default();
+    let frames = Vec::from_iter(stack.lines().filter_map(|frame| Frame::read(frame, files)));
     let message = if error.is_null() {
         Some("it threw null, or ran out of memory".to_owned())
-    } else if message.as_deref() == Some("ReferenceError: require is not defined") {
-        Some("there are no Node modules here; `import` the files of the script's own folder".into())
+    } else if message.as_deref() == Some("TypeError: not a function")
+        && let Some(callee) = frames.first().and_then(|frame| frame.callee(files))
+    {
+        Some(format!("TypeError: {callee} is not a function"))
     } else {
         message
     };
     // Reading the error may itself have thrown.
     ctx.catch();
+    // An author can mend only their own files.
+    let frame =
+        frames.iter().find(|frame| files.source.file(frame.path).is_some()).or(frames.first());
     Thrown {
         is_out_of_memory,
         message: message.unwrap_or_else(|| "it threw something unreadable".to_owned()),
-        place: stack.unwrap_or_default().lines().find_map(|frame| place_of(frame, files)),
+        place: frame
+            .and_then(|it| Some((it.path.to_owned(), files.code(it.path)?.written_line(it.line)))),
     }
 }
 
-/// A frame reads `at NAME (FILE:LINE:COLUMN)` or `at FILE:LINE:COLUMN`.
-fn place_of(frame: &str, files: &Files) -> Option<(String, u32)> {
-    files.iter().find_map(|(path, file)| {
-        let after =
-            ["(", "at "].iter().find_map(|lead| frame.split_once(&format!("{lead}{path}:")))?.1;
-        let line = after.split([':', ')']).next()?.parse().ok()?;
-        Some((path.clone(), file.written_line(line)))
-    })
+/// A place in the compiled code.
+struct Frame<'a> {
+    path: &'a str,
+    line: u32,
+    column: usize,
+}
+
+impl<'a> Frame<'a> {
+    /// A frame reads `at NAME (FILE:LINE:COLUMN)` or `at FILE:LINE:COLUMN`.
+    fn read(text: &str, files: &'a Files) -> Option<Self> {
+        files.units.keys().find_map(|path| {
+            let after =
+                ["(", "at "].iter().find_map(|lead| text.split_once(&format!("{lead}{path}:")))?.1;
+            let mut numbers = after.split([':', ')']);
+            let line = numbers.next()?.parse().ok()?;
+            Some(Self {
+                path,
+                line,
+                column: numbers.next().and_then(|it| it.parse().ok()).unwrap_or(0),
+            })
+        })
+    }
+
+    fn callee(&self, files: &Files) -> Option<String> {
+        let line = files.code(self.path)?.code.lines().nth(self.line.checked_sub(1)? as usize)?;
+        advice::callee_at(line, self.column)
+    }
 }

@@ -3,10 +3,14 @@
 //! mlua's serde support has no limit on size, and a table that holds another table twice on each
 //! of 50 levels is small in Lua and endless as JSON.
 
+use bytes::Bytes;
 use mlua::{Lua, Table, Value as LuaValue};
 use serde_json::{Map, Number, Value};
 
-use crate::api::Bridge;
+use crate::{
+    api::Bridge,
+    packet::{add_blob, blob},
+};
 
 const MAX_DEPTH: usize = 100;
 /// What a value costs beyond its text.
@@ -17,8 +21,16 @@ const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 pub(super) struct ListMark(pub(super) Table);
 
 impl ListMark {
-    pub(super) fn to_lua(&self, lua: &Lua, value: &Value) -> mlua::Result<LuaValue> {
+    pub(super) fn to_lua(
+        &self,
+        lua: &Lua,
+        value: &Value,
+        blobs: &[Bytes],
+    ) -> mlua::Result<LuaValue> {
         Ok(match value {
+            _ if let Some(bytes) = blob(blobs, value) => {
+                LuaValue::Buffer(lua.create_buffer(bytes)?)
+            }
             Value::Null => LuaValue::Nil,
             Value::Bool(flag) => LuaValue::Boolean(*flag),
             Value::Number(number) => LuaValue::Number(number.as_f64().unwrap_or_default()),
@@ -26,7 +38,7 @@ impl ListMark {
             Value::Array(items) => {
                 let list = lua.create_table_with_capacity(items.len(), 0)?;
                 for (position, item) in (1..).zip(items) {
-                    list.raw_set(position, self.to_lua(lua, item)?)?;
+                    list.raw_set(position, self.to_lua(lua, item, blobs)?)?;
                 }
                 list.set_metatable(Some(self.0.clone()))?;
                 LuaValue::Table(list)
@@ -34,7 +46,7 @@ impl ListMark {
             Value::Object(fields) => {
                 let table = lua.create_table_with_capacity(0, fields.len())?;
                 for (key, field) in fields {
-                    table.raw_set(key.as_str(), self.to_lua(lua, field)?)?;
+                    table.raw_set(key.as_str(), self.to_lua(lua, field, blobs)?)?;
                 }
                 LuaValue::Table(table)
             }
@@ -46,7 +58,11 @@ pub(super) struct ToJson<'a> {
     pub(super) list_mark: &'a ListMark,
     /// Keeps a function, and gives its number. Without it, functions become null.
     pub(super) keep: Option<&'a mlua::Function>,
+    /// The size so far, without the buffers.
     pub(super) bytes: usize,
+    pub(super) blobs: Vec<Bytes>,
+    /// How many more bytes of buffers it takes, and the error after that.
+    pub(super) blob_room: (usize, &'a dyn Fn() -> String),
 }
 
 impl ToJson<'_> {
@@ -63,6 +79,11 @@ impl ToJson<'_> {
             }
             (LuaValue::Number(number), _) => Number::from_f64(number).into(),
             (LuaValue::String(text), _) => text.to_string_lossy().into(),
+            (LuaValue::Buffer(buffer), _) => {
+                let (room, too_large) = &mut self.blob_room;
+                *room = room.checked_sub(buffer.len()).ok_or_else(too_large)?;
+                add_blob(&mut self.blobs, buffer.to_vec())
+            }
             (LuaValue::Table(_), _) if depth >= MAX_DEPTH => {
                 return Err("the table holds itself, or is nested over 100 deep".to_owned());
             }

@@ -8,14 +8,21 @@ use mlua::{Function, Lua, MultiValue, Table, Value as LuaValue, VmState, chunk::
 use serde_json::Value;
 
 use self::convert::{ListMark, ToJson};
-use super::{Engine, Shared, Thrown, api_outline};
+use super::{
+    Compiler, Engine, Shared, Thrown, api_outline,
+    linking::{Data, Links},
+};
 use crate::{
     ScriptError, ScriptErrorKind, Source,
     api::Response,
-    protocol::{CallId, Delivery},
+    imports::{FileKind, not_found},
+    packet::Packet,
+    protocol::{CallId, Delivery, Import},
 };
 
 const PRELUDE: &str = include_str!("prelude.lua");
+/// The prelude runs this when a script first fetches, or gets a request.
+const WEB: &str = include_str!("web.lua");
 /// Reading the clock at every chance would make loops five times slower.
 const TICKS_PER_CHECK: u32 = 64;
 const OUT_OF_MEMORY: &str = "not enough memory";
@@ -27,13 +34,70 @@ struct Luau {
     lua: Lua,
 }
 
-pub(super) fn start(shared: &Rc<Shared>) -> Result<Box<dyn Engine>, ScriptError> {
+struct LuaCompiler(Rc<Shared>);
+
+pub(super) fn compiler(shared: &Rc<Shared>) -> Box<dyn Compiler> {
+    Box::new(LuaCompiler(Rc::clone(shared)))
+}
+
+impl Compiler for LuaCompiler {
+    fn compile(&mut self, links: &mut Links) -> Result<Vec<Import>, ScriptError> {
+        let source = &self.0.bridge.borrow().source;
+        Ok(data_imports(source).filter(|import| !links.paths.contains_key(import)).collect())
+    }
+
+    fn finish(self: Box<Self>, links: Links) -> Result<Box<dyn Engine>, ScriptError> {
+        start(&self.0, links)
+    }
+}
+
+/// Each `require("./NAME.EXT")` of a file that is no code.
+fn data_imports(source: &Source) -> impl Iterator<Item = Import> {
+    source.files().flat_map(|(path, text)| {
+        text.split("require").skip(1).filter_map(|after| {
+            let quoted = after.trim_start_matches([' ', '(']).strip_prefix(['"', '\''])?;
+            let specifier =
+                quoted.split(['"', '\'', '\n']).next().filter(|it| it.starts_with('.'))?;
+            let is_data = specifier.rsplit('/').next()?.contains('.')
+                && FileKind::of(specifier) != FileKind::Code;
+            is_data.then(|| Import {
+                importer: path.to_owned(),
+                specifier: specifier.to_owned(),
+                is_require: true,
+            })
+        })
+    })
+}
+
+/// What a `require` of a data file gives, or why it fails.
+fn read_data(source: &Source, links: &Links, import: &Import) -> Result<Packet, String> {
+    let own = source
+        .resolve(&import.importer, &import.specifier)
+        .and_then(|path| Some((path, source.file(path)?)));
+    let (path, bytes) = match (own, links.paths.get(import)) {
+        (Some((path, text)), _) => (path, text.to_owned().into()),
+        (None, Some(Ok(path))) => {
+            (path.as_str(), links.files.get(path).cloned().unwrap_or_default())
+        }
+        (None, Some(Err(reason))) => return Err(reason.clone()),
+        (None, None) => return Err(not_found(source, &import.specifier)),
+    };
+    Ok(match Data::read(path, bytes).map_err(|error| error.to_string())? {
+        Data::Json(text) => {
+            serde_json::from_str::<Value>(&text).map_err(|error| format!("{path}: {error}"))?.into()
+        }
+        Data::Text(text) => text.into(),
+        Data::Bytes(bytes) => Packet::of_bytes(bytes),
+    })
+}
+
+fn start(shared: &Rc<Shared>, links: Links) -> Result<Box<dyn Engine>, ScriptError> {
     let source = shared.bridge.borrow().source.clone();
     let lua = Lua::new();
     let files = compile(&lua, &source).map_err(|error| {
         shared.error(ScriptErrorKind::Syntax, advised(describe(&error, &source), &source))
     })?;
-    install(lua, files, shared)
+    install(lua, files, links, shared)
         .map_err(|error| shared.error(ScriptErrorKind::Limit, describe(&error, &source)))
 }
 
@@ -66,7 +130,12 @@ fn compile(lua: &Lua, source: &Source) -> mlua::Result<Table> {
     Ok(files)
 }
 
-fn install(lua: Lua, files: Table, shared: &Rc<Shared>) -> mlua::Result<Box<dyn Engine>> {
+fn install(
+    lua: Lua,
+    files: Table,
+    links: Links,
+    shared: &Rc<Shared>,
+) -> mlua::Result<Box<dyn Engine>> {
     let (source, limits) = {
         let bridge = shared.bridge.borrow();
         (bridge.source.clone(), bridge.limits)
@@ -80,13 +149,28 @@ fn install(lua: Lua, files: Table, shared: &Rc<Shared>) -> mlua::Result<Box<dyn 
     let call =
         move |lua: &Lua,
               (path, token, keep, given): (String, String, Option<Function>, MultiValue)| {
-            let mut to_json = ToJson { list_mark: &mark, keep: keep.as_ref(), bytes: 0 };
+            let too_large = || state.bridge.borrow().blob_too_large();
+            let blob_room = (state.bridge.borrow().max_blob_bytes(), &too_large as _);
+            let mut to_json = ToJson {
+                list_mark: &mark,
+                keep: keep.as_ref(),
+                bytes: 0,
+                blobs: Vec::new(),
+                blob_room,
+            };
             let values = given.into_iter().map(|value| to_json.convert(value, 0)).collect();
             let response = match values {
-                Ok(values) => state.bridge.borrow_mut().call(&path, token, values, to_json.bytes),
+                Ok(values) => state.bridge.borrow_mut().call(
+                    &path,
+                    token,
+                    values,
+                    to_json.blobs,
+                    to_json.bytes,
+                ),
                 Err(reason) => Response::Throw(reason),
             };
-            mark.to_lua(lua, &serde_json::to_value(response).unwrap_or_default())
+            let (response, blobs) = response.split();
+            mark.to_lua(lua, &serde_json::to_value(response).unwrap_or_default(), &blobs)
         };
     native.set("call", lua.create_function(call)?)?;
 
@@ -107,19 +191,27 @@ fn install(lua: Lua, files: Table, shared: &Rc<Shared>) -> mlua::Result<Box<dyn 
 
     let files = Arc::clone(&source);
     let resolve = move |_: &Lua, (importer, name): (String, String)| {
-        let found = files.resolve(&importer, &name);
-        Ok(
-            match found.or_else(|reason| {
-                files.resolve(files.entry(), &name.replace('.', "/")).or(Err(reason))
-            }) {
-                Ok(path) => (Some(path.to_owned()), None),
-                Err(reason) => (None, Some(reason)),
-            },
-        )
+        let found = files
+            .resolve(&importer, &name)
+            .or_else(|| files.resolve(files.entry(), &name.replace('.', "/")));
+        Ok(found.map(str::to_owned))
     };
     native.set("resolve", lua.create_function(resolve)?)?;
 
-    let outline = list_mark.to_lua(&lua, &api_outline(&shared.bridge.borrow()))?;
+    let (files, mark) = (Arc::clone(&source), Rc::clone(&list_mark));
+    let data = move |lua: &Lua, (importer, specifier): (String, String)| match read_data(
+        &files,
+        &links,
+        &Import { importer, specifier, is_require: true },
+    ) {
+        Ok(Packet { value, blobs }) => Ok((mark.to_lua(lua, &value, &blobs)?, None)),
+        Err(reason) => Ok((LuaValue::Nil, Some(reason))),
+    };
+    native.set("data", lua.create_function(data)?)?;
+    let load_web = |lua: &Lua, (): ()| lua.load(WEB).set_name("=<vicky>").into_function();
+    native.set("loadWeb", lua.create_function(load_web)?)?;
+
+    let outline = list_mark.to_lua(&lua, &api_outline(&shared.bridge.borrow()), &[])?;
     let dispatch = lua.load(PRELUDE).set_name("=<vicky>").call((native, outline))?;
     lua.set_memory_limit(limits.memory_bytes)?;
     interrupt_when_late(&lua, Rc::clone(shared), Arc::clone(&source));
@@ -153,11 +245,12 @@ fn running_line(lua: &Lua, source: &Source) -> Option<(String, u32)> {
 }
 
 impl Engine for Luau {
-    fn deliver(&self, delivery: &Delivery) -> Result<(), Thrown> {
+    fn deliver(&self, mut delivery: Delivery) -> Result<(), Thrown> {
+        let blobs = delivery.take_blobs();
         let message: Value = serde_json::to_value(delivery).unwrap_or_default();
         let outcome = self
             .list_mark
-            .to_lua(&self.lua, &message)
+            .to_lua(&self.lua, &message, &blobs)
             .and_then(|it: LuaValue| self.dispatch.call(it));
         outcome.map_err(|error| describe(&error, &self.source))
     }

@@ -55,10 +55,35 @@ local function host(path: string, token: string, keeps: boolean, ...: any): any
 	return value
 end
 
+-- Gives a message the lists of its pictures and mentions, and each attachment its `bytes`.
+local function complete(message: any): any
+	if message then
+		message.segments = message.segments or if message.text == "" then {} else { { type = "text", data = { text = message.text } } }
+		message.images, message.mentions = {}, {}
+		for _, segment in message.segments do
+			local ref = segment.data.ref
+			if ref then
+				segment.bytes = function()
+					return host("bytes", "", false, ref)
+				end
+			end
+			if segment.type == "image" then
+				table.insert(message.images, segment)
+			elseif segment.type == "at" then
+				table.insert(message.mentions, segment.data.qq)
+			end
+		end
+		complete(message.quote)
+	end
+	return message
+end
+
 -- `ctx.reply(x)` and `ctx:reply(x)` are the same call.
 local function bind(owner: any, path: string, token: string, keeps: boolean): (...any) -> any
 	return function(...)
-		if (...) == owner then
+		if path == "ctx.ask" then
+			return complete(host(path, token, keeps, select(if (...) == owner then 2 else 1, ...)))
+		elseif (...) == owner then
 			return host(path, token, keeps, select(2, ...))
 		end
 		return host(path, token, keeps, ...)
@@ -98,26 +123,65 @@ function co.launch(...)
 end
 _G.coroutine.launch = co.launch
 
-local fetch, parse, toBase64 = _G.fetch, _G.JSON.parse, _G.vicky.base64.encode
-_G.fetch = function(url: string, options: any): any
-	local response = fetch(url, options)
-	local text, base64, headers = response.text, response.base64, response.headers
-	response.headers = {
-		get = function(...)
-			return headers[string.lower((select(-1, ...)))]
-		end,
-	}
-	response.text = function()
-		return text
-	end
-	response.json = function()
-		return parse(text)
-	end
-	response.base64 = function()
-		return base64 or toBase64(text)
-	end
-	return response
+local web = nil
+local function loadWeb(): any
+	web = web or native.loadWeb()(host)
+	return web
 end
+_G.fetch = function(url: string, options: any): any
+	return loadWeb().fetch(url, options)
+end
+_G.FormData = {
+	new = function(): any
+		return loadWeb().newForm()
+	end,
+}
+
+local vicky = _G.vicky
+local hears, route = vicky.hears, vicky.route
+vicky.language = outline.language
+-- These take their arguments so that `vicky.f(…)` and `vicky:f(…)` are the same.
+local function withoutSelf(...: any): ...any
+	return select(if (...) == vicky then 2 else 1, ...)
+end
+function vicky.hears(...)
+	local pattern, fn = withoutSelf(...)
+	return hears(pattern, if type(fn) == "function"
+		then function(ctx: any, found: any): any
+			local match = { groups = found.groups }
+			for position, text in found.captures do
+				match[position - 1] = text
+			end
+			return fn(ctx, match)
+		end
+		else fn)
+end
+function vicky.route(...)
+	local name, fn, options = withoutSelf(...)
+	route(name, if type(fn) == "function"
+		then function(request: any): any
+			return fn(loadWeb().newRequest(request))
+		end
+		else fn, options)
+end
+
+-- The top level may read `vicky.config` before its end, so the defaults are looked for at each read.
+local config = nil
+local function applySettings(settings: any, isFinal: boolean)
+	local isReadable = type(settings) == "table" and pcall(host, "JSON.stringify", "", false, settings)
+	for key, value in (isReadable and host("settings", "", false, settings, isFinal)) or {} do
+		config[key] = value
+	end
+end
+setmetatable(vicky, {
+	__index = function(_: any, key: any): any
+		if key == "config" then
+			applySettings(rawget(_G, "settings"), false)
+			return config
+		end
+		return nil
+	end,
+})
 
 if outline.isSimulated then
 	local time, date = os.time, os.date
@@ -189,8 +253,13 @@ local function runFile(path: string): any
 	return loaded[path][1]
 end
 _G.require = function(name: string): any
-	local path, reason = native.resolve(info(2, "s") or native.entry, name)
-	return if path and files[path] then runFile(path) else throw(reason or `{name} is not Lua`)
+	local importer = info(2, "s") or native.entry
+	local path = native.resolve(importer, name)
+	if path and files[path] then
+		return runFile(path)
+	end
+	local data, reason = native.data(importer, name)
+	return if reason then throw(reason) else data
 end
 _G.loadstring, _G.getfenv, _G.setfenv = nil, nil, nil
 
@@ -204,6 +273,8 @@ local function start()
 		local own = if type(returned) == "table" then returned[name] else nil
 		exports[name] = if own ~= nil then own else rawget(_G, name)
 	end
+	applySettings(if type(returned) == "table" and returned.settings then returned.settings else rawget(_G, "settings"), true)
+	vicky.config = rawget(vicky, "config") or config
 	host("exports", "", true, exports)
 end
 
@@ -242,7 +313,7 @@ end
 
 -- Bound on first use, so that a call pays only for the functions that it needs.
 local function makeContext(context: any): any
-	return setmetatable(context.fields, {
+	return setmetatable(complete(context.fields), {
 		__index = function(fields: any, name: any): any
 			local entry = contextFunctions[name]
 			return entry and bind(fields, entry[1], context.token, entry[2])
@@ -254,7 +325,7 @@ return function(message: any)
 	local kind = message.kind
 	local id = message["function"] and message["function"]["$function"]
 	if kind == "start" then
-		_G.vicky.config = message.config
+		config = message.config
 		run(message.call, start)
 	elseif kind == "call" and message.context then
 		run(message.call, kept[id], makeContext(message.context), unpack(message.arguments))

@@ -1,43 +1,15 @@
-// The browser's classes that scripts expect and QuickJS lacks. The prelude evaluates this when a
-// script first names one, and passes the host's URL parser.
+// `URL` and `URLSearchParams`.
 
 // oxlint-disable-next-line no-unused-expressions
-(/** @type {(url: string, base?: string) => Record<string, string> | null} */ parseUrl) => {
+(/** @type {Toolkit} */ { host }) => {
   "use strict";
 
-  class TextEncoder {
-    encoding = "utf-8";
-
-    encode(text = "") {
-      const bytes = unescape(encodeURIComponent(String(text).toWellFormed()));
-      return Uint8Array.from(bytes, (byte) => byte.charCodeAt(0));
-    }
-  }
+  /** @type {(url: string, base?: string) => Record<string, string> | null} */
+  const parseUrl = (url, base) => host("URL.parse", url, base);
 
   /** @type {(escapes: string) => string} */
   const decodeRun = (escapes) =>
-    escapes.replace(/%[c-f].(%[89ab].){1,3}|%../gi, (sequence) => {
-      try {
-        return decodeURIComponent(sequence);
-      } catch {
-        return "\ufffd";
-      }
-    });
-
-  class TextDecoder {
-    encoding = "utf-8";
-
-    constructor(label = "utf-8") {
-      if (!/^utf-?8$/i.test(label)) throw new RangeError("only UTF-8 can be decoded");
-    }
-
-    /** @param {ArrayBuffer | Uint8Array} [input] */
-    decode(input = new Uint8Array()) {
-      const bytes = input instanceof ArrayBuffer ? new Uint8Array(input) : input;
-      const escapes = Array.from(bytes, (byte) => `%${byte.toString(16).padStart(2, "0")}`);
-      return decodeRun(escapes.join("")).replace(/^\ufeff/, "");
-    }
-  }
+    host("vicky.decode", Uint8Array.fromHex(escapes.replaceAll("%", "")));
 
   /** @type {(text: string) => string} */
   const fromForm = (text) => text.replaceAll("+", " ").replace(/(%[\da-f]{2})+/gi, decodeRun);
@@ -244,5 +216,5 @@
     }
   }
 
-  return { TextDecoder, TextEncoder, URL, URLSearchParams };
+  return { URL, URLSearchParams };
 };
