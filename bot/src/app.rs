@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Context;
 use vicky_chat::RunningChats;
-use vicky_core::{Agent, Reminders, mcp};
+use vicky_core::{Agent, ConversationKind, Reminders, mcp};
 use vicky_script::{Folder, Scripts};
 use vicky_server::Server;
 use vicky_tools::Workbench;
@@ -46,6 +46,8 @@ pub(crate) enum Purpose {
     Terminal,
     /// Serves its tools to another agent. It starts no MCP server, which could be that agent.
     Mcp,
+    /// Changes the scripts. They load, so that taken names are known, but run no `onLoad` or timer.
+    Install,
     /// Only looks: it sends nothing and stores nothing.
     Inspect,
 }
@@ -123,12 +125,21 @@ impl App {
         let mut stands_by = false;
         let scripts = match (purpose, &scratch) {
             (Purpose::Serve, _) => script_host::with_chats(scripts, &platforms, Arc::clone(&live))
-                .messenger(channels.clone()),
+                .messenger(channels.clone())
+                .venue(channels.clone()),
+            (Purpose::Install, _) => {
+                stands_by = true;
+                scripts.messenger(NoPlatform(None)).standby_when(async || true)
+            }
             (_, Some(scratch)) => scripts.messenger(NoPlatform(None)).files(scratch.path()),
             (_, None) => {
                 let screen = (purpose == Purpose::Terminal).then_some(screen);
                 let others = OtherProcesses::look(&storage, &loaded.data_directory()).await;
                 stands_by = others.have_precedence().await;
+                // The jobs of the chats are kept for `vicky run`, which can reach those.
+                let scripts = scripts.jobs_wait_for(|chat| {
+                    chat.is_some_and(|it| it.kind() == ConversationKind::Console)
+                });
                 others.give_way(scripts.messenger(NoPlatform(screen.cloned())))
             }
         };

@@ -24,7 +24,7 @@ use crate::{
 pub(crate) struct ChatPlatforms {
     pub(crate) layer: ChatLayer,
     pub(crate) onebot: OneBot,
-    telegram: Arc<Telegram>,
+    pub(crate) telegram: Arc<Telegram>,
 }
 
 impl ChatPlatforms {

@@ -9,6 +9,7 @@ mod commands;
 mod config;
 mod erasing;
 mod following;
+mod gallery;
 mod http_host;
 mod library;
 mod live_config;

@@ -1,22 +1,73 @@
 //! What this program lends to scripts.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use tokio::sync::Semaphore;
 
 use vicky_core::{
     Agent, Content, ConversationId, ConversationKind, Language, Messenger, SendError,
 };
-use vicky_script::{ChildCommand, Scripts, ScriptsBuilder, Trouble};
+use vicky_documents::DocumentError;
+use vicky_script::{Card, ChildCommand, Markup, RenderError, Scripts, ScriptsBuilder, Trouble};
 
 use crate::{
-    channels::ChatPlatforms, config::Loaded, live_config::LiveConfig, terminal::Screen, wiring,
+    channels::ChatPlatforms, config::Loaded, gallery, live_config::LiveConfig,
+    recall::document_worker, terminal::Screen, wiring,
 };
 
 pub(crate) const CHILD_ARGUMENT: &str = "--script-child";
+/// Each drawing is a process of its own.
+const DRAWINGS_AT_ONCE: usize = 2;
+const DRAWING_TIME: Duration = Duration::from_secs(20);
+const DRAWING_MEMORY_BYTES: u64 = 1 << 30;
 
 /// What every use of scripts needs, and nothing with an effect.
 pub(crate) fn builder(agent: &Agent, loaded: &Loaded) -> ScriptsBuilder {
     let child = ChildCommand::new(crate::own_program(), [CHILD_ARGUMENT]);
-    Scripts::builder(agent).child_command(child).settings(wiring::script_settings(&loaded.config))
+    let (fonts, places) = (loaded.fonts_directory(), Arc::new(Semaphore::new(DRAWINGS_AT_ONCE)));
+    Scripts::builder(agent)
+        .child_command(child)
+        .settings(wiring::script_settings(&loaded.config))
+        .gallery(gallery::FILES)
+        .renderer(move |card| draw(card, fonts.clone(), Arc::clone(&places)))
+}
+
+async fn draw(
+    card: Card,
+    font_folder: PathBuf,
+    places: Arc<Semaphore>,
+) -> Result<Vec<u8>, RenderError> {
+    if !cfg!(feature = "documents") {
+        return Err(RenderError::Unavailable(
+            "this program was built without `documents`".to_owned(),
+        ));
+    }
+    let _place = places.acquire().await;
+    let markup = match card.markup {
+        Markup::Html => vicky_documents::Markup::Html,
+        Markup::Markdown => vicky_documents::Markup::Markdown,
+        Markup::Svg => vicky_documents::Markup::Svg,
+    };
+    let pictures = card.pictures.into_iter().map(|(name, bytes)| (name, bytes.into())).collect();
+    let card = vicky_documents::Card {
+        markup,
+        source: card.source,
+        width: card.width,
+        pictures,
+        font_folder,
+    };
+    let drawn =
+        document_worker().within(DRAWING_TIME, DRAWING_MEMORY_BYTES).render_card(card).await;
+    drawn.map_err(|error| match error {
+        DocumentError::NeedsPictures(names) => RenderError::NeedsPictures(names),
+        DocumentError::NoFont(_) => RenderError::Unavailable(format!(
+            "{error}; put a font that has it into the folder fonts/"
+        )),
+        DocumentError::GaveUp => RenderError::Failed(format!(
+            "the card is too complex to draw in {DRAWING_TIME:?} and 1 GB"
+        )),
+        other => RenderError::Failed(other.to_string()),
+    })
 }
 
 pub(crate) fn with_chats(
@@ -26,7 +77,16 @@ pub(crate) fn with_chats(
 ) -> ScriptsBuilder {
     let (for_admins, for_flush) = (platforms.layer.clone(), platforms.layer.clone());
     let (onebot, services) = (platforms.onebot.clone(), platforms.layer.tool_services());
+    let (telegram, for_jobs) = (Arc::clone(&platforms.telegram), platforms.layer.clone());
     builder
+        .chats(platforms.layer.chats())
+        .jobs_wait_for(move |chat| for_jobs.is_ready_for(chat))
+        .telegram(move |method, params| {
+            let telegram = Arc::clone(&telegram);
+            async move {
+                telegram.call(&method, params).await.map_err(|error| format!("{method}: {error}"))
+            }
+        })
         .on_trouble(move |trouble| {
             for_admins.tell_admins(&wording(trouble, live.now().config.language.into()));
         })

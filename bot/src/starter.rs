@@ -66,7 +66,19 @@ pub(crate) fn write(directory: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let own = Vec::from_iter(FILES.iter().filter(|(name, _)| is_wanted(name)));
     let own = own.into_iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned(), false));
     let schema = ("config.schema.json".to_owned(), format!("{:#}\n", config::schema()), true);
+    remove_outdated(directory)?;
     write_all(directory, own.chain([schema]).chain(generated()))
+}
+
+/// Removes a skill that an earlier release has generated, unless the operator has made it their own.
+fn remove_outdated(directory: &Path) -> io::Result<()> {
+    let folder = directory.join("skills/script-writing");
+    let file = folder.join("SKILL.md");
+    if fs::read_to_string(&file).is_ok_and(|text| text.contains("`vicky init` renews it")) {
+        fs::remove_file(file)?;
+        fs::remove_dir(folder).ok();
+    }
+    Ok(())
 }
 
 /// Only what an editor needs beside the scripts.

@@ -237,8 +237,10 @@ pub(crate) fn onebot(config: &Config) -> OneBotConfig {
 pub(crate) fn script_settings(config: &Config) -> impl Fn(&str) -> ScriptSettings + use<> {
     let (scripts, zone) = (config.scripts.clone(), config.timezone.0.clone());
     let (has_rates, proxy) = (config.limits.enabled, config.proxy().map(str::to_owned));
+    let language = config.language.into();
     move |name| {
         let mut settings = ScriptSettings::default();
+        settings.language = language;
         settings.config = scripts.settings.get(name).cloned().unwrap_or_default().into();
         (settings.isolate, settings.zone) = (scripts.isolate, zone.clone());
         settings.proxy.clone_from(&proxy);
@@ -248,6 +250,7 @@ pub(crate) fn script_settings(config: &Config) -> impl Fn(&str) -> ScriptSetting
         if !has_rates {
             (settings.limits.sends_per_minute, settings.limits.requests_per_minute) =
                 (u32::MAX, u32::MAX);
+            settings.limits.routes_per_minute = u32::MAX;
         }
         settings
     }
@@ -266,6 +269,12 @@ fn apply_limits(given: &ScriptLimits, limits: &mut vicky_script::ScriptLimits) {
     limits.nesting = count(given.nesting, 1, limits.nesting);
     limits.timers = count(given.timers, 1, limits.timers);
     limits.stored_bytes = count(given.stored_kb, 1 << 10, limits.stored_bytes);
+    limits.file_bytes = count(given.file_mb, 1 << 20, limits.file_bytes);
+    limits.fetch = time(given.fetch_ms, limits.fetch);
+    limits.max_fetch = time(given.max_fetch_ms, limits.max_fetch);
+    limits.jobs = count(given.jobs, 1, limits.jobs);
+    limits.route_bytes = count(given.route_kb, 1 << 10, limits.route_bytes);
+    limits.routes_per_minute = given.routes_per_minute.unwrap_or(limits.routes_per_minute);
     limits.requests_per_minute = given.requests_per_minute.unwrap_or(limits.requests_per_minute);
     limits.sends_per_minute = given.sends_per_minute.unwrap_or(limits.sends_per_minute);
 }

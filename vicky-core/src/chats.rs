@@ -24,6 +24,9 @@ pub trait Chats: Send + Sync + 'static {
     /// The bytes of a [`PostedMedia`], by its `reference`.
     async fn download(&self, reference: &str, max_bytes: usize) -> Result<Vec<u8>, ChatError>;
 
+    /// A person's profile picture, if they have one that the bot may see.
+    async fn avatar(&self, user: &UserId, max_bytes: usize) -> Result<Option<Vec<u8>>, ChatError>;
+
     /// Up to `limit` of a chat's latest messages since a time, oldest first and without parts.
     async fn history(
         &self,

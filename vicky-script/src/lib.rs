@@ -33,6 +33,8 @@ mod folder;
 mod host;
 mod imports;
 #[cfg(feature = "manage")]
+mod install;
+#[cfg(feature = "manage")]
 mod manage;
 mod packet;
 mod pattern;
@@ -59,7 +61,7 @@ pub use host::script_of;
 pub use host::{LogLine, StorageEraser, Webhook, WebhookAnswer, WebhookError};
 #[cfg(feature = "manage")]
 #[doc(hidden)]
-pub use manage::Revision;
+pub use manage::{Candidate, Installer, Revision};
 pub use permissions::Permissions;
 pub use scripts::{Loading, ScriptInfo, Scripts, Trouble};
 pub use settings::{ScriptLimits, ScriptSettings};

@@ -218,6 +218,8 @@ pub(crate) enum Request {
     Recall(String),
     /// The bytes of a part of someone's message, by its sealed reference.
     Download(String),
+    /// A person's profile picture, by their id.
+    Avatar(String),
     History {
         chat: String,
         since_ms: i64,

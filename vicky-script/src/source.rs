@@ -161,6 +161,12 @@ impl Source {
         self.surroundings.as_ref()
     }
 
+    /// Its file or its folder, in the scripts folder.
+    #[cfg(feature = "manage")]
+    pub(crate) fn top(&self) -> &str {
+        if self.is_folder() { &self.name } else { &self.entry }
+    }
+
     pub(crate) fn is_folder(&self) -> bool {
         self.entry.contains('/')
     }

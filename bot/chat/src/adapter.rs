@@ -47,6 +47,11 @@ pub trait Adapter: Send + Sync + 'static {
         Delivery::Unknown
     }
 
+    /// The profile picture of the person whose private chat `place` is, for [`Adapter::download`].
+    async fn avatar(&self, _place: &Address) -> Option<FileRef> {
+        None
+    }
+
     /// Takes back a message of the bot's. The error says why that has failed.
     async fn recall(&self, _place: &Address, _id: &str) -> Result<(), String> {
         Err(format!("{} cannot take messages back", self.title()))

@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 use vicky_core::{
-    Agent, ConversationId, HookPoint, Inbound, async_trait,
+    Agent, ConversationId, HookPoint, Inbound, UserId, async_trait,
     chats::{ChatError, Chats, MediaKind, Posted, PostedMedia, PostedPart},
 };
 
@@ -137,6 +137,24 @@ impl ScriptChats {
             .ok_or_else(|| failed(format!("{chat} is no chat")))
     }
 
+    async fn fetch_file(
+        &self,
+        platform: &Platform,
+        place: &Address,
+        file: &FileRef,
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, ChatError> {
+        let download = async {
+            let _permit = self.0.downloads.acquire().await;
+            platform.adapter.download(place, file, max_bytes).await
+        };
+        match timeout(DOWNLOAD_TIMEOUT, download).await.map_err(|_| failed("it took too long"))? {
+            Ok(bytes) => Ok(bytes),
+            Err(DownloadError::TooLarge(_)) => Err(ChatError::TooLarge),
+            Err(DownloadError::Failed(reason)) => Err(ChatError::Failed(reason)),
+        }
+    }
+
     /// Gives none if the message has been erased or withheld, or cannot be fetched.
     async fn find_quoted(&self, agent: &Agent, asked: &Inbound, id: &str) -> Option<Posted> {
         let (log, chat) = (&self.0.log, &asked.conversation);
@@ -238,15 +256,19 @@ impl Chats for ScriptChats {
             return Err(ChatError::TooLarge);
         }
         let chat = chat.parse().map_err(failed)?;
-        let Platform { ids, adapter, .. } = self.platform_of(&chat)?;
-        let download = async {
-            let _permit = self.0.downloads.acquire().await;
-            adapter.download(&ids.address(&chat, Some(&origin)), &file, max_bytes).await
-        };
-        match timeout(DOWNLOAD_TIMEOUT, download).await.map_err(|_| failed("it took too long"))? {
-            Ok(bytes) => Ok(bytes),
-            Err(DownloadError::TooLarge(_)) => Err(ChatError::TooLarge),
-            Err(DownloadError::Failed(reason)) => Err(ChatError::Failed(reason)),
+        let platform = self.platform_of(&chat)?;
+        self.fetch_file(platform, &platform.ids.address(&chat, Some(&origin)), &file, max_bytes)
+            .await
+    }
+
+    async fn avatar(&self, user: &UserId, max_bytes: usize) -> Result<Option<Vec<u8>>, ChatError> {
+        let chat = ConversationId::private(user.as_str());
+        let Ok(platform) = self.platform_of(&chat) else { return Ok(None) };
+        let account = platform.any_logged_in().ok_or_else(|| failed("the bot is offline"))?;
+        let place = Address { chat: platform.ids.chat(&chat), account, thread: None };
+        match timeout(LOOK_UP_TIMEOUT, platform.adapter.avatar(&place)).await.ok().flatten() {
+            Some(file) => self.fetch_file(platform, &place, &file, max_bytes).await.map(Some),
+            None => Ok(None),
         }
     }
 

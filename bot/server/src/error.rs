@@ -48,6 +48,18 @@ impl ApiError {
         Self::new(422, "refused", message)
     }
 
+    /// Why a script has not answered a webhook.
+    pub fn of_webhook(status: u16, message: impl ToString) -> Self {
+        let code = match status {
+            401 => "unauthorized",
+            404 => "not_found",
+            413 => "too_large",
+            429 => "rate_limited",
+            _ => "script_failed",
+        };
+        Self::new(status, code, message)
+    }
+
     pub(crate) fn stopping() -> Self {
         Self::new(503, "unavailable", "this node is stopping; try again")
     }

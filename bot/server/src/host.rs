@@ -44,6 +44,17 @@ pub trait Scripting: Send + Sync {
 
     fn log(&self) -> Vec<LogLine>;
 
+    /// The most bytes that a webhook's body may have, if there is such a route.
+    fn webhook_limit(&self, script: &str, route: &str) -> Option<usize>;
+
+    /// Checks a webhook's secret, size and rate, and has the script answer it.
+    async fn webhook(
+        &self,
+        script: &str,
+        route: &str,
+        request: Webhook,
+    ) -> Result<WebhookAnswer, ApiError>;
+
     /// `name` has its extension if `draft` is given.
     async fn test(
         &self,
@@ -108,6 +119,20 @@ pub fn owner_of(collection: &str) -> Option<&str> {
     collection.strip_prefix("api:")
 }
 
+/// A request to a script's route.
+pub struct Webhook {
+    /// Names in lower case, and values.
+    pub headers: Vec<(String, String)>,
+    pub query: String,
+    pub body: Vec<u8>,
+}
+
+pub struct WebhookAnswer {
+    pub status: u16,
+    pub content_type: String,
+    pub body: Vec<u8>,
+}
+
 pub enum Unwanted {
     All,
     Ids(Vec<NoteId>),
@@ -156,9 +181,11 @@ pub struct Script {
     pub isolated: bool,
     /// Whether the operator wrote it, and not the model or the API.
     pub trusted: bool,
-    /// Each as `TOOL`, `/COMMAND`, `on:EVENT` or `mode:NAME`.
+    /// Each as `TOOL`, `/COMMAND`, `on:EVENT`, `hears:/PATTERN/`, `route:NAME`, `job:NAME` or `mode:NAME`.
     pub offers: Vec<String>,
     pub permissions: Value,
+    /// A JSON Schema for each setting that it declares.
+    pub settings: Value,
     /// Why the newest version does not run.
     pub error: Option<String>,
     /// The latest error of the version that does.

@@ -25,11 +25,12 @@ mod sessions;
 mod settings;
 mod sign_in;
 mod sink;
+mod webhooks;
 
 pub use self::{
     erasing::RunEraser,
     error::ApiError,
-    server::Server,
+    server::{Listeners, Server},
     settings::{Bridge, CONSOLE_NAMESPACE, Key, ServerSettings},
     sign_in::{pairing_code, redeem_pairing_code, sign_in_link},
 };

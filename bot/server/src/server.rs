@@ -1,7 +1,10 @@
 //! The channel as a whole.
 
-use std::{collections::HashMap, convert::Infallible, io, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap, convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration,
+};
 
+use axum::Router;
 use parking_lot::{Mutex, RwLock};
 use tokio::{net::TcpListener, sync::watch};
 use tokio_util::task::TaskTracker;
@@ -24,6 +27,7 @@ use crate::{
     sessions::test_group,
     settings::ServerSettings,
     sink::RunEventSink,
+    webhooks,
 };
 
 /// Clones are the same server.
@@ -43,6 +47,31 @@ pub(crate) struct Hub {
     /// Writes that a shutdown waits for.
     pub(crate) tasks: TaskTracker,
 }
+
+/// The sockets of `server.listen` and `server.hooksListen`.
+pub struct Listeners {
+    pub api: Option<TcpListener>,
+    hooks: Option<TcpListener>,
+}
+
+/// One of the addresses in the settings.
+struct Port {
+    key: &'static str,
+    /// The start of the line that tells the operator where it is.
+    greeting: &'static str,
+    address: fn(&ServerSettings) -> Option<SocketAddr>,
+}
+
+const API: Port = Port {
+    key: "server.listen",
+    greeting: "the HTTP API and the console are",
+    address: |it| it.listen,
+};
+const HOOKS: Port = Port {
+    key: "server.hooksListen",
+    greeting: "the scripts' webhooks are",
+    address: |it| it.hooks_listen,
+};
 
 impl Hub {
     pub(crate) fn settings(&self) -> Arc<ServerSettings> {
@@ -83,37 +112,58 @@ impl Server {
         Arc::new(self.clone())
     }
 
-    pub async fn bind(&self) -> io::Result<Option<TcpListener>> {
-        let Some(address) = self.0.settings().listen else { return Ok(None) };
-        let named = |error: io::Error| io::Error::new(error.kind(), format!("{address}: {error}"));
+    pub async fn bind(&self) -> io::Result<Listeners> {
+        Ok(Listeners { api: self.bind_port(&API).await?, hooks: self.bind_port(&HOOKS).await? })
+    }
+
+    async fn bind_port(&self, port: &Port) -> io::Result<Option<TcpListener>> {
+        let Some(address) = (port.address)(&self.0.settings()) else { return Ok(None) };
+        let named = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot listen on {}: {address}: {error}", port.key),
+            )
+        };
         let listener = TcpListener::bind(address).await.map_err(named)?;
-        tracing::info!("the HTTP API and the console are at http://{}", listener.local_addr()?);
+        tracing::info!("{} at http://{}", port.greeting, listener.local_addr()?);
         Ok(Some(listener))
     }
 
-    /// Serves for as long as it is polled, and follows changes of address.
-    pub async fn serve(&self, mut listener: Option<TcpListener>, host: Host) -> Infallible {
-        let (host, mut changes) = (Arc::new(host), self.0.settings.subscribe());
-        let http = async {
-            loop {
-                let address = self.0.settings().listen;
-                let accept = async {
-                    let Some(listener) = listener.take() else {
-                        return std::future::pending().await;
-                    };
-                    listen::accept(listener, route::router(routes::all(), &self.0, &host)).await
-                };
-                tokio::select! {
-                    never = accept => match never {},
-                    () = async { drop(changes.wait_for(|new| new.listen != address).await) } => {}
-                }
-                let failed =
-                    |error: &io::Error| tracing::error!("cannot listen on server.listen: {error}");
-                listener = self.bind().await.inspect_err(failed).ok().flatten();
+    /// Follows changes of the port's address. `router` is called only if there is one.
+    async fn serve_port(
+        &self,
+        port: &Port,
+        mut listener: Option<TcpListener>,
+        router: impl Fn() -> Router,
+    ) -> Infallible {
+        let mut changes = self.0.settings.subscribe();
+        loop {
+            let address = (port.address)(&self.0.settings());
+            let accept = async {
+                let Some(listener) = listener.take() else { return std::future::pending().await };
+                listen::accept(listener, router()).await
+            };
+            tokio::select! {
+                never = accept => match never {},
+                () = async { drop(changes.wait_for(|new| (port.address)(new) != address).await) } => {}
             }
-        };
+            listener = self
+                .bind_port(port)
+                .await
+                .inspect_err(|error| tracing::error!("{error}"))
+                .ok()
+                .flatten();
+        }
+    }
+
+    /// Serves for as long as it is polled.
+    pub async fn serve(&self, listeners: Listeners, host: Host) -> Infallible {
+        let host = Arc::new(host);
+        let hooks = || webhooks::router(&host);
+        let all = || route::router(routes::all(), &self.0, &host).merge(hooks());
         tokio::select! {
-            never = http => never,
+            never = self.serve_port(&API, listeners.api, all) => never,
+            never = self.serve_port(&HOOKS, listeners.hooks, hooks) => never,
             never = bridge::keep_connected(&self.0) => never,
             never = relay::follow(&self.0.feeds) => never,
         }

@@ -10,6 +10,8 @@ pub const CONSOLE_NAMESPACE: &str = "console";
 #[derive(Clone, Default)]
 pub struct ServerSettings {
     pub listen: Option<SocketAddr>,
+    /// Where only the scripts' webhooks are served.
+    pub hooks_listen: Option<SocketAddr>,
     pub keys: Vec<Key>,
     /// For each key's name. Zero is no limit.
     pub requests_per_minute: u32,

@@ -74,7 +74,7 @@ pub(super) async fn new_script(
 }
 
 /// A host with the operator's limits, and with no model, network or stored data.
-fn offline_scripts(loaded: &Loaded) -> anyhow::Result<Scripts> {
+pub(super) fn offline_scripts(loaded: &Loaded) -> anyhow::Result<Scripts> {
     let agent = Agent::builder(vicky_core::testing::ScriptedModel::default()).build()?;
     Ok(script_host::builder(&agent, loaded).offline().build())
 }

@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use serde_json::Value;
 use vicky_core::{ConversationId, Role, ToolKind, ToolSpec};
+use vicky_script::{Folder, ScriptInfo};
 
 use crate::{
     app::{App, Purpose, stored_overrides},
@@ -31,7 +32,37 @@ pub(super) async fn settings(mut loaded: Loaded, screen: &Screen) -> ExitCode {
     for (_, fault) in &loaded.script_modes {
         screen.remark(format!("warning, unless a script defines it: {fault}"));
     }
-    show(&loaded.masked(), screen)
+    let mut settings = loaded.masked();
+    if !loaded.config.scripts.settings.is_empty() {
+        mask_for_scripts(&mut settings, &declared_settings(loaded, screen).await);
+    }
+    show(&settings, screen)
+}
+
+/// The schemas of the settings that each running script declares.
+async fn declared_settings(loaded: Loaded, screen: &Screen) -> Vec<ScriptInfo> {
+    let Ok(scripts) = super::authoring::offline_scripts(&loaded) else { return Vec::new() };
+    if let Err(error) = Folder::new(&scripts, loaded.scripts_directory()).read_only().sync().await {
+        screen.remark(format!("warning: the scripts cannot be read: {error}"));
+    }
+    let list = scripts.list();
+    scripts.shutdown().await;
+    list
+}
+
+/// Masks what a script declares as `secret`. Of a script that does not load, any setting may be one.
+fn mask_for_scripts(settings: &mut Value, scripts: &[ScriptInfo]) {
+    for script in scripts {
+        let own =
+            settings.pointer_mut("/scripts/settings").and_then(|all| all.get_mut(&script.name));
+        for (name, value) in own.and_then(Value::as_object_mut).into_iter().flatten() {
+            let is_secret = script.settings.get(name).and_then(|it| it.get("secret"))
+                == Some(&Value::Bool(true));
+            if is_secret || !script.is_live {
+                *value = "***".into();
+            }
+        }
+    }
 }
 
 pub(super) fn show(value: &Value, screen: &Screen) -> ExitCode {

@@ -7,6 +7,7 @@ mod console;
 mod db;
 mod import;
 mod inspect;
+mod installing;
 mod kb;
 mod location;
 mod mcp;
@@ -121,7 +122,7 @@ enum Command {
         /// Transcripts, or the names of scripts; default: every scripts/*.test.txt
         files: Vec<PathBuf>,
     },
-    /// Start a script, or trust one
+    /// Install, update, list, start or trust scripts
     #[command(subcommand)]
     Script(ScriptCommand),
     /// Look at recorded turns, or make a test of one
@@ -153,6 +154,8 @@ enum Command {
 
 #[derive(Subcommand)]
 enum ScriptCommand {
+    #[command(flatten)]
+    Install(installing::InstallCommand),
     /// Write a first script and its transcript
     New {
         /// The script's name
@@ -240,6 +243,9 @@ pub(crate) async fn run(
         }
         Some(Command::Script(ScriptCommand::Trust { names })) => {
             authoring::trust(load_existing().await?, names, screen).await
+        }
+        Some(Command::Script(ScriptCommand::Install(command))) => {
+            installing::run(load().await?, command, screen).await
         }
         Some(Command::Trace(command)) => trace::run(load().await?, command, screen).await,
         Some(Command::Memory(command)) => memory::run(load().await?, command, screen).await,

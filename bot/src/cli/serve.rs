@@ -2,8 +2,6 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::Context;
-
 use super::{console, signals::StopSignals};
 use crate::{
     app::{App, Purpose},
@@ -27,8 +25,8 @@ pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitC
         tracing::warn!("{advice}");
     }
     let app = Arc::new(app);
-    let listener = app.channels.server.bind().await.context("cannot listen on server.listen")?;
-    if let Some(listener) = &listener {
+    let listeners = app.channels.server.bind().await?;
+    if let Some(listener) = &listeners.api {
         console::greet(&app, listener.local_addr()?, screen).await?;
     }
     let until_stopped = async {
@@ -47,7 +45,7 @@ pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitC
     tokio::select! {
         () = until_stopped => {}
         never = app.serve() => match never {},
-        never = app.channels.server.serve(listener, http_host::of(&app)) => match never {},
+        never = app.channels.server.serve(listeners, http_host::of(&app)) => match never {},
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -18,6 +18,8 @@ const MIN_KEY_CHARS: usize = 16;
 pub(crate) struct Server {
     /// Where to listen. An address other than loopback needs `keys`.
     pub(crate) listen: ListenAddress,
+    /// A second address, which serves only the scripts' webhooks, so that the console can stay private.
+    pub(crate) hooks_listen: Option<ListenAddress>,
     /// The bearer keys. The console needs none.
     pub(crate) keys: Vec<Key>,
     /// The mode of the API's and the bridge's conversations. Unset: `mode`.
@@ -29,7 +31,7 @@ pub(crate) struct Server {
 impl Default for Server {
     fn default() -> Self {
         let listen = ListenAddress((Ipv4Addr::LOCALHOST, 8080).into());
-        Self { listen, keys: Vec::new(), mode: None, requests_per_minute: 1200 }
+        Self { listen, hooks_listen: None, keys: Vec::new(), mode: None, requests_per_minute: 1200 }
     }
 }
 
@@ -135,6 +137,7 @@ impl Config {
         let keys = self.server.iter().flat_map(|it| &it.keys).map(Key::resolve);
         ServerSettings {
             listen: self.server.as_ref().map(|it| it.listen.0),
+            hooks_listen: self.server.as_ref().and_then(|it| Some(it.hooks_listen?.0)),
             keys: keys.filter(|it| !it.secret.is_empty()).collect(),
             requests_per_minute: self
                 .server

@@ -415,9 +415,9 @@ pub(crate) struct ScriptLimits {
     pub(crate) call_ms: Option<NonZeroU32>,
     /// The top level, `onLoad` and `onUnload`, each. Unset: 10000.
     pub(crate) load_ms: Option<NonZeroU32>,
-    /// The heap. Unset: 64.
+    /// The heap. Unset: 128.
     pub(crate) memory_mb: Option<u32>,
-    /// All its files together. Unset: 256.
+    /// All its files together, with the data and the packages that they import. Unset: 16384.
     pub(crate) source_kb: Option<u32>,
     /// Brackets within brackets in JS and TS. Unset: 200.
     pub(crate) nesting: Option<u32>,
@@ -425,8 +425,20 @@ pub(crate) struct ScriptLimits {
     pub(crate) timers: Option<u32>,
     /// Messages per minute, beyond the first ten replies of each call. Unset: 60.
     pub(crate) sends_per_minute: Option<u32>,
-    /// Calls of `fetch`, `vicky.llm`, `vicky.onebot` and `callTool` per minute. Unset: 120.
+    /// Calls of `fetch`, `vicky.llm`, `vicky.render`, `callTool` and the like per minute. Unset: 120.
     pub(crate) requests_per_minute: Option<u32>,
-    /// What `vicky.kv` holds, and as much again for `vicky.fs`. Unset: 4096.
+    /// What `vicky.kv` holds, and as much again for `vicky.fs` and for jobs. Unset: 262144.
     pub(crate) stored_kb: Option<u32>,
+    /// One response, download, picture or file. Unset: 20.
+    pub(crate) file_mb: Option<u32>,
+    /// A `fetch` that declares no time. Unset: 15000.
+    pub(crate) fetch_ms: Option<NonZeroU32>,
+    /// The longest time that a `fetch` may declare. Unset: 300000.
+    pub(crate) max_fetch_ms: Option<NonZeroU32>,
+    /// Jobs that are scheduled at one time. Unset: 10000.
+    pub(crate) jobs: Option<u32>,
+    /// The body of a request to one of its routes. Unset: 1024.
+    pub(crate) route_kb: Option<u32>,
+    /// Requests to its routes per minute. Unset: 120.
+    pub(crate) routes_per_minute: Option<u32>,
 }

@@ -8,7 +8,9 @@ use serde_json::json;
 use vicky_script::{Folder, ScriptError, ScriptLanguage, Scripts, Source, read_transcript};
 use vicky_server::{
     ApiError,
-    host::{LogLine, Script, ScriptSource, ScriptVersion, Scripting, TestCase},
+    host::{
+        LogLine, Script, ScriptSource, ScriptVersion, Scripting, TestCase, Webhook, WebhookAnswer,
+    },
 };
 
 pub(super) struct AppScripts {
@@ -51,6 +53,7 @@ impl Scripting for AppScripts {
                 trusted: source.is_some_and(|it| it.granted().is_none()),
                 offers: info.map(|it| it.offers.clone()).unwrap_or_default(),
                 permissions: json!(info.map(|it| it.permissions.clone()).unwrap_or_default()),
+                settings: info.map(|it| it.settings.clone()).unwrap_or_default().into(),
                 error: info.and_then(|it| it.error.as_ref()).map(ScriptError::detailed),
                 last_failure: info
                     .and_then(|it| it.last_failure.as_ref())
@@ -97,6 +100,28 @@ impl Scripting for AppScripts {
                 text: it.text,
             })
             .collect()
+    }
+
+    fn webhook_limit(&self, script: &str, route: &str) -> Option<usize> {
+        self.scripts.webhook_limit(script, route).ok()
+    }
+
+    async fn webhook(
+        &self,
+        script: &str,
+        route: &str,
+        request: Webhook,
+    ) -> Result<WebhookAnswer, ApiError> {
+        let Webhook { headers, query, body } = request;
+        let request = vicky_script::Webhook { headers, query, body: body.into() };
+        match self.scripts.webhook(script, route, request).await {
+            Ok(it) => Ok(WebhookAnswer {
+                status: it.status,
+                content_type: it.content_type,
+                body: it.body.into(),
+            }),
+            Err(error) => Err(ApiError::of_webhook(error.status(), error)),
+        }
     }
 
     async fn test(

@@ -11,9 +11,13 @@ use super::{
     old_notes::{self, OLD_NOTES},
     scan::{self, Found},
 };
-use crate::{Permissions, host::Host, source::unusable};
 #[cfg(feature = "manage")]
-use crate::{Source, folder::lock_file::FileState};
+use crate::{Folder, Source, folder::lock_file::FileState, install::Package};
+use crate::{Permissions, host::Host, source::unusable};
+
+/// The last line of a transcript that belongs to a script's version. No other transcript is touched.
+#[cfg(feature = "manage")]
+const TRANSCRIPT_NOTE: &str = "# This file came with the script, and is replaced or removed with it. Delete this line to keep it.";
 
 #[derive(Clone)]
 pub(crate) struct Disk {
@@ -86,17 +90,58 @@ impl Disk {
         .await
     }
 
-    /// Removes a script of one file. Its name is then free for a script of any origin.
+    /// Puts a fetched script in the place of `old`, where either may be a folder.
+    #[cfg(feature = "manage")]
+    pub(crate) async fn install(
+        &self,
+        package: Arc<Package>,
+        old: Option<&Source>,
+    ) -> io::Result<()> {
+        let old = old.map(|old| self.directory.join(old.top()));
+        self.unblock(move |disk| {
+            fs::create_dir_all(&disk.directory)?;
+            let scratch = disk.scratch()?;
+            package.write_to(&scratch.path().join("new"))?;
+            in_turn(&disk.directory, Access::Write, || {
+                disk.swap(&package.source, scratch.path(), old.as_deref())
+            })
+        })
+        .await
+    }
+
+    /// Keeps a script's transcript beside it, or with none, removes the one that came with it.
+    #[cfg(feature = "manage")]
+    pub(crate) async fn set_transcript(&self, name: &str, text: Option<String>) -> io::Result<()> {
+        let path = self.directory.join(format!("{name}{}", Folder::TRANSCRIPT_SUFFIX));
+        self.unblock(move |_| {
+            let is_there = lock_file::is_there(&path);
+            if is_there && !fs::read_to_string(&path).is_ok_and(|old| old.contains(TRANSCRIPT_NOTE))
+            {
+                return Ok(());
+            }
+            match text.map(|text| text.replace(TRANSCRIPT_NOTE, "")) {
+                Some(text) => lock_file::replace(
+                    &path,
+                    &format!("{}\n\n{TRANSCRIPT_NOTE}\n", text.trim_end()),
+                ),
+                None if is_there => fs::remove_file(path),
+                None => Ok(()),
+            }
+        })
+        .await
+    }
+
+    /// Removes a script. Its name is then free for a script of any origin.
     #[cfg(feature = "manage")]
     pub(crate) async fn delete(&self, source: &Source) -> io::Result<()> {
-        let (name, path) = (source.name().to_owned(), self.directory.join(source.entry()));
+        let (name, path) = (source.name().to_owned(), self.directory.join(source.top()));
         self.unblock(move |disk| {
             if !disk.has_origins() {
                 return fs::remove_file(path);
             }
             in_turn(&disk.directory, Access::Write, || {
                 let mut lock = disk.current_lock()?;
-                fs::remove_file(path)?;
+                fs::rename(path, disk.scratch()?.path().join("old"))?;
                 if let Some(entry) = lock.scripts.get_mut(&name).filter(|entry| entry.is_confined())
                 {
                     entry.file = FileState::Deleted;
@@ -183,8 +228,11 @@ impl Disk {
             advice.push(format!("cannot bring {LOCK_FILE} up to date: {error}"));
         }
         let marked = found.into_iter().map(|(name, source)| {
+            let installed = lock.scripts.get(&name).and_then(|entry| entry.installed.clone());
             let source = match lock.granted(&name) {
-                Some(granted) => source.map(|source| source.untrusted(granted.clone())),
+                Some(granted) => {
+                    source.map(|source| source.untrusted(granted.clone()).installed(installed))
+                }
                 None => source,
             };
             (name, source)
@@ -231,6 +279,30 @@ impl Disk {
     fn current_lock(&self) -> io::Result<LockFile> {
         let locks = self.lock_for(&self.scan()?.0);
         locks.map(|(_, lock)| lock).map_err(|reason| io::Error::other(damaged(&reason)))
+    }
+
+    /// A hidden folder beside the scripts, so that whole folders can be moved in and out in one step.
+    #[cfg(feature = "manage")]
+    fn scratch(&self) -> io::Result<tempfile::TempDir> {
+        tempfile::Builder::new().prefix(".install-").tempdir_in(&self.directory)
+    }
+
+    /// Moves `old` out and the entry `new` of `scratch` in. As in [`Disk::write`], the lock file comes first.
+    #[cfg(feature = "manage")]
+    fn swap(&self, source: &Source, scratch: &Path, old: Option<&Path>) -> io::Result<()> {
+        let (before, target, aside) =
+            (self.current_lock()?, self.directory.join(source.top()), scratch.join("old"));
+        if old != Some(&target) && lock_file::is_there(&target) {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        let mut after = before.clone();
+        after.set(source.name(), source.granted(), Some(source));
+        self.store(&after)?;
+        let moved = old.map_or(Ok(()), |old| fs::rename(old, &aside)).and_then(|()| {
+            fs::rename(scratch.join("new"), target)
+                .inspect_err(|_| drop(old.map(|old| fs::rename(&aside, old))))
+        });
+        moved.inspect_err(|_| drop(self.store(&before)))
     }
 
     /// No crash may leave a confined text on the disk under an entry that trusts it. So a confined

@@ -13,7 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Permissions;
+use crate::{Installation, Permissions};
 
 pub(super) const LOCK_FILE: &str = "scripts.lock";
 /// Processes take turns by locking this file. Once it has text, it also proves that there should
@@ -43,7 +43,10 @@ pub(super) struct Entry {
     /// Whether the operator has made it theirs with `vicky script trust`.
     #[serde(default, rename = "wasConfined", skip_serializing_if = "is_default")]
     pub(super) was_confined: bool,
-    /// What a later release has added, such as where a script was installed from.
+    /// Where an installed script is updated from, and the hash of what came from there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) installed: Option<Installation>,
+    /// What a later release has added.
     #[serde(flatten)]
     more: Map<String, Value>,
 }
@@ -80,6 +83,7 @@ impl Entry {
             file: FileState::Present,
             hashes: Vec::new(),
             was_confined: false,
+            installed: None,
             more: Map::new(),
         }
     }

@@ -16,6 +16,8 @@ use std::{
 use tokio::time::Instant;
 
 use self::lock_file::{Access, LOCK_FILE};
+#[cfg(feature = "manage")]
+pub(crate) use self::scan::scan;
 pub(crate) use self::{disk::Disk, scan::Found};
 use crate::{
     Scripts, Source,

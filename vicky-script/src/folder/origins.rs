@@ -145,7 +145,7 @@ impl LockFile {
         }
     }
 
-    /// Records a script as written through chat if it has a grant, and otherwise as the operator's.
+    /// Records a script as installed or written through chat if it has a grant, and otherwise as the operator's.
     pub(super) fn set(
         &mut self,
         name: &str,
@@ -154,6 +154,11 @@ impl LockFile {
     ) {
         let mut entry =
             granted.map_or_else(operators, |granted| Entry::new(Origin::Chat, granted.clone()));
+        if let Some(installation) =
+            source.and_then(Source::installation).filter(|_| granted.is_some())
+        {
+            (entry.origin, entry.installed) = (Origin::Installed, Some(installation.clone()));
+        }
         if let Some(old) =
             self.scripts.remove(name).filter(|old| old.is_confined() && entry.is_confined())
         {

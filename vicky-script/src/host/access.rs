@@ -113,6 +113,7 @@ impl Access<'_> {
                 has(&|_| self.may_hear(), "asking anyone", "hooks: [\"hears\"]")
             }
             Request::Ask(_)
+            | Request::Avatar(_)
             | Request::Download(_)
             | Request::Kv(_)
             | Request::Read(..)

@@ -327,7 +327,7 @@ impl Board {
     }
 
     /// The script that has a route, with the secret that it has chosen, if it has.
-    pub(super) fn route(&self, script: &str, route: &str) -> Option<(Door, Option<String>)> {
+    pub(crate) fn route(&self, script: &str, route: &str) -> Option<(Door, Option<String>)> {
         let slots = self.slots.lock();
         let live = slots.get(script)?.live.as_ref()?;
         live.offers.iter().find_map(|offer| match offer {

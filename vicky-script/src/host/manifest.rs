@@ -143,10 +143,4 @@ impl Manifest {
     pub(super) fn function(&self, callee: &Callee) -> Option<Handle> {
         self.functions.get(callee).copied()
     }
-
-    pub(super) fn hooks(&self) -> impl Iterator<Item = HookEvent> {
-        self.offers
-            .iter()
-            .filter_map(|offer| if let Offer::Hook(event, _) = offer { Some(*event) } else { None })
-    }
 }

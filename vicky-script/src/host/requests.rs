@@ -137,6 +137,7 @@ impl Instance<'_> {
             counted => {
                 self.spend_request(scope)?;
                 match counted {
+                    Request::Avatar(user) => self.avatar(user),
                     Request::Recall(id) => self.recall(id)?,
                     Request::History { chat, since_ms, limit } => {
                         self.history(&chat, since_ms, limit)?

@@ -145,6 +145,19 @@ impl Instance<'_> {
         Ok(download.boxed())
     }
 
+    pub(super) fn avatar(&self, user: String) -> Answer {
+        let (chats, limit) =
+            (self.host.services.chats.clone(), self.version.settings.limits.file_bytes);
+        let download = async move {
+            let Some(chats) = chats else { return Ok(Packet::default()) };
+            let picture = chats.avatar(&user.as_str().into(), limit).await;
+            let picture =
+                picture.map_err(|error| format!("the avatar cannot be downloaded: {error}"))?;
+            Ok(picture.map(Packet::of_bytes).unwrap_or_default())
+        };
+        download.boxed()
+    }
+
     /// A job that runs again after a crash gives its messages the same ids, so none is sent twice.
     fn message_id(&mut self, scope: &Scope, chat: &str) -> String {
         let of_job = self.calls.get_mut(&scope.call).and_then(|running| {

@@ -37,14 +37,18 @@ fn arguments(text: &str) -> Value {
     let action = match action.to_lowercase().as_str() {
         "enable" => "load".to_owned(),
         "disable" => "unload".to_owned(),
+        "install" => "add".to_owned(),
+        "remove" | "uninstall" => "delete".to_owned(),
         other => other.to_owned(),
     };
     let rest_is = match action.as_str() {
         "run" => "args",
+        "add" => "name",
         "rollback" | "view" => "version",
         _ => "content",
     };
-    let given = [("action", action.as_str()), ("name", name), (rest_is, rest)];
+    let first_is = if action == "add" { "from" } else { "name" };
+    let given = [("action", action.as_str()), (first_is, name), (rest_is, rest)];
     Map::from_iter(
         given
             .into_iter()

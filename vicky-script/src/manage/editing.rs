@@ -75,13 +75,7 @@ impl Desk<'_> {
         let (old_file, old_storage) = (self.keep_current().await?, self.storage().await?);
         storage.give_to(store, name).await.map_err(refusal)?;
         if let Err(error) = self.load_and_write(&source, old_file.as_deref()).await {
-            old_storage.give_to(store, name).await.map_err(refusal)?;
-            if self.host.board.is_running(&source) {
-                match self.source() {
-                    Ok(old) => drop(self.start(old, false).await),
-                    Err(_) => drop(self.host.unload(name)),
-                }
-            }
+            self.undo_trial(&source, &old_storage).await?;
             return Err(error);
         }
         let is_displaced = old_file.is_none()
@@ -102,6 +96,30 @@ impl Desk<'_> {
         Ok(self.live(&source))
     }
 
+    /// Brings back what ran before `source` was loaded, with its stored data.
+    pub(super) async fn undo_trial(
+        &self,
+        source: &Source,
+        old_storage: &StorageId,
+    ) -> Result<(), ToolError> {
+        old_storage.give_to(&*self.host.services.store, source.name()).await.map_err(refusal)?;
+        if self.host.board.is_running(source) {
+            match self.source() {
+                Ok(old) => drop(self.start(old, false).await),
+                Err(_) => drop(self.host.unload(source.name())),
+            }
+        }
+        Ok(())
+    }
+
+    /// A script runs without its transcript, so a failure here undoes nothing.
+    pub(super) async fn keep_transcript(&self, text: Option<String>) {
+        let Ok(name) = self.name() else { return };
+        if let Err(error) = self.disk().set_transcript(name, text).await {
+            tracing::warn!(target: "script", "cannot write the transcript of {name}: {error}");
+        }
+    }
+
     /// Loading comes first, so that a file which cannot run is never there to meet a restart.
     async fn load_and_write(
         &self,
@@ -119,13 +137,13 @@ impl Desk<'_> {
     }
 
     /// Loads a script that is in the folder, perhaps before any scan has seen it.
-    async fn start_file(&self, source: &Source) -> Result<(), ScriptError> {
+    pub(super) async fn start_file(&self, source: &Source) -> Result<(), ScriptError> {
         self.start(source, true).await?;
         self.host.note_change(self.directory, source.name(), Some(source));
         Ok(())
     }
 
-    async fn start(&self, source: &Source, is_trial: bool) -> Result<(), ScriptError> {
+    pub(super) async fn start(&self, source: &Source, is_trial: bool) -> Result<(), ScriptError> {
         let outcome = self.host.load(Arc::new(source.clone()), is_trial).await;
         outcome.unwrap_or_else(|_| {
             Err(ScriptError::new(
@@ -137,22 +155,26 @@ impl Desk<'_> {
     }
 
     /// The model is told in English, and the chat in its own language.
-    fn done<T: Display>(&self, file: &str, state: impl Fn(&Texts) -> T) -> ToolResult {
+    pub(super) fn done<T: Display>(&self, file: &str, state: impl Fn(&Texts) -> T) -> ToolResult {
         let sentence = |texts: Texts| texts.script_done(file, state(&texts));
         ToolResult::new(sentence(Texts::En)).with_reply(sentence(self.texts()))
     }
 
-    fn live(&self, source: &Source) -> ToolResult {
+    pub(super) fn live(&self, source: &Source) -> ToolResult {
         let offers = self.offers(source.name());
         self.done(source.entry(), |texts| texts.script_live(&offers))
     }
 
     pub(super) async fn delete(&self) -> Result<ToolResult, ToolError> {
         let source = self.source()?;
+        if source.is_folder() && source.installation().is_some() {
+            return self.remove_folder(source).await;
+        }
         self.keep_current().await?;
         self.disk().delete(source).await.map_err(refusal)?;
         self.host.unload(source.name());
         self.host.note_change(self.directory, source.name(), None);
+        self.keep_transcript(None).await;
         // The next script of this name may also come as a file.
         let store = &*self.host.services.store;
         let next = StorageId::after_deletion(store, source.name()).await;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use vicky_core::{StateStore, StoreError};
 
 use crate::{
-    Permissions, Source,
+    Installation, Permissions, Source,
     host::{StorageId, services::Services},
 };
 
@@ -30,16 +30,21 @@ pub struct Revision {
     /// The stored data that it had, and gets back in a rollback.
     #[serde(default)]
     pub(super) storage: StorageId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    installation: Option<Installation>,
 }
 
 impl Revision {
     pub(super) fn source(&self) -> Option<Source> {
-        let source = Source::new(&self.file, &self.text).ok()?;
+        let source = Source::new(&self.file, &self.text).ok()?.installed(self.installation.clone());
         Some(self.granted.clone().into_iter().fold(source, Source::untrusted))
     }
 
     pub(super) fn is(&self, source: Option<&Source>, storage: &StorageId) -> bool {
-        self.source().as_ref() == source && self.storage == *storage
+        let is_same = |source: &Source| {
+            source.file(&self.file) == Some(&self.text) && source.granted() == self.granted.as_ref()
+        };
+        source.is_some_and(is_same) && self.storage == *storage
     }
 }
 
@@ -92,6 +97,7 @@ pub(super) async fn keep(
         saved_ms: chrono::Utc::now().timestamp_millis(),
         by: by.to_owned(),
         storage: storage.clone(),
+        installation: source.installation().cloned(),
     };
     let json = serde_json::to_string(&revision).map_err(StoreError::backend)?;
     store.put(&namespace(source.name()), &key(revision.number), Some(&json)).await

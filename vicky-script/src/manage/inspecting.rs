@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use chrono::DateTime;
-use vicky_core::{ToolError, ToolResult};
+use vicky_core::{Language, ToolError, ToolResult};
 
 use super::{Desk, history, refusal};
-use crate::Source;
+use crate::{Source, host::made_secret, install};
 
 impl Desk<'_> {
     pub(super) fn list(&self) -> ToolResult {
@@ -24,11 +24,15 @@ impl Desk<'_> {
             } else {
                 self.texts().script_not_loaded().to_owned()
             };
-            line.extend(
-                source
-                    .and_then(Source::granted)
-                    .map(|granted| self.texts().script_from_chat(granted)),
-            );
+            line.extend(source.and_then(|source| {
+                let granted = source.granted()?;
+                Some(match source.installation() {
+                    Some(it) => {
+                        self.texts().script_installed_from(install::shown(&it.from), granted)
+                    }
+                    None => self.texts().script_from_chat(granted),
+                })
+            }));
             line.extend(
                 script
                     .and_then(|it| it.error.as_ref().or(it.last_failure.as_ref()))
@@ -46,6 +50,43 @@ impl Desk<'_> {
         result.foreign =
             running.iter().any(|script| script.error.is_some() || script.last_failure.is_some());
         result
+    }
+
+    pub(super) fn gallery(&self) -> ToolResult {
+        let line = |(name, text): (&str, &str)| {
+            let summary =
+                text.lines().nth(usize::from(self.context.language() == Language::Chinese));
+            format!("{name}: {}", summary.unwrap_or_default().trim_start_matches(['/', '-', ' ']))
+        };
+        let lines = Vec::from_iter(install::gallery(&self.host).map(line));
+        ToolResult::new(format!("{}\n{}", self.texts().script_gallery(), lines.join("\n")))
+    }
+
+    /// The address of each webhook, with the secret that Vicky has made for it.
+    pub(super) async fn routes(&self) -> Result<ToolResult, ToolError> {
+        if self.context.is_from_model() || self.context.conversation().group_id().is_some() {
+            return Err(refusal(self.texts().script_routes_in_private()));
+        }
+        let mut lines = Vec::new();
+        for script in self.host.board.list() {
+            if self.given.name.is_some() && self.name()? != script.name {
+                continue;
+            }
+            for route in script.offers.iter().filter_map(|offer| offer.strip_prefix("route:")) {
+                let secret = match self.host.board.route(&script.name, route) {
+                    Some((_, Some(_))) => self.texts().script_own_secret().to_owned(),
+                    _ => made_secret(&*self.host.services.store, &script.name, route)
+                        .await
+                        .map_err(refusal)?,
+                };
+                lines.push(self.texts().script_route(route, &script.name, secret));
+            }
+        }
+        Ok(ToolResult::new(if lines.is_empty() {
+            self.texts().script_no_routes().to_owned()
+        } else {
+            lines.join("\n")
+        }))
     }
 
     pub(super) async fn view(&self) -> Result<ToolResult, ToolError> {

@@ -1,9 +1,11 @@
 //! `manage_scripts` and `/script`: admins, and the model on their behalf, look after the scripts.
 
 mod command;
+mod drafts;
 mod editing;
 pub(crate) mod history;
 mod inspecting;
+mod installing;
 mod sharing;
 mod trying;
 
@@ -22,9 +24,14 @@ use crate::{
     Folder, Permissions, ScriptError, ScriptLanguage, Source,
     folder::{Disk, Found},
     host::{Host, StorageId},
+    install::Reach,
 };
 
-pub use self::history::Revision;
+use self::drafts::Tested;
+pub use self::{
+    history::Revision,
+    installing::{Candidate, Installer},
+};
 
 const NAME: &str = "manage_scripts";
 /// Each action has shorter limits of its own.
@@ -48,12 +55,15 @@ enum Action {
     Test,
     History,
     Rollback,
+    Gallery,
+    Add,
+    Routes,
 }
 
 impl Action {
     fn only_reads(self) -> bool {
         use Action::*;
-        matches!(self, Guide | List | View | Diagnose | Test | History)
+        matches!(self, Guide | List | View | Diagnose | Test | History | Gallery | Routes)
     }
 }
 
@@ -62,6 +72,9 @@ struct Given {
     action: Action,
     name: Option<String>,
     content: Option<String>,
+    transcript: Option<String>,
+    from: Option<String>,
+    #[serde(default = "yes")]
     auto_load: bool,
     args: Option<Value>,
     tool: Option<String>,
@@ -69,6 +82,22 @@ struct Given {
     /// Set by [`Tool::assess`] alone, so that what is approved is what is granted.
     #[serde(default)]
     grant: Permissions,
+    /// Likewise, the hash of the files that are to be installed.
+    hash: Option<String>,
+}
+
+impl Given {
+    /// Whether the call asks for a script from elsewhere, and does not bring one.
+    fn is_install(&self) -> bool {
+        self.action == Action::Add || self.action == Action::Update && self.content.is_none()
+    }
+}
+
+/// The arguments that [`Tool::assess`] sets, and that a caller must not.
+const PINNED: [&str; 3] = ["grant", "hash", "summary"];
+
+fn yes() -> bool {
+    true
 }
 
 impl Folder {
@@ -88,28 +117,30 @@ impl Folder {
     /// The tool `manage_scripts` and the command `/script`, both for admins, for this directory.
     /// What they write is [untrusted](Source::untrusted).
     pub fn management_tools(&self) -> Vec<Arc<dyn Tool>> {
-        let manager = ManageScripts {
-            spec: spec(),
-            host: Arc::downgrade(self.host()),
-            directory: self.path().to_owned(),
-        };
-        vec![Arc::new(manager), command::command()]
+        vec![Arc::new(self.manager()), command::command()]
+    }
+
+    fn manager(&self) -> ManageScripts {
+        let (host, directory) = (Arc::downgrade(self.host()), self.path().to_owned());
+        ManageScripts { spec: spec(), host, directory, tested: Tested::default() }
     }
 }
 
 fn spec() -> ToolSpec {
-    let description = "Give the bot new tools, commands and hooks by writing scripts, and look after them.\n\
+    let description = "Give the bot new tools, commands and hooks by writing or installing scripts, and look after them.\n\
         Before you write your first script, read the action `guide`.";
     let actions = [
         "guide", "list", "view", "create", "update", "delete", "load", "unload", "reload",
-        "load_all", "diagnose", "run", "test", "history", "rollback",
+        "load_all", "diagnose", "run", "test", "history", "rollback", "gallery", "add", "routes",
     ];
     let parameters = json!({
         "type": "object",
         "properties": {
             "action": { "type": "string", "enum": actions },
             "name": { "type": "string", "description": "The script, such as dice.ts, dice.js or dice.lua." },
-            "content": { "type": "string", "description": "The whole source, for create, update and diagnose; a transcript, for test." },
+            "content": { "type": "string", "description": "The whole source, for create, update, test and diagnose. Without it, update fetches an installed script again." },
+            "transcript": { "type": "string", "description": "The test that it must pass, for create, update and test." },
+            "from": { "type": "string", "description": "For add: a name from the gallery, or a public address." },
             "auto_load": { "type": "boolean", "default": true, "description": "Whether create and update load it." },
             "args": { "type": "object", "description": "The arguments, for run." },
             "tool": { "type": "string", "description": "Which of its tools or /commands to run." },
@@ -117,19 +148,22 @@ fn spec() -> ToolSpec {
         },
         "required": ["action"],
     });
-    ToolSpec::new(NAME, description)
+    let mut spec = ToolSpec::new(NAME, description)
         .with_parameters(parameters)
         .with_role(Role::Admin)
         .with_egress(vicky_core::Egress::None)
         .with_own_title(None, Texts::title_change_which_scripts_run)
         .with_own_title(Some("create"), Texts::title_save_new_script)
+        .with_own_title(Some("add"), Texts::title_install_script)
         .with_own_title(Some("update"), Texts::title_change_script)
         .with_own_title(Some("rollback"), Texts::title_restore_script_earlier_version)
         .with_own_title(Some("delete"), Texts::title_delete_script)
         .with_own_title(Some("run"), Texts::title_try_script_with_real_web)
         .risky()
         .alone()
-        .with_timeout(TIMEOUT)
+        .with_timeout(TIMEOUT);
+    spec.is_transient = true;
+    spec
 }
 
 struct ManageScripts {
@@ -137,6 +171,7 @@ struct ManageScripts {
     /// The host's agent holds this tool.
     host: Weak<Host>,
     directory: PathBuf,
+    tested: Tested,
 }
 
 /// One call, with the folder as it is now.
@@ -186,50 +221,65 @@ impl Tool for ManageScripts {
         context: &ToolContext,
         arguments: &mut Value,
     ) -> Result<Risk, ToolError> {
-        arguments.as_object_mut().map(|fields| fields.shift_remove("grant"));
+        arguments
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|key, _| !PINNED.contains(&key.as_str())));
         let desk = self.desk(context, arguments).await?;
-        let (wanted, pinned) = match desk.given.action {
+        let mut pin = |key: &str, value: Value| {
+            arguments.as_object_mut().map(|fields| fields.insert(key.to_owned(), value));
+        };
+        let questions = match desk.given.action {
             action if action.only_reads() => return Ok(Risk::Safe),
+            _ if desk.given.is_install() => {
+                let candidate = desk.fetch(Reach::Public).await?;
+                pin("hash", candidate.hash().into());
+                pin("summary", candidate.summary.clone());
+                if candidate.is_current {
+                    return Ok(Risk::Safe);
+                }
+                let lines = [&candidate.questions[..], &candidate.settings].concat().join("\n");
+                return Ok(if candidate.needs_consent() {
+                    Risk::Confirm(lines)
+                } else {
+                    Risk::Risky
+                });
+            }
             Action::Create | Action::Update => {
-                let wanted = desk.permissions_of_draft().await?;
-                (
-                    wanted.clone(),
-                    (wanted != Permissions::default()).then(|| ("grant", json!(wanted))),
-                )
+                let (draft, manifest) = desk.described_draft().await?;
+                desk.test_draft(&draft, &manifest, &self.tested).await?;
+                if manifest.permissions != Permissions::default() {
+                    pin("grant", json!(manifest.permissions));
+                }
+                desk.send_in_private(&draft, &manifest)?
+                    .into_iter()
+                    .for_each(|it| pin("summary", it));
+                desk.questions(&manifest.permissions)?
             }
             Action::Rollback => {
                 let (revision, earlier) = desk.earlier_version().await?;
-                (desk.permissions_of(earlier).await?, Some(("version", json!(revision.number))))
+                pin("version", revision.number.into());
+                desk.questions(&desk.permissions_of(earlier).await?)?
             }
-            _ => return Ok(Risk::Risky),
+            _ => Vec::new(),
         };
-        arguments
-            .as_object_mut()
-            .zip(pinned)
-            .map(|(fields, (key, value))| fields.insert(key.to_owned(), value));
-        let granted = desk.source().ok().and_then(Source::granted);
-        let language = context.language();
-        let new = wanted.beyond(granted.unwrap_or(&Permissions::default()));
-        let new = new.map(|new| {
-            format!(
-                "{}{}",
-                language.texts().permission_new(),
-                new.in_words(language.texts()).join("\n")
-            )
-        });
-        // The settings may hold keys, and so far only the operator's own code has had them.
-        let gets_settings =
-            granted.is_none() && desk.host.settings(desk.name()?).config != json!({});
-        let settings = language.texts().permission_settings();
-        let questions: Vec<_> =
-            new.as_deref().into_iter().chain(gets_settings.then_some(settings)).collect();
         Ok(if questions.is_empty() { Risk::Risky } else { Risk::Confirm(questions.join("\n")) })
     }
 
+    fn summary_for_approval(&self, arguments: &Value) -> Option<Value> {
+        arguments.get("summary").cloned()
+    }
+
     async fn call(&self, context: ToolContext, arguments: Value) -> Result<ToolResult, ToolError> {
-        let host = self.host()?;
-        let action = arguments.get("action").and_then(|it| Action::deserialize(it).ok());
-        let is_edit = action.is_some_and(|it| !it.only_reads() && it != Action::Run);
+        let (host, given) = (self.host()?, Given::deserialize(&arguments).map_err(refusal)?);
+        if given.is_install() {
+            let candidate = self.desk(&context, &arguments).await?.fetch(Reach::Public).await?;
+            if given.hash.as_deref() != Some(candidate.hash()) {
+                return Err(refusal(context.texts().script_changed_at_origin()));
+            }
+            return self.install(&context, &candidate).await;
+        }
+        let is_edit = !given.action.only_reads() && given.action != Action::Run;
         let _turn = if is_edit { Some(host.folder_turn.lock().await) } else { None };
         let desk = self.desk(&context, &arguments).await?;
         match desk.given.action {
@@ -237,8 +287,16 @@ impl Tool for ManageScripts {
             Action::List => Ok(desk.list()),
             Action::View => desk.view().await,
             Action::History => desk.history().await,
-            Action::Create | Action::Update => {
-                desk.save(desk.draft()?, desk.storage_for_draft().await?).await
+            Action::Gallery => Ok(desk.gallery()),
+            Action::Routes => desk.routes().await,
+            Action::Create | Action::Update | Action::Add => {
+                let draft = desk.draft()?;
+                let transcript = given.transcript.or_else(|| self.tested.transcript_of(&draft));
+                let result = desk.save(draft, desk.storage_for_draft().await?).await?;
+                if transcript.is_some() {
+                    desk.keep_transcript(transcript).await;
+                }
+                Ok(result)
             }
             Action::Rollback => {
                 let (Revision { number, storage, .. }, earlier) = desk.earlier_version().await?;
@@ -254,7 +312,7 @@ impl Tool for ManageScripts {
             Action::LoadAll => Ok(desk.load_all().await),
             Action::Diagnose => desk.diagnose().await,
             Action::Run => desk.run().await,
-            Action::Test => desk.test().await,
+            Action::Test => desk.test(&self.tested).await,
         }
     }
 }

@@ -10,7 +10,7 @@ use vicky_core::StoreError;
 
 use super::Desk;
 use crate::{
-    Folder, Permissions, Source,
+    Folder, Installation, Permissions, Source,
     host::{Mark, StorageId},
 };
 
@@ -34,17 +34,24 @@ struct Saved {
     file: String,
     text: String,
     granted: Option<Permissions>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    installation: Option<Installation>,
 }
 
 impl Saved {
     fn of(source: &Source) -> Self {
         let (file, text) =
             (source.entry().to_owned(), source.file(source.entry()).unwrap_or_default().to_owned());
-        Self { file, text, granted: source.granted().cloned() }
+        Self {
+            file,
+            text,
+            granted: source.granted().cloned(),
+            installation: source.installation().cloned(),
+        }
     }
 
     fn source(&self) -> Option<Source> {
-        let source = Source::new(&self.file, &self.text).ok()?;
+        let source = Source::new(&self.file, &self.text).ok()?.installed(self.installation.clone());
         Some(self.granted.clone().into_iter().fold(source, Source::untrusted))
     }
 }

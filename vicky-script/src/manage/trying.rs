@@ -1,6 +1,6 @@
 //! The actions that run a script apart from the live ones.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use serde_json::json;
 use vicky_core::{
@@ -9,7 +9,7 @@ use vicky_core::{
     ToolResult, TurnError, testing::ScriptedModel,
 };
 
-use super::{Desk, refusal};
+use super::{Desk, drafts::Tested, refusal};
 use crate::{
     Folder, Permissions, ScriptError, Scripts, Source,
     host::{self, Host, Manifest, services::Services},
@@ -57,7 +57,7 @@ impl Desk<'_> {
 
     /// Runs only the top level, where it can reach nothing. A draft has not been approved, so it
     /// does not see the settings, which may hold keys.
-    async fn describe(
+    pub(super) async fn describe(
         &self,
         source: Source,
         is_draft: bool,
@@ -68,19 +68,6 @@ impl Desk<'_> {
             source,
         )
         .await)
-    }
-
-    pub(super) async fn permissions_of_draft(&self) -> Result<Permissions, ToolError> {
-        let draft = self.draft()?;
-        let sends = draft.files().any(|(_, text)| {
-            ["sendGroupMessage(", "sendMessage("].iter().any(|call| text.contains(call))
-        });
-        let described = self.describe(draft, true).await?;
-        // Otherwise it would load, and fail only when its timer fires and nobody is looking.
-        if sends && described.as_ref().is_ok_and(|manifest| !manifest.permissions.send) {
-            return Err(refusal(self.texts().script_needs_send()));
-        }
-        Ok(described.map_err(|error| self.not_saved(&error))?.permissions)
     }
 
     /// What an earlier version would get. The operator's own has what it declares.
@@ -173,27 +160,48 @@ impl Desk<'_> {
         outcome.map(|text| ToolResult::new(text + &sent)).map_err(|error| refusal(error + &sent))
     }
 
-    pub(super) async fn test(&self) -> Result<ToolResult, ToolError> {
-        let name = self.source()?.name();
-        let file = format!("{name}{}", Folder::TRANSCRIPT_SUFFIX);
-        let text = match self.given.content.clone() {
-            Some(text) => text,
-            None => {
+    /// Plays a transcript against a saved script, or against a draft if both are given.
+    pub(super) async fn test(&self, tested: &Tested) -> Result<ToolResult, ToolError> {
+        let report = match (&self.given.content, &self.given.transcript) {
+            (Some(_), Some(transcript)) => {
+                let (draft, _) = self.described_draft().await?;
+                tested.remember(&draft, transcript);
+                self.play(self.directory, Some(draft), transcript).await
+            }
+            (Some(transcript), None) | (None, Some(transcript)) => {
+                self.source()?;
+                self.play(self.directory, None, transcript).await
+            }
+            (None, None) => {
+                let file = format!("{}{}", self.source()?.name(), Folder::TRANSCRIPT_SUFFIX);
                 self.context.note_foreign_text();
                 let path = self.directory.join(&file);
                 let read = tokio::task::spawn_blocking(|| transcript::read(path))
                     .await
                     .map_err(refusal)?;
-                read.map_err(|error| refusal(self.texts().script_no_transcript(error, &file)))?
+                let text =
+                    read.map_err(|error| refusal(self.texts().script_no_transcript(error, &file)))?;
+                self.play(self.directory, None, &text).await
             }
         };
-        let reports = transcript::run(&self.host, self.directory, (name, None), &text)
+        report.map(ToolResult::new)
+    }
+
+    /// Gives the report of a transcript's cases, as an error if any has failed.
+    pub(super) async fn play(
+        &self,
+        directory: &Path,
+        draft: Option<Source>,
+        transcript: &str,
+    ) -> Result<String, ToolError> {
+        let name = self.name()?;
+        let reports = transcript::run(&self.host, directory, (name, draft), transcript)
             .await
             .map_err(refusal)?;
-        let text =
-            reports.iter().map(|report| report.describe(&file)).collect::<Vec<_>>().join("\n");
+        let file = format!("{name}{}", Folder::TRANSCRIPT_SUFFIX);
+        let text = Vec::from_iter(reports.iter().map(|report| report.describe(&file))).join("\n");
         if reports.iter().all(|report| report.failure.is_none()) {
-            Ok(ToolResult::new(text))
+            Ok(text)
         } else {
             Err(refusal(text))
         }

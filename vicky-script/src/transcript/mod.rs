@@ -1,19 +1,30 @@
 //! Tests for scripts, written as conversations, and run with no QQ, model or network.
 
+mod chats;
 mod export;
 mod parse;
+mod pictures;
 mod play;
 pub(crate) mod stage;
+mod traffic;
 
-use std::{io, path::Path, sync::Arc, time::Duration};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+use vicky_core::{ConversationId, ToolKind};
 
 pub use self::export::transcript_of;
+use self::parse::{Case, DEFAULT_GROUP, Step};
 use crate::{
     ChildCommand, Folder, Source,
     folder::{Disk, Found},
-    host::{Host, SettingsSource},
+    host::{Host, Offer, SettingsSource, services::RenderFn},
 };
 
 /// Pretended days can take real time, if a script does much in them.
@@ -46,6 +57,11 @@ struct Cast {
     found: Found,
     settings: Arc<SettingsSource>,
     child: Option<ChildCommand>,
+    /// Where its pictures are.
+    directory: PathBuf,
+    render: Option<RenderFn>,
+    /// The program's own, whose clock runs.
+    runtime: Handle,
 }
 
 impl Cast {
@@ -111,6 +127,46 @@ pub(crate) async fn run(
             return Ok(vec![CaseReport { title: String::new(), failure }]);
         }
     };
+    play_all(host, directory, (subject, draft), cases).await
+}
+
+/// Calls each of a draft's commands, and each tool that needs no arguments. Gives the first plain
+/// mistake in its code, such as a misspelt name.
+pub(crate) async fn try_out(
+    host: &Arc<Host>,
+    directory: &Path,
+    draft: Source,
+    offers: &[Offer],
+) -> io::Result<Option<String>> {
+    let says = |text| Step::Says {
+        who: "admin".to_owned(),
+        chat: ConversationId::group(DEFAULT_GROUP),
+        text,
+        quoting: None,
+    };
+    let steps = offers.iter().flat_map(|offer| match offer {
+        Offer::Tool(_, spec) if spec.kind == ToolKind::Command => {
+            vec![says(format!("/{}", spec.name))]
+        }
+        Offer::Tool(_, spec) => vec![
+            says("@bot try it".to_owned()),
+            Step::ModelCalls(vec![(spec.name.clone(), serde_json::json!({}))]),
+            Step::ModelSays("Done.".to_owned()),
+        ],
+        _ => Vec::new(),
+    });
+    let case = Case { only_tries: true, steps: (1..).zip(steps).collect(), ..Case::default() };
+    let name = draft.name().to_owned();
+    let reports = play_all(host, directory, (&name, Some(draft)), vec![case]).await?;
+    Ok(reports.into_iter().find_map(|report| Some(report.failure?.difference)))
+}
+
+async fn play_all(
+    host: &Arc<Host>,
+    directory: &Path,
+    (subject, draft): (&str, Option<Source>),
+    cases: Vec<Case>,
+) -> io::Result<Vec<CaseReport>> {
     let (mut found, _) = Disk::new(host, directory).read().await?;
     let mut settings = Arc::clone(&host.settings.read());
     if let Some(draft) = draft {
@@ -124,11 +180,18 @@ pub(crate) async fn run(
             settings
         });
     }
-    let cast =
-        Cast { subject: subject.to_owned(), found, settings, child: host.services.child.clone() };
+    let cast = Cast {
+        subject: subject.to_owned(),
+        found,
+        settings,
+        child: host.services.child.clone(),
+        directory: directory.to_owned(),
+        render: host.services.render.clone(),
+        runtime: Handle::current(),
+    };
     let stop = CancellationToken::new();
     let (stopped, _stop_on_drop) = (stop.clone(), stop.clone().drop_guard());
-    let play = move |case: parse::Case| {
+    let play = move |case: Case| {
         let files = tempfile::tempdir()?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()

@@ -5,9 +5,7 @@ use std::time::Duration;
 use chrono::NaiveDateTime;
 use serde::Deserialize;
 use serde_json::Value;
-use vicky_core::ConversationId;
-
-use crate::host::simulation::Page;
+use vicky_core::{ConversationId, Language, Role};
 
 pub(super) const DEFAULT_GROUP: &str = "300";
 const MAX_WAIT: Duration = Duration::from_secs(400 * 24 * 3600);
@@ -22,7 +20,11 @@ pub(super) struct Case {
     pub(super) uses: Vec<String>,
     pub(super) config: Option<Value>,
     pub(super) mode: Option<String>,
+    pub(super) language: Language,
+    pub(super) platform: Option<String>,
     pub(super) time: Option<NaiveDateTime>,
+    /// Whether it has no expectations, and only looks for mistakes in the code.
+    pub(super) only_tries: bool,
     pub(super) steps: Vec<(u32, Step)>,
 }
 
@@ -32,6 +34,8 @@ pub(super) enum Step {
         who: String,
         chat: ConversationId,
         text: String,
+        /// Whose latest message it replies to.
+        quoting: Option<String>,
     },
     /// With no chat, in the one that was last spoken in.
     Hears {
@@ -49,11 +53,41 @@ pub(super) enum Step {
     Wait(Duration),
     Reload,
     Random(f64),
-    Http(Page),
-    OneBot(String, Value),
+    /// With the time for which the bot is down.
+    Restart(Duration),
+    Http(Response),
+    Header(String, String),
+    Sent(Sent),
+    SentHeader(String, String),
+    /// A route, and a body.
+    Webhook(String, String),
+    Answered(u16, String),
+    /// What a call of `vicky.onebot` or `vicky.telegram` gives.
+    Platform {
+        platform: String,
+        name: String,
+        result: Value,
+    },
     /// What a tool that no script offers gives on its next call.
     Tool(String, Value),
     Person(String, Person),
+}
+
+/// What the web answers to a request.
+#[derive(Clone)]
+pub(super) struct Response {
+    pub(super) method: String,
+    pub(super) url: String,
+    pub(super) status: u16,
+    pub(super) body: String,
+}
+
+/// A request that a script must have made. `*` stands for any text.
+#[derive(Clone)]
+pub(super) struct Sent {
+    pub(super) method: String,
+    pub(super) url: String,
+    pub(super) body: String,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -61,12 +95,20 @@ pub(super) enum Step {
 pub(super) struct Person {
     pub(super) name: Option<String>,
     pub(super) admin: bool,
+    pub(super) role: Option<Role>,
 }
 
 impl Step {
     /// Whether it only prepares an answer of the pretended world.
     pub(super) fn is_preparation(&self) -> bool {
-        matches!(self, Self::Random(_) | Self::Http(_) | Self::OneBot(..) | Self::Person(..))
+        matches!(
+            self,
+            Self::Random(_)
+                | Self::Http(_)
+                | Self::Header(..)
+                | Self::Platform { .. }
+                | Self::Person(..)
+        )
     }
 }
 
@@ -118,7 +160,7 @@ fn json(text: &str) -> Result<Value, String> {
 
 fn read_line(case: &mut Case, number: u32, line: &str) -> Result<(), String> {
     let (keyword, rest) = word(line);
-    if ["use", "config", "mode", "time"].contains(&keyword)
+    if ["use", "config", "mode", "time", "language", "platform"].contains(&keyword)
         && !case.steps.iter().all(|(_, step)| step.is_preparation())
     {
         return Err(format!("`{keyword}` must come before anything happens"));
@@ -127,6 +169,14 @@ fn read_line(case: &mut Case, number: u32, line: &str) -> Result<(), String> {
         "use" => case.uses.push(rest.to_owned()),
         "config" => case.config = Some(json(rest)?),
         "mode" => case.mode = Some(rest.to_owned()),
+        "language" => {
+            case.language = match rest {
+                "en" => Language::English,
+                "zh-CN" => Language::Chinese,
+                _ => return Err("the languages are `en` and `zh-CN`".to_owned()),
+            }
+        }
+        "platform" => case.platform = Some(rest.to_owned()),
         "time" => {
             let time = ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"]
                 .iter()
@@ -145,12 +195,9 @@ fn read_step(line: &str) -> Result<Step, String> {
         ("notice", event) => Step::Notice(json(event)?),
         ("request", event) => Step::Request(json(event)?),
         ("forget", who) if !who.is_empty() => Step::Forget(who.to_owned()),
-        ("wait", span) => {
-            let span = humantime::parse_duration(span).ok().filter(|span| *span <= MAX_WAIT);
-            Step::Wait(
-                span.ok_or("write it as `wait 90s`, `wait 5m` or `wait 1d 2h`, up to 400 days")?,
-            )
-        }
+        ("wait", span) => Step::Wait(read_span(span)?),
+        ("restart", "") => Step::Restart(Duration::ZERO),
+        ("restart", span) => Step::Restart(read_span(span)?),
         ("random", number) => Step::Random(
             number
                 .parse()
@@ -161,10 +208,25 @@ fn read_step(line: &str) -> Result<Step, String> {
         ("http", page) => Step::Http(
             read_page(page).ok_or("write it as `http GET https://example.com/* -> 200 BODY`")?,
         ),
-        ("onebot", canned) => {
-            let (action, data) =
-                canned.split_once("->").ok_or("write it as `onebot ACTION -> JSON`")?;
-            Step::OneBot(action.trim().to_owned(), json(data.trim())?)
+        (platform @ ("onebot" | "telegram"), canned) => {
+            let (name, result) =
+                canned.split_once("->").ok_or(format!("write it as `{platform} NAME -> JSON`"))?;
+            let (platform, name) = (platform.to_owned(), name.trim().to_owned());
+            Step::Platform { platform, name, result: json(result.trim())? }
+        }
+        ("header", header) => read_header(header, Step::Header)?,
+        ("sent", sent) => match word(sent) {
+            ("header", header) => read_header(header, Step::SentHeader)?,
+            (_, "") => return Err("write it as `sent POST https://example.com/* BODY`".to_owned()),
+            (method, rest) => {
+                let (url, body) = word(rest);
+                Step::Sent(Sent { method: method.into(), url: url.into(), body: body.into() })
+            }
+        },
+        ("webhook", call) => Step::Webhook(word(call).0.to_owned(), word(call).1.to_owned()),
+        ("answered", answer) => {
+            let status = word(answer).0.parse().map_err(|_| "write it as `answered 200 BODY`")?;
+            Step::Answered(status, word(answer).1.to_owned())
         }
         ("tool", canned) if let Some((tool, result)) = canned.split_once("->") => {
             Step::Tool(tool.trim().to_owned(), json(result.trim())?)
@@ -186,15 +248,24 @@ fn read_step(line: &str) -> Result<Step, String> {
     })
 }
 
-fn read_page(text: &str) -> Option<Page> {
+fn read_span(text: &str) -> Result<Duration, &'static str> {
+    let span = humantime::parse_duration(text).ok().filter(|span| *span <= MAX_WAIT);
+    span.ok_or("write it as `wait 90s`, `wait 5m` or `wait 1d 2h`, up to 400 days")
+}
+
+fn read_header(text: &str, step: fn(String, String) -> Step) -> Result<Step, &'static str> {
+    let (name, value) = text.split_once(':').ok_or("write it as `header NAME: VALUE`")?;
+    Ok(step(name.trim().to_owned(), value.trim().to_owned()))
+}
+
+fn read_page(text: &str) -> Option<Response> {
     let (request, response) = text.split_once(" -> ")?;
     let ((method, url), (status, body)) = (word(request.trim()), word(response.trim()));
-    let page = Page {
+    let page = Response {
         method: method.to_owned(),
         url: url.to_owned(),
         status: status.parse().ok()?,
-        body: body.into(),
-        headers: Vec::new(),
+        body: body.to_owned(),
     };
     url.contains("://").then_some(page)
 }
@@ -205,8 +276,14 @@ fn read_speech(line: &str) -> Result<Step, String> {
     };
     let (head, text) = line.split_once([':', '：']).ok_or_else(unknown)?;
     let text = text.trim().to_owned();
-    let says = |who: &str, chat| Step::Says { who: who.to_owned(), chat, text: text.clone() };
-    Ok(match head.split_whitespace().collect::<Vec<_>>()[..] {
+    let words = Vec::from_iter(head.split_whitespace());
+    let (words, quoting) = match &words[..] {
+        [speaker @ .., "quoting", whom] => (speaker, Some((*whom).to_owned())),
+        all => (all, None),
+    };
+    let says =
+        |who: &str, chat| Step::Says { who: who.to_owned(), chat, text: text.clone(), quoting };
+    Ok(match *words {
         ["model"] => Step::ModelSays(text),
         ["model", "sees"] => Step::ModelSees(text),
         ["bot"] => Step::Hears { chat: None, pattern: text },

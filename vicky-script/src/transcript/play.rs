@@ -3,8 +3,6 @@
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use chrono::{NaiveDate, NaiveTime};
-use futures_util::FutureExt;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use vicky_core::{
     Agent, Answer, ConversationId, Event, Inbound, Messenger, Mode, Role, Settings, Speaker, Zone,
@@ -13,8 +11,11 @@ use vicky_core::{
 
 use super::{
     Cast,
+    chats::StagedChats,
     parse::{Case, DEFAULT_GROUP, Fault, Person, Step},
+    pictures::Pictures,
     stage::{Props, Question, Said, Understudy},
+    traffic::Traffic,
 };
 use crate::{
     Scripts, Source, StorageEraser,
@@ -26,7 +27,8 @@ use crate::{
 };
 
 const MENTION: &str = "@bot";
-const ADMIN: &str = "admin";
+/// The errors that no input and no server can be blamed for, in JS and in Lua.
+const MISTAKES: [&str; 3] = ["ReferenceError", "TypeError", "attempt to "];
 /// Long enough for a task that was just launched to start.
 const MOMENT: Duration = Duration::from_millis(2);
 
@@ -38,7 +40,8 @@ struct Play {
     zone: Zone,
     said: Said,
     model: Understudy,
-    onebot: Arc<Mutex<HashMap<String, Value>>>,
+    chats: Arc<StagedChats>,
+    traffic: Traffic,
     props: Props,
     people: HashMap<String, Person>,
     chat: ConversationId,
@@ -47,7 +50,7 @@ struct Play {
 pub(super) async fn play(case: &Case, cast: &Cast, files: &Path) -> Result<(), Fault> {
     let at_start = |fault| (case.line, fault);
     let mut play = Play::new(case, cast, files).map_err(at_start)?;
-    let outcome = play.all(case).await;
+    let outcome = if case.only_tries { play.try_all(case).await } else { play.all(case).await };
     let log =
         play.simulation.log.lock().iter().map(|line| format!("\nlog: {line}")).collect::<String>();
     play.scripts.shutdown().await;
@@ -68,29 +71,34 @@ impl Play {
             .ok_or("the clocks skip that time")?;
         let (simulation, said, model) =
             (Arc::new(Simulation::starting_at(start)), Said::default(), Understudy::default());
-        let onebot = Arc::<Mutex<HashMap<String, Value>>>::default();
-        let canned = Arc::clone(&onebot);
-        let services =
-            Services {
-                messenger: Some(Arc::new(said.clone())),
-                files: Some(files.to_owned()),
-                child: cast.child.clone(),
-                simulation: Some(Arc::clone(&simulation)),
-                onebot: Some(Arc::new(move |action, _| {
-                    let data = canned.lock().get(&action).cloned();
-                    std::future::ready(data.ok_or_else(|| {
-                        format!("the transcript has no line `onebot {action} -> …`")
-                    }))
-                    .boxed()
-                })),
-                ..Services::default()
-            };
+        let (pictures, platform) =
+            (Pictures::new(&cast.directory), case.platform.as_deref().unwrap_or("qq"));
+        let chats = Arc::new(StagedChats::new(
+            platform,
+            said.clone(),
+            Arc::clone(&simulation),
+            pictures.clone(),
+        ));
+        let traffic = Traffic::new(Arc::clone(&simulation), pictures.clone());
+        let services = Services {
+            messenger: Some(Arc::clone(&chats) as _),
+            chats: Some(Arc::clone(&chats) as _),
+            files: Some(files.to_owned()),
+            child: cast.child.clone(),
+            simulation: Some(Arc::clone(&simulation)),
+            render: Some(pictures.renderer(cast.render.clone(), cast.runtime.clone())),
+            onebot: Some(traffic.platform("onebot")),
+            telegram: Some(traffic.platform("telegram")),
+            ..Services::default()
+        };
         // The operator's own settings would make the result depend on the machine.
         let (settings, config, subject) =
             (Arc::clone(&cast.settings), case.config.clone(), cast.subject.clone());
         let (has_subject, can_isolate) = (cast.found.contains_key(&subject), cast.child.is_some());
+        let language = case.language;
         let settings = move |name: &str| {
             let mut settings = settings(name);
+            settings.language = language;
             settings.config =
                 config.clone().filter(|_| name == subject || !has_subject).unwrap_or(json!({}));
             // A script that runs away must not take a thread of the live bot with it.
@@ -108,7 +116,8 @@ impl Play {
             zone,
             said,
             model,
-            onebot,
+            chats,
+            traffic,
             props: Props::default(),
             people: HashMap::new(),
             chat,
@@ -127,6 +136,36 @@ impl Play {
         }
         self.expect_quiet("at the end")
             .map_err(|fault| (case.steps.last().map_or(case.line, |(line, _)| *line), fault))
+    }
+
+    /// Takes the steps with no expectations, and fails only on a plain mistake in the code.
+    async fn try_all(&mut self, case: &Case) -> Result<(), Fault> {
+        // Loading may need the web or the operator's settings, which are not here.
+        if self.begin(case).await.is_err() {
+            return Ok(());
+        }
+        for (line, step) in &case.steps {
+            while self.said.next().is_some() {}
+            self.take(step).await.ok();
+            tokio::time::sleep(MOMENT).await;
+            let mut failures = self.scripts.list().into_iter().filter_map(|it| it.last_failure);
+            if let Some(mistake) =
+                failures.find(|it| MISTAKES.iter().any(|start| it.message().starts_with(start)))
+            {
+                return Err((*line, mistake.detailed()));
+            }
+        }
+        Ok(())
+    }
+
+    async fn restart(&mut self, downtime: Duration) -> Result<(), String> {
+        let host = Arc::clone(self.scripts.host());
+        self.scripts.shutdown().await;
+        tokio::time::sleep(downtime).await;
+        let settings = Arc::clone(&host.settings.read());
+        self.scripts =
+            Scripts::new(Host::start(self.agent.clone(), host.services.clone(), settings));
+        self.load().await
     }
 
     async fn begin(&self, case: &Case) -> Result<(), String> {
@@ -152,11 +191,25 @@ impl Play {
     }
 
     async fn step(&mut self, step: &Step) -> Result<(), String> {
-        if matches!(step, Step::Says { .. } | Step::Notice(_) | Step::Request(_) | Step::Reload) {
+        if matches!(
+            step,
+            Step::Says { .. }
+                | Step::Notice(_)
+                | Step::Request(_)
+                | Step::Webhook(..)
+                | Step::Reload
+                | Step::Restart(_)
+        ) {
             self.expect_quiet("before this line")?;
         }
+        self.take(step).await
+    }
+
+    async fn take(&mut self, step: &Step) -> Result<(), String> {
         match step {
-            Step::Says { who, chat, text } => self.say(who, chat, text),
+            Step::Says { who, chat, text, quoting } => {
+                self.say(who, chat, text, quoting.as_deref())?
+            }
             Step::Hears { chat, pattern } => {
                 self.hear(chat.as_ref().unwrap_or(&self.chat), pattern)?
             }
@@ -198,9 +251,17 @@ impl Play {
             }
             Step::Reload => self.load().await?,
             Step::Random(number) => *self.simulation.random.lock() = Some(*number),
-            Step::Http(page) => self.simulation.pages.lock().push(page.clone()),
-            Step::OneBot(action, data) => {
-                drop(self.onebot.lock().insert(action.clone(), data.clone()))
+            Step::Restart(downtime) => self.restart(*downtime).await?,
+            Step::Http(response) => self.traffic.add_page(response)?,
+            Step::Header(name, value) => self.traffic.add_header(name, value),
+            Step::Sent(request) => self.traffic.expect_request(request)?,
+            Step::SentHeader(name, pattern) => self.traffic.expect_header(name, pattern)?,
+            Step::Webhook(route, body) => {
+                self.traffic.call_route(&self.scripts, route, body).await?
+            }
+            Step::Answered(status, body) => self.traffic.expect_answer(*status, body)?,
+            Step::Platform { platform, name, result } => {
+                self.traffic.add_result(platform, name, result.clone())
             }
         }
         Ok(())
@@ -208,8 +269,13 @@ impl Play {
 
     fn inbound(&mut self, who: &str, chat: ConversationId, text: &str) -> Inbound {
         self.chat = chat.clone();
-        let Person { name, admin } = self.people.get(who).cloned().unwrap_or_default();
-        let role = if admin || who == ADMIN { Role::Admin } else { Role::Member };
+        let Person { name, admin, role } = self.people.get(who).cloned().unwrap_or_default();
+        let role = role.unwrap_or(match who {
+            _ if admin => Role::Admin,
+            "admin" => Role::Admin,
+            "moderator" => Role::Moderator,
+            _ => Role::Member,
+        });
         let speaker = Speaker::new(who, role).named(name.as_deref().unwrap_or(who));
         Inbound::new(chat, speaker, text).at(self.zone.at(self.simulation.now()))
     }
@@ -226,20 +292,28 @@ impl Play {
         )
     }
 
-    fn say(&mut self, who: &str, chat: &ConversationId, text: &str) {
+    fn say(
+        &mut self,
+        who: &str,
+        chat: &ConversationId,
+        text: &str,
+        quoting: Option<&str>,
+    ) -> Result<(), String> {
         let addressed = text.contains(MENTION) || chat.group_id().is_none();
-        let inbound =
+        let mut inbound =
             self.inbound(who, chat.clone(), text.replace(MENTION, "").trim()).addressed(addressed);
-        let (said, chat, simulation) =
-            (self.said.clone(), chat.clone(), Arc::clone(&self.simulation));
+        self.chats.post(&mut inbound, quoting)?;
+        let (chats, chat, simulation) =
+            (Arc::clone(&self.chats), chat.clone(), Arc::clone(&self.simulation));
         let turn = self.agent.receive(inbound, move |event| match event {
             Event::ToolEnd { tool, output, is_error: true, .. } => simulation.note(&tool, &output),
-            other => drop(other.into_chat_content().map(|content| said.send(&chat, content))),
+            other => drop(other.into_chat_content().map(|content| chats.send(&chat, content))),
         });
         let simulation = Arc::clone(&self.simulation);
         tokio::spawn(async move {
             turn.await.inspect_err(|error| simulation.note("error", &error.to_string()))
         });
+        Ok(())
     }
 
     fn hear(&self, chat: &ConversationId, pattern: &str) -> Result<(), String> {
@@ -286,11 +360,11 @@ impl Play {
 }
 
 /// A transcript cannot write blank lines or indentation.
-fn by_lines(text: &str) -> String {
+pub(super) fn by_lines(text: &str) -> String {
     text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn difference(expected: &str, got: &str) -> String {
+pub(super) fn difference(expected: &str, got: &str) -> String {
     let [expected, got] = [expected, got].map(|text| text.replace('\n', "\n            "));
     format!("expected  {expected}\nbut got   {got}")
 }

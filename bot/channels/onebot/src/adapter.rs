@@ -177,6 +177,13 @@ impl Adapter for OneBot {
         Ok(self.client.downloads.fetch(&url, &hosts, max_bytes, DOWNLOAD_TIMEOUT).await?)
     }
 
+    /// OneBot has no action for this. QQ serves each picture under its person's number.
+    async fn avatar(&self, place: &Address) -> Option<FileRef> {
+        let number = place.chat.id.parse::<u64>().ok()?;
+        let url = Some(format!("https://q1.qlogo.cn/g?b=qq&nk={number}&s=640"));
+        Some(FileRef { url, ..FileRef::default() })
+    }
+
     async fn was_sent(&self, to: &Address, send: &UnconfirmedSend<'_>) -> Delivery {
         match self.client.qq(Some(&to.account)) {
             Ok(qq) => history::was_sent(&qq, &to.chat, send).await,

@@ -155,6 +155,13 @@ impl Adapter for Telegram {
         api.download(&file.id, max_bytes).await
     }
 
+    async fn avatar(&self, place: &Address) -> Option<FileRef> {
+        let person = json!({ "user_id": place.chat.id.parse::<u64>().ok()?, "limit": 1 });
+        let found: Value = self.api_for(place)?.call("getUserProfilePhotos", &person).await.ok()?;
+        let largest = found.pointer("/photos/0")?.as_array()?.last()?;
+        Some(FileRef { id: largest.get("file_id")?.as_str()?.to_owned(), ..FileRef::default() })
+    }
+
     async fn recall(&self, place: &Address, id: &str) -> Result<(), String> {
         let api = self.api_for(place).ok_or("that Telegram bot is switched off")?;
         let message = json!({ "chat_id": place.chat.id, "message_id": id.parse::<i64>().ok() });

@@ -48,6 +48,13 @@ pub(super) const TOPIC: Topic = Topic {
             give(json!({ "type": "at", "data": { "qq": given.id()? } }))
         }),
         function(
+            "vicky.avatar",
+            &["id: Id"],
+            "Promise<Bytes | null>",
+            "A person's profile picture, or null. This needs no permission.",
+            |bridge, given| bridge.request(Request::Avatar(given.id()?)),
+        ),
+        function(
             "vicky.render",
             &["card: Card"],
             "Promise<Bytes>",

@@ -2,8 +2,6 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, BYTES, bytesOf }) => {
-  "use strict";
-
   /** @type {(text: unknown) => Uint8Array} */
   const encode = (text) => {
     // A long text would be too large for one call. No cut may part a pair of surrogates.
@@ -123,7 +121,6 @@
     return encoding;
   };
 
-  // @ts-expect-error Node's `from` differs from that of Uint8Array.
   class Buffer extends Uint8Array {
     /** @param {any} value @param {any} [encoding] @param {number} [length] */
     static from(value, encoding, length) {
@@ -199,5 +196,15 @@
   /** @type {(value: unknown) => unknown} */
   const structuredClone = (value) => clone(value, new Map());
 
-  return { Blob, Buffer, File, TextDecoder, TextEncoder, concat, encode, getRandomValues, structuredClone };
+  return {
+    Blob,
+    Buffer,
+    File,
+    TextDecoder,
+    TextEncoder,
+    concat,
+    encode,
+    getRandomValues,
+    structuredClone,
+  };
 };

@@ -2,8 +2,6 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { native }) => {
-  "use strict";
-
   /** @type {Map<string, { exports: any }>} */
   const modules = new Map();
 

@@ -2,8 +2,6 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, library, bytesOf }) => {
-  "use strict";
-
   /** A list of named values, of which a name may have several. */
   class Fields {
     /** @type {[string, any][]} */
@@ -201,10 +199,15 @@
     }
 
     async readLine() {
-      const state = (this.#lines ??= { decoder: new (library("bytes").TextDecoder)(), lines: [], open: "" });
+      const state = (this.#lines ??= {
+        decoder: new (library("bytes").TextDecoder)(),
+        lines: [],
+        open: "",
+      });
       while (state.lines.length === 0) {
         const piece = await this.read();
-        const text = state.open + state.decoder.decode(piece ?? undefined, { stream: piece !== null });
+        const text =
+          state.open + state.decoder.decode(piece ?? undefined, { stream: piece !== null });
         if (!piece && text === "") return null;
         const lines = text.split(/\r?\n/);
         state.open = piece ? (lines.pop() ?? "") : "";
@@ -233,7 +236,17 @@
   }
 
   /** @type {Record<number, string>} */
-  const STATUS_TEXTS = { 200: "OK", 400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found", 429: "Too Many Requests", 500: "Internal Server Error", 502: "Bad Gateway", 503: "Service Unavailable" };
+  const STATUS_TEXTS = {
+    200: "OK",
+    400: "Bad Request",
+    401: "Unauthorized",
+    403: "Forbidden",
+    404: "Not Found",
+    429: "Too Many Requests",
+    500: "Internal Server Error",
+    502: "Bad Gateway",
+    503: "Service Unavailable",
+  };
 
   class Response extends Body {
     url = "";
@@ -270,9 +283,17 @@
   /** A body in the host's form. It may add the header that names its type. @type {(body: any, headers: Headers) => unknown} */
   const bodyForHost = (body, headers) => {
     /** @type {(type: string) => void} */
-    const suggest = (type) => void (!type || headers.has("content-type") || headers.set("content-type", type));
+    const suggest = (type) =>
+      void (!type || headers.has("content-type") || headers.set("content-type", type));
     if (body instanceof FormData) {
-      return { $form: [...body].map(([name, value]) => ({ name, value, fileName: value.name, type: value.type })) };
+      return {
+        $form: [...body].map(([name, value]) => ({
+          name,
+          value,
+          fileName: value.name,
+          type: value.type,
+        })),
+      };
     }
     if (body?.constructor?.name === "URLSearchParams") {
       suggest("application/x-www-form-urlencoded");
@@ -291,7 +312,14 @@
     signal?.throwIfAborted();
     const body = bodyForHost(options.body, headers);
     const signalMs = signal ? library("streams").timeLeft(signal) : undefined;
-    const sent = host("fetch", url, { method, headers: [...headers], body, timeoutMs, signalMs, redirect });
+    const sent = host("fetch", url, {
+      method,
+      headers: [...headers],
+      body,
+      timeoutMs,
+      signalMs,
+      redirect,
+    });
     const got = await unlessAborted(sent, signal);
     const response = new Response(got.body, got);
     continueFrom(response, got.stream, signal);
@@ -300,14 +328,21 @@
 
   /** Runs the function of a route, and gives its answer in the host's form. @type {(fn: Function, got: any) => Promise<unknown>} */
   const serve = async (fn, got) => {
-    const request = Object.assign(new Body(got.body, got.headers), { method: "POST", query: got.query });
+    const request = Object.assign(new Body(got.body, got.headers), {
+      method: "POST",
+      query: got.query,
+    });
     // As in Node, a header is a property too.
     for (const [name, value] of got.headers) {
       if (!(name in request.headers)) Object.assign(request.headers, { [name]: value });
     }
     const answer = await fn(request);
     if (!(answer instanceof Response)) return answer;
-    return { status: answer.status, headers: Object.fromEntries(answer.headers), body: await answer.bytes() };
+    return {
+      status: answer.status,
+      headers: Object.fromEntries(answer.headers),
+      body: await answer.bytes(),
+    };
   };
 
   return { FormData, Headers, Request, Response, fetch, serve };

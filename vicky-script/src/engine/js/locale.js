@@ -3,8 +3,6 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, language }) => {
-  "use strict";
-
   /** @typedef {Record<string, any>} Options */
   const FOR_DATES = 'use vicky.formatTime(ms, "%Y-%m-%d %H:%M"), or a package such as dayjs';
   const DATE_FIELDS = ["weekday", "year", "month", "day"];
@@ -60,7 +58,9 @@
     const date = hasUnits
       ? joined([y && `${y}年`, m && `${m}月`, d && `${d}日`], "")
       : joined([y, m, d], "/");
-    return date + (weekday ? (weekday === "long" ? "星期" : "周") + "日一二三四五六"[dayOfWeek] : "");
+    return (
+      date + (weekday ? (weekday === "long" ? "星期" : "周") + "日一二三四五六"[dayOfWeek] : "")
+    );
   };
 
   /** @type {(options: Options, chinese: boolean) => string} */
@@ -68,32 +68,42 @@
     if (!hour && !minute && !second) return "";
     if (!hour || !minute) refuse("a time without hour and minute", FOR_DATES);
     const rest = second ? ":%M:%S" : ":%M";
-    return chinese || hour12 === false || hourCycle ? `%H${rest}` : `${digits(hour, "I")}${rest} %p`;
+    return chinese || hour12 === false || hourCycle
+      ? `%H${rest}`
+      : `${digits(hour, "I")}${rest} %p`;
   };
 
   /** Each of `defaults` is shown unless the options name one of `chosen`.
    * @type {(defaults: string[], chosen: string[]) => (ms: number, locales?: unknown, given?: Options) => string} */
-  const dateFormatter = (defaults, chosen) => (ms, locales, given = {}) => {
-    if (Number.isNaN(ms)) return "Invalid Date";
-    const chinese = isChinese(locales, FOR_DATES);
-    check(given, DATE_OPTIONS, FOR_DATES);
-    const usual = chosen.some((name) => given[name]) ? [] : defaults;
-    const options = { ...given, ...Object.fromEntries(usual.map((name) => [name, "numeric"])) };
-    /** @type {(pattern: string) => string} */
-    const format = (pattern) => host("vicky.formatTime", ms, pattern, given.timeZone);
-    const date = datePattern(options, chinese, Number(format("%w")));
-    const between = chinese ? " " : options.month === "long" ? " at " : ", ";
-    return format(joined([date, timePattern(options, chinese)], between));
-  };
+  const dateFormatter =
+    (defaults, chosen) =>
+    (ms, locales, given = {}) => {
+      if (Number.isNaN(ms)) return "Invalid Date";
+      const chinese = isChinese(locales, FOR_DATES);
+      check(given, DATE_OPTIONS, FOR_DATES);
+      const usual = chosen.some((name) => given[name]) ? [] : defaults;
+      const options = { ...given, ...Object.fromEntries(usual.map((name) => [name, "numeric"])) };
+      /** @type {(pattern: string) => string} */
+      const format = (pattern) => host("vicky.formatTime", ms, pattern, given.timeZone);
+      const date = datePattern(options, chinese, Number(format("%w")));
+      const between = chinese ? " " : options.month === "long" ? " at " : ", ";
+      return format(joined([date, timePattern(options, chinese)], between));
+    };
 
   /** @type {(number: number, locales?: unknown, options?: Options) => string} */
   const formatNumber = (number, locales, options = {}) => {
     const advice = "use toFixed, and add the unit yourself";
     isChinese(locales, advice);
-    const allowed = { style: ["decimal"], useGrouping: null, minimumFractionDigits: null, maximumFractionDigits: null };
+    const allowed = {
+      style: ["decimal"],
+      useGrouping: null,
+      minimumFractionDigits: null,
+      maximumFractionDigits: null,
+    };
     check(options, allowed, advice);
     if (!Number.isFinite(number)) return String(number).replace("Infinity", "∞");
-    const { minimumFractionDigits: least = 0, maximumFractionDigits: most = Math.max(least, 3) } = options;
+    const { minimumFractionDigits: least = 0, maximumFractionDigits: most = Math.max(least, 3) } =
+      options;
     const [whole, fraction = ""] = number.toFixed(most).split(".");
     const grouped = options.useGrouping === false ? whole : whole.replace(/\B(?=(\d{3})+$)/g, ",");
     return joined([grouped, fraction.replace(/0+$/, "").padEnd(least, "0")], ".");

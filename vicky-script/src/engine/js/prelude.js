@@ -193,7 +193,11 @@
       return fn(ctx, Object.assign(match, { groups, index: found.index, input: ctx.text }));
     });
   };
-  vicky.route = (/** @type {string} */ name, /** @type {any} */ fn, /** @type {unknown} */ options) => {
+  vicky.route = (
+    /** @type {string} */ name,
+    /** @type {any} */ fn,
+    /** @type {unknown} */ options,
+  ) => {
     const serve = (/** @type {unknown} */ request) => library("fetch").serve(fn, request);
     route(name, typeof fn === "function" ? serve : fn, options);
   };

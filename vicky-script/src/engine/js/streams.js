@@ -2,7 +2,6 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { library }) => {
-  "use strict";
   /** @type {any} */
   const root = globalThis;
 
@@ -82,7 +81,8 @@
     addEventListener(type, listener) {
       if (type !== "abort") return;
       this.#listeners.add(listener);
-      if (deadlines.has(this)) this.#timer ??= root.setTimeout(() => this.#timeOut(), timeLeft(this));
+      if (deadlines.has(this))
+        this.#timer ??= root.setTimeout(() => this.#timeOut(), timeLeft(this));
     }
 
     /** @param {string} _type @param {Function} listener */
@@ -153,7 +153,7 @@
 
     async *[Symbol.asyncIterator]() {
       try {
-        for (let next; !(next = await this.#read()).done; ) yield next.value;
+        for (let next; !(next = await this.#read()).done;) yield next.value;
       } finally {
         await this.cancel();
       }
@@ -162,7 +162,9 @@
     /** @param {unknown} transform */
     pipeThrough(transform) {
       if (!(transform instanceof TextDecoderStream)) {
-        throw new TypeError("a stream can be piped only through a TextDecoderStream; use for await");
+        throw new TypeError(
+          "a stream can be piped only through a TextDecoderStream; use for await",
+        );
       }
       return new ReadableStream({
         pull: async (to) => {

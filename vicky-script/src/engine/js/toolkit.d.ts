@@ -14,7 +14,12 @@ interface Toolkit {
 
 /** What the engine hands to the prelude. */
 interface Native {
-  call(path: string, token: string, args: string, blobs: Uint8Array[]): string | [string, Uint8Array[]];
+  call(
+    path: string,
+    token: string,
+    args: string,
+    blobs: Uint8Array[],
+  ): string | [string, Uint8Array[]];
   fail(call: number, error: unknown): void;
   library(name: string): (toolkit: Toolkit) => Record<string, any>;
   runEntry(): Promise<Record<string, any>> | undefined;

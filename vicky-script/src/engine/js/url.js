@@ -2,8 +2,6 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host }) => {
-  "use strict";
-
   /** @type {(url: string, base?: string) => Record<string, string> | null} */
   const parseUrl = (url, base) => host("URL.parse", url, base);
 

@@ -1,0 +1,150 @@
+//! `vicky script add`, `update`, `remove`, `list` and `routes`
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::{bail, ensure};
+use clap::Subcommand;
+use vicky_core::{ConversationId, Inbound, Speaker, Texts};
+use vicky_script::{Candidate, Folder, Installer};
+
+use crate::{
+    app::{App, Purpose},
+    config::Loaded,
+    logging::{Detail, Log},
+    starter,
+    terminal::Screen,
+};
+
+#[derive(Subcommand)]
+pub(super) enum InstallCommand {
+    /// Install a script, confined to the permissions that it shows
+    Add {
+        /// A name from the gallery, or the path or URL of a file, a folder, an archive or a git repository
+        #[arg(value_name = "NAME|PATH|URL")]
+        from: String,
+        /// Install it under this name
+        #[arg(long)]
+        name: Option<String>,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Fetch installed scripts again from where they came
+    Update {
+        /// Default: all installed scripts
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        /// Grant new permissions without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Remove a script
+    Remove { name: String },
+    /// Show the scripts with their origins, and the gallery
+    List,
+    /// Show the scripts' webhooks, with their secrets
+    Routes { name: Option<String> },
+}
+
+struct Session<'a> {
+    installer: Installer,
+    folder: Folder,
+    texts: Texts,
+    screen: &'a Screen,
+}
+
+pub(super) async fn run(
+    loaded: Loaded,
+    command: InstallCommand,
+    screen: &Screen,
+) -> anyhow::Result<ExitCode> {
+    let (directory, adds) =
+        (loaded.directory.clone(), matches!(command, InstallCommand::Add { .. }));
+    let (app, folder) =
+        App::start(loaded, Purpose::Install, Log::start(screen, Detail::Problems), screen).await?;
+    let operator = Inbound::new(ConversationId::console("script"), Speaker::admin("operator"), "");
+    let context = app.agent.context(operator, |_| {});
+    let session =
+        Session { texts: context.texts(), installer: folder.installer(context), folder, screen };
+    let outcome = session.run(command).await;
+    app.shut_down().await;
+    if adds && outcome.is_ok() {
+        tokio::task::spawn_blocking(move || starter::write_definitions(&directory)).await??;
+    }
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+impl Session<'_> {
+    async fn run(&self, command: InstallCommand) -> anyhow::Result<()> {
+        match command {
+            InstallCommand::Add { from, name, yes } => {
+                self.install(self.installer.fetch_new(&from, name.as_deref()).await?, yes).await
+            }
+            InstallCommand::Update { names, yes } => self.update(names, yes).await,
+            InstallCommand::Remove { name } => self.show("delete", Some(&name)).await,
+            InstallCommand::Routes { name } => self.show("routes", name.as_deref()).await,
+            InstallCommand::List => {
+                self.show("list", None).await?;
+                self.screen.line("");
+                self.show("gallery", None).await
+            }
+        }
+    }
+
+    async fn show(&self, action: &str, name: Option<&str>) -> anyhow::Result<()> {
+        self.screen.line(self.installer.run(action, name).await?);
+        Ok(())
+    }
+
+    /// One failure does not keep the other scripts from being updated.
+    async fn update(&self, mut names: Vec<String>, agrees: bool) -> anyhow::Result<()> {
+        if names.is_empty() {
+            let sources = self.folder.sources().await?.into_values().flatten();
+            names.extend(
+                sources.filter(|it| it.installation().is_some()).map(|it| it.name().to_owned()),
+            );
+        }
+        if names.is_empty() {
+            self.screen.line("no script has been installed");
+        }
+        let mut failed = Vec::new();
+        for name in names {
+            let update =
+                async { self.install(self.installer.fetch_update(&name).await?, agrees).await };
+            if let Err(error) = update.await {
+                self.screen.remark(format!("{name}: {error:#}"));
+                failed.push(name);
+            }
+        }
+        ensure!(failed.is_empty(), "not updated: {}", failed.join(", "));
+        Ok(())
+    }
+
+    async fn install(&self, candidate: Candidate, agrees: bool) -> anyhow::Result<()> {
+        if !candidate.is_current {
+            self.screen.line(candidate.describe(self.texts));
+            if candidate.needs_consent() && !agrees {
+                self.ask().await?;
+            }
+        }
+        self.screen.line(self.installer.install(&candidate).await?);
+        Ok(())
+    }
+
+    async fn ask(&self) -> anyhow::Result<()> {
+        self.screen.remark(self.texts.script_install_it());
+        self.screen.flush().await;
+        let mut answer = String::new();
+        let answer = tokio::task::spawn_blocking(move || {
+            std::io::stdin().read_line(&mut answer).map(|_| answer)
+        })
+        .await??;
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" | "是" => Ok(()),
+            "" if !std::io::stdin().is_terminal() => {
+                bail!("nothing was installed; to agree without a terminal, add --yes")
+            }
+            _ => bail!("nothing was installed"),
+        }
+    }
+}
