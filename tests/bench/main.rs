@@ -1,4 +1,4 @@
-//! What the release binary costs to run: `cargo bench -p vicky-bot --bench cost [-- requests | scale | nodes]`, or
+//! What the release binary costs to run: `cargo bench -p vicky-bot --bench cost [-- requests | hears | scale | nodes]`, or
 //! beside its peers, `tests/peers/run`. Linux only.
 #![allow(
     clippy::unwrap_used,
@@ -34,15 +34,24 @@ async fn main() {
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         [] => {
             report(RUNS, async || {
-                [workloads::run().await, scripts::run().await, requests::run().await].concat()
+                [
+                    workloads::run().await,
+                    scripts::run().await,
+                    scripts::hearing().await,
+                    requests::run().await,
+                ]
+                .concat()
             })
             .await
         }
         ["requests"] => report(1, requests::run).await,
+        ["hears"] => report(RUNS, scripts::hearing).await,
         ["scale"] => report(1, scale::run).await,
         ["nodes"] => report(RUNS, nodes::run).await,
         ["peers", folder, ref names @ ..] => peers::compare(folder.as_ref(), names).await,
-        _ => panic!("give nothing, `requests`, `scale`, `nodes` or `peers FOLDER [NAME…]`"),
+        _ => {
+            panic!("give nothing, `requests`, `hears`, `scale`, `nodes` or `peers FOLDER [NAME…]`")
+        }
     }
 }
 

@@ -10,11 +10,13 @@ use crate::{
     Figure,
     Target::AtMost,
     support::{meter, program::repository, world::World},
+    workloads,
 };
 
 const SAVES: usize = 60;
 const SCRIPTS: usize = 200;
 const CALLS: u32 = 50_000;
+const LINES: i64 = 20_000;
 const EXTENSIONS: [&str; 3] = ["js", "ts", "lua"];
 
 fn command(extension: &str, name: &str, reply: &str) -> String {
@@ -94,6 +96,35 @@ async fn call_cost(file: &str, code: &str, isolate: bool) -> f64 {
     let spent = meter::cpu(std::process::id()) - before;
     scripts.shutdown().await;
     spent.as_secs_f64() * 1e6 / f64::from(CALLS)
+}
+
+/// The CPU for a line of chatter, with `count` scripts that each listen for a phrase of their own.
+async fn chatter_ms(count: usize) -> f64 {
+    let files =
+        Vec::from_iter((0..count).zip(EXTENSIONS.iter().cycle()).map(|(number, extension)| {
+            let pattern = format!("(^| )(点歌|play){number} +(.+)$");
+            let code = match *extension {
+                "lua" => format!("vicky.hears('{pattern}', function() return 'heard' end)"),
+                _ => format!("vicky.hears(/{pattern}/i, () => 'heard')"),
+            };
+            (format!("scripts/h{number}.{extension}"), code)
+        }));
+    let mut files = Vec::from_iter(files.iter().map(|(name, code)| (&**name, &**code)));
+    files.push(("scripts/plugin.js", workloads::PLUGIN));
+    let world = World::start(workloads::settings(), &files).await;
+    workloads::ping(&world, 0).await;
+    for number in 0..count {
+        world.member().says(&format!("play{number} something")).hears("heard").await;
+    }
+    workloads::cpu_ms_each(&world, LINES, workloads::chatter(&world, LINES)).await
+}
+
+pub(crate) async fn hearing() -> Vec<Figure> {
+    let (without, with) = (chatter_ms(0).await, chatter_ms(50).await);
+    vec![
+        ("CPU per chatter message, with 50 `hears` scripts", with, "ms", None),
+        ("The same, against none", with / without, "times", Some(AtMost(2.0))),
+    ]
 }
 
 pub(crate) async fn run() -> Vec<Figure> {

@@ -171,8 +171,14 @@ fn every_documented_function_has_a_case() {
         .filter_map(|row| Some(row.strip_prefix("| `")?.split('`').next()?.split_once('(')?.0))
         .collect();
     assert!(paths.len() > 40);
+    let on_platforms = (
+        include_str!("../e2e/conformance/script_calls.js"),
+        include_str!("../e2e/conformance/script_calls.lua"),
+        "",
+    );
     for path in paths {
-        assert!(CASES.iter().any(|(js, lua, _)| js.contains(path) && lua.contains(path)), "{path}");
+        let has_it = |(js, lua, _): &(&str, &str, &str)| js.contains(path) && lua.contains(path);
+        assert!(CASES.iter().chain([&on_platforms]).any(has_it), "{path}");
     }
 }
 

@@ -4,6 +4,7 @@
 mod backoff;
 mod conformance;
 mod errors;
+mod first_tries;
 mod forms;
 mod hooks;
 mod kotlin;
@@ -14,3 +15,4 @@ mod promises;
 mod reloading;
 mod rig;
 mod storage;
+mod web;

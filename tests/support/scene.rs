@@ -1,5 +1,6 @@
 //! `vicky run` on any chat platform, for tests that must hold on all of them.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -7,7 +8,10 @@ use super::{
     model::says,
     peer::{BOT, Chat, Peer, at, image, quote, text},
     program::Process,
-    telegram::{BotApi, SUPERGROUP, TELEGRAM_SECRET, TELEGRAM_TOKEN, people::written},
+    telegram::{
+        BotApi, SUPERGROUP, TELEGRAM_SECRET, TELEGRAM_TOKEN,
+        people::{telegram_user, written},
+    },
     web::Web,
     world::{ADMIN, GROUP, MEMBER, World},
 };
@@ -64,7 +68,7 @@ pub(crate) struct Scene {
     /// The first of the platforms that are switched on.
     pub(crate) platform: Platform,
     has_qq: bool,
-    web: Web,
+    pub(crate) web: Web,
 }
 
 /// A message of the bot.
@@ -72,6 +76,8 @@ pub(crate) struct Scene {
 pub(crate) struct Heard {
     pub(crate) text: String,
     pub(crate) has_picture: bool,
+    /// The kind and the bytes of what it has uploaded: `image`, `audio`, `video` or `file:NAME`.
+    pub(crate) upload: Option<(String, Vec<u8>)>,
     /// What a reply to it has to name.
     reference: Value,
 }
@@ -122,6 +128,20 @@ impl Scene {
 
     pub(crate) fn admin(&self) -> Speaker<'_> {
         self.person(ADMIN, GROUP)
+    }
+
+    /// Whether the bot has taken this message back.
+    pub(crate) fn has_recalled(&self, message: &Heard) -> bool {
+        match self.platform {
+            Platform::Qq => self.world.peer.state.lock().actions.iter().any(|(action, params)| {
+                action == "delete_msg" && params["message_id"] == message.reference
+            }),
+            Platform::Telegram => self
+                .api
+                .calls("deleteMessage")
+                .iter()
+                .any(|it| it["message_id"] == message.reference["message_id"]),
+        }
     }
 
     /// See [`World::stays_silent`].
@@ -185,6 +205,64 @@ impl Speaker<'_> {
         self.posts(json!([image(&self.scene.web.put("picture", picture))]), on_telegram)
     }
 
+    /// Words with a picture after them.
+    pub(crate) fn shows_with(self, words: &str, picture: &[u8]) -> Self {
+        let mut on_telegram = self.scene.api.state.lock().photo(picture);
+        on_telegram["caption"] = words.into();
+        self.posts(
+            json!([text(words), image(&self.scene.web.put("picture", picture))]),
+            on_telegram,
+        )
+    }
+
+    /// Words with an @ of `user` after them.
+    pub(crate) fn mentions(self, words: &str, user: i64) -> Self {
+        let entity = json!({
+            "type": "text_mention", "offset": words.encode_utf16().count(), "length": 3, "user": telegram_user(user),
+        });
+        self.posts(
+            json!([text(words), at(user)]),
+            json!({ "text": format!("{words}Ann"), "entities": [entity] }),
+        )
+    }
+
+    /// Posts a picture, and then replies to it with words.
+    pub(crate) fn quotes_picture(self, picture: &[u8], words: &str) -> Self {
+        let Scene { world, api, web, .. } = self.scene;
+        let shown = match self.platform {
+            Platform::Qq => world
+                .peer
+                .post(self.chat, self.user, json!([image(&web.put("quoted", picture))]))
+                .into(),
+            Platform::Telegram => {
+                let photo = api.state.lock().photo(picture);
+                api.post(telegram_chat(self.chat), self.user, photo)
+            }
+        };
+        self.replies(
+            &Heard { text: String::new(), has_picture: true, upload: None, reference: shown },
+            words,
+        )
+    }
+
+    /// As one who administers the group on its platform.
+    pub(crate) fn moderates(self, words: &str) -> Self {
+        let Scene { world, api, .. } = self.scene;
+        api.state.lock().administrators.push(self.user);
+        match self.platform {
+            Platform::Qq => {
+                _ = world.peer.post_as(
+                    self.chat,
+                    self.user,
+                    json!({ "role": "admin" }),
+                    json!([text(words)]),
+                )
+            }
+            Platform::Telegram => _ = self.says(words),
+        }
+        self
+    }
+
     pub(crate) fn uploads(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         let content = content.as_ref();
         let Scene { world, api, web, .. } = self.scene;
@@ -202,13 +280,25 @@ impl Speaker<'_> {
                 let sent = world.next_sent().await;
                 assert_eq!(sent.chat, self.chat, "{sent:?}");
                 let has_picture = sent.segments.to_string().contains(r#""type":"image""#);
-                Heard { text: sent.text, has_picture, reference: sent.id.into() }
+                let upload = sent.text.split_once(":base64://").map(|(kind, data)| {
+                    (
+                        kind.replace("record", "audio"),
+                        BASE64_STANDARD.decode(data).unwrap_or_default(),
+                    )
+                });
+                Heard { text: sent.text, has_picture, upload, reference: sent.id.into() }
             }
             Platform::Telegram => {
                 let posted = api.next_posted_or(|| world.log().text()).await;
                 assert_eq!(posted.chat, telegram_chat(self.chat), "{posted:?}");
                 let has_picture = posted.method == "sendPhoto";
-                Heard { text: posted.text, has_picture, reference: posted.message }
+                let upload = posted.file.map(|(name, bytes)| match posted.method.as_str() {
+                    "sendPhoto" | "sendAnimation" => ("image".to_owned(), bytes),
+                    "sendVoice" => ("audio".to_owned(), bytes),
+                    "sendVideo" => ("video".to_owned(), bytes),
+                    _ => (format!("file:{name}"), bytes),
+                });
+                Heard { text: posted.text, has_picture, upload, reference: posted.message }
             }
         }
     }

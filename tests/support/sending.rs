@@ -160,6 +160,7 @@ impl State {
                 "at" => ("qq", "@"),
                 "image" => ("file", "image:"),
                 "video" => ("file", "video:"),
+                "record" => ("file", "record:"),
                 "face" => ("id", "face:"),
                 "reply" => ("id", "reply:"),
                 _ => return Err(Failure::BadParameter("unknown segment")),

@@ -24,3 +24,4 @@ mod approvals;
 mod features;
 mod messages;
 mod pairing;
+mod script_calls;

@@ -37,7 +37,7 @@ async fn a_new_script_passes_its_transcript_and_replaces_nothing() {
     );
 }
 
-const SCRIPT: &str = "const permissions = { onebot: ['get_x'] };
+const SCRIPT: &str = "const permissions = { onebot: ['get_x'], net: ['example.com'] };  vicky.command({ name: 'up', async execute(ctx) { await fetch('https://example.com', { method: 'POST', body: String(await ctx.images[0].bytes()) }) } });  vicky.command({ name: 'get', async execute() { await fetch('https://example.com', { headers: { key: 'a\\nb' } }) } });  vicky.route('r', () => 'fine');
     vicky.command({ name: 'a', execute: () => 'one' });
     vicky.command({ name: 'boom', execute() { console.log('about to'); null.x } });
     vicky.command({ name: 'late', execute(ctx) { setTimeout(() => ctx.sendMessage(ctx.userId, `${new Date().getHours()} ${Date.now() - start >= 36e5}`), 36e5) } });
@@ -82,6 +82,15 @@ async fn a_failure_shows_the_line_and_the_difference() {
         ("# nothing", "nothing happens"),
         ("\nwiat 5s", "s.test.txt:2 \n  expected `NAME: text`"),
         ("a: /a\ntime 2026-01-01 00:00", "must come before"),
+        (
+            "http POST https://example.com -> 200\na: /up [image]\nsent POST * [image]",
+            "but got   sent POST https://example.com 137,80,",
+        ),
+        ("http GET https://example.com -> 200\na: /get\nsilence", "header"),
+        ("a: /up [image: ../../config.png]", "in the transcript's folder"),
+        ("a quoting b: /a", "b has said nothing"),
+        ("webhook r\nanswered 200 bad", "but got   answered 200 fine"),
+        ("webhook other", "there is no such route"),
         ("use missing\nsilence", "there is no script `missing`"),
     ] {
         let (code, out) = verdict(transcript).await;

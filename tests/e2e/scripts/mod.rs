@@ -1,10 +1,15 @@
 //! Scripts inside the running program.
 
 mod authoring;
+mod cards;
 mod containment;
+mod drafts;
+mod installing;
 mod managing;
 mod origins;
+mod packages;
 mod plugins;
 mod reload;
 mod strangers;
 mod terminal;
+mod webhooks;

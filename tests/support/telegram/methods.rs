@@ -36,6 +36,21 @@ impl State {
                 };
                 Ok(json!({ "status": status, "user": telegram_user(id) }))
             }
+            "deleteMessage" => {
+                let messages = &self.chats[&self.target(&call.fields)?];
+                let is_there =
+                    messages.iter().any(|it| it["message_id"] == call.fields["message_id"]);
+                is_there
+                    .then_some(true.into())
+                    .ok_or_else(|| refusal(400, "Bad Request: message to delete not found"))
+            }
+            "getUserProfilePhotos" => match call.fields["user_id"].as_i64() {
+                Some(id) if self.users.contains(&id) => {
+                    let photo = self.photo(format!("avatar of {id}").as_bytes());
+                    Ok(json!({ "total_count": 1, "photos": [photo["photo"]] }))
+                }
+                _ => Err(refusal(400, "Bad Request: user not found")),
+            },
             "deleteWebhook" => {
                 self.has_webhook = false;
                 Ok(true.into())
@@ -163,7 +178,11 @@ impl State {
             (_, Some((_, bytes)), _) if bytes.is_empty() => {
                 Err(refusal(400, "Bad Request: file must be non-empty"))
             }
-            ("sendDocument", Some((name, bytes)), _) => Ok(self.document(name, bytes)),
+            (
+                "sendDocument" | "sendAnimation" | "sendVoice" | "sendVideo",
+                Some((name, bytes)),
+                _,
+            ) => Ok(self.document(name, bytes)),
             ("sendPhoto", Some((_, bytes)), _) if bytes.len() > 10 << 20 => {
                 Err(mistake("file is too big for a photo"))
             }

@@ -74,6 +74,11 @@ impl Call {
             "sendMessage" => &[SEND_FIELDS, "text entities link_preview_options"],
             "sendPhoto" => &[SEND_FIELDS, "photo caption caption_entities"],
             "sendDocument" => &[SEND_FIELDS, "document caption caption_entities"],
+            "sendAnimation" => &[SEND_FIELDS, "animation caption caption_entities"],
+            "sendVoice" => &[SEND_FIELDS, "voice caption caption_entities"],
+            "sendVideo" => &[SEND_FIELDS, "video caption caption_entities"],
+            "deleteMessage" => &["chat_id message_id"],
+            "getUserProfilePhotos" => &["user_id limit"],
             _ => return Err(Refusal { is_mistake: true, ..refusal(404, "Not Found") }),
         };
         only_fields(&self.fields, &known.join(" "))?;

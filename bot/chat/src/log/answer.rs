@@ -76,7 +76,12 @@ mod tests {
 
     #[test]
     fn a_shared_message_loses_only_the_answers_to_the_forgotten_person() {
-        let part = |user: &str, lines| Addressee { user: Some(user.into()), question: None, lines };
+        let part = |user: &str, lines| Addressee {
+            user: Some(user.into()),
+            question: None,
+            lines,
+            own_id: None,
+        };
         let text = "Ann: day 3\nBob: day 1\nwelcome\nAnn: rank 1\nCy: day 9".to_owned();
         let addressees = vec![part("a", 1), part("b", 2), part("a", 1), part("c", 1)];
         let mut forgetting = Forgetting::default();

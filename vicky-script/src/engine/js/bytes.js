@@ -1,5 +1,7 @@
 // The classes that hold bytes or turn them into text, and `structuredClone`.
 
+"use strict";
+
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, BYTES, bytesOf }) => {
   /** @type {(text: unknown) => Uint8Array} */

@@ -1,5 +1,7 @@
 // `require`, and what lets `import` read CommonJS modules and data files.
 
+"use strict";
+
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { native }) => {
   /** @type {Map<string, { exports: any }>} */

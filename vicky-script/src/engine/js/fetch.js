@@ -1,5 +1,7 @@
 // `fetch` with its classes, and the requests of routes.
 
+"use strict";
+
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, library, bytesOf }) => {
   /** A list of named values, of which a name may have several. */

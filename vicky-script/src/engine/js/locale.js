@@ -1,6 +1,8 @@
 // `toLocaleString` and its kin, for the bot's two languages. QuickJS has no `Intl`, and would
 // silently ignore the locale. What cannot be done here is an error that names what to use.
 
+"use strict";
+
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, language }) => {
   /** @typedef {Record<string, any>} Options */

@@ -1,5 +1,7 @@
 // Streams that are read piece by piece, and the signals that abort a request.
 
+"use strict";
+
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { library }) => {
   /** @type {any} */

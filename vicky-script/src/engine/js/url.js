@@ -1,5 +1,7 @@
 // `URL` and `URLSearchParams`.
 
+"use strict";
+
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host }) => {
   /** @type {(url: string, base?: string) => Record<string, string> | null} */

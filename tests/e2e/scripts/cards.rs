@@ -1,0 +1,39 @@
+//! What drawing a card may fetch.
+
+use crate::prelude::*;
+
+#[tokio::test]
+async fn a_card_fetches_only_what_its_script_may() {
+    let (allowed, other) = (Web::start().await, Web::start().await);
+    let png = picture(image::ImageFormat::Png, 8, 8);
+    let (near, far) = (allowed.put("a.png", png.clone()), other.put("a.png", png.clone()));
+    let script = format!(
+        "const permissions = {{ net: ['{}'] }};
+        vicky.command({{ name: 'draw', execute: (ctx, source) =>
+            vicky.render({{ [source.startsWith('<svg') ? 'svg' : 'html']: source, width: 20 }}).then(vicky.image, (error) => error.message) }})",
+        allowed.host
+    );
+    let settings = json!({ "limits": { "enabled": false } });
+    let scene = Scene::start(&[Platform::Qq], settings, &[("scripts/a.js", &script)]).await;
+    let secret = scene.world.home.save("secret.png", &png).path("secret.png").display().to_string();
+    let forms = [
+        "<img src=\"URL\" width=\"20\" height=\"20\">",
+        "<div style=\"height: 20px; background-image: url('URL')\"></div>",
+        "<style>p { height: 20px; margin: 0; background-image: url('URL') }</style><p></p>",
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"20\" height=\"20\"><image href=\"URL\" width=\"20\" height=\"20\"/></svg>",
+    ];
+    for form in forms {
+        let draw = |url: &str| {
+            let address = url.split('?').next().unwrap();
+            scene.member().says(&format!("/draw {}", form.replace("URL", address)))
+        };
+        let drawn = draw(&near).next().await;
+        let drawn =
+            image::load_from_memory(&drawn.upload.expect(&drawn.text).1).unwrap().into_rgb8();
+        assert_eq!(drawn.get_pixel(10, 10).0, [200, 30, 30], "{form}");
+        draw(&far).hears_about("in the script's `permissions.net`").await;
+        draw(&secret).hears_about("there is no picture").await;
+        draw(&format!("file://{secret}")).hears_about("there is no picture").await;
+    }
+    assert_eq!(*other.visits.lock(), [""; 0]);
+}

@@ -1,0 +1,88 @@
+//! `vicky.route` on the real server.
+
+use crate::prelude::*;
+
+const SCRIPT: &str = "vicky.route('own', async (request) => ({ got: await request.text(), query: request.query }), { secret: \"It's a Secret to Everybody\" });
+    vicky.route('made', () => ({ ok: true }));
+    vicky.route('page', () => new Response('<script>1</script>', { headers: { 'content-type': 'text/html' } }), { secret: 'p' });
+    vicky.route('boom', () => { throw new Error('the key is hunter2') }, { secret: 'p' })";
+
+#[tokio::test]
+async fn a_route_takes_its_secret_in_three_ways_and_nothing_else() {
+    let (mut world, api) =
+        World::serving(json!({ "debug": true }), &[("scripts/a.js", SCRIPT)]).await;
+    let post = |key: &str, path: &str| {
+        api.with(key).request(&format!("POST /hooks/a/{path}")).body("Hello, World!")
+    };
+    // GitHub's manual gives this signature for this secret and this body.
+    let signature = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+    let answer = json!({ "got": "Hello, World!", "query": {} });
+    for request in [
+        post("It's a Secret to Everybody", "own"),
+        post("", "own?token=It%27s+a+Secret+to+Everybody"),
+        post("", "own").header("X-Hub-Signature-256", format!("sha256={signature}")),
+        post("", "own").header("X-Gitea-Signature", signature),
+    ] {
+        assert_eq!(read(request).await, (200, answer.clone()));
+    }
+    for request in [
+        post("", "own"),
+        post("", "made?token="),
+        post(ACME_ADMIN, "own"),
+        post("", "own").header("X-Gitea-Signature", signature).body("Hello, Mars!"),
+    ] {
+        assert_eq!(read(request).await.0, 401);
+    }
+    assert_eq!(read(post("p", "missing")).await.0, 404);
+    let (status, failure) = read(post("p", "boom")).await;
+    assert!(status == 500 && !failure.to_string().contains("hunter2"), "{failure}");
+    let page = post("p", "page").send().await.unwrap();
+    assert!(page.headers()["content-security-policy"].to_str().unwrap().starts_with("sandbox"));
+
+    world.admin().says("/script routes").hears_about("in private").await;
+    let routes = world.owner().says("/script routes a").answer().await;
+    let made = routes.split("/hooks/a/made, secret: ").nth(1).unwrap().lines().next().unwrap();
+    assert!(!routes.contains("Everybody") && world.home.does("script routes").await.contains(made));
+    assert_eq!(read(post("", &format!("made?token={made}"))).await.0, 200);
+    assert!(![made, "Everybody"].iter().any(|secret| world.log().text().contains(secret)));
+    world.restart(Signal::TERM).await;
+    assert_eq!(
+        read(Api::of(world.log()).await.with(made).request("POST /hooks/a/made")).await.0,
+        200
+    );
+}
+
+#[tokio::test]
+async fn the_port_for_webhooks_serves_nothing_else_and_has_limits() {
+    let settings = json!({
+        "server": { "hooksListen": "127.0.0.1:0" },
+        "scripts": { "limits": { "a": { "routesPerMinute": 2 } } },
+    });
+    let (world, api) = World::serving(settings, &[("scripts/a.js", SCRIPT)]).await;
+    world.log().has("webhooks are at ").await;
+    let mut hooks = api.with(ACME_ADMIN);
+    hooks.url = world
+        .log()
+        .text()
+        .split("webhooks are at ")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap()
+        .to_owned();
+    for line in ["GET /", "GET /api/scripts", "GET /openapi.json"] {
+        assert_eq!(hooks.request(line).send().await.unwrap().status(), 404);
+    }
+    let post = |key: &str| hooks.with(key).request("POST /hooks/a/page");
+    let (status, error) = read(post("p").body(vec![b'a'; (1 << 20) + 1])).await;
+    assert!(status == 413 && error.to_string().contains("scripts.limits.a.routeKb"), "{error}");
+    for (key, status) in [("x", 401), ("x", 401), ("x", 401), ("p", 200), ("p", 200)] {
+        assert_eq!(post(key).send().await.unwrap().status(), status);
+    }
+    let (status, error) = read(post("p")).await;
+    assert!(
+        status == 429 && error.to_string().contains("scripts.limits.a.routesPerMinute"),
+        "{error}"
+    );
+}
