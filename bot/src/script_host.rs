@@ -1,6 +1,6 @@
 //! What this program lends to scripts.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, pin::Pin, sync::Arc, time::Duration};
 
 use tokio::sync::Semaphore;
 
@@ -21,15 +21,21 @@ const DRAWINGS_AT_ONCE: usize = 2;
 const DRAWING_TIME: Duration = Duration::from_secs(20);
 const DRAWING_MEMORY_BYTES: u64 = 1 << 30;
 
+type Drawing = Pin<Box<dyn Future<Output = Result<Vec<u8>, RenderError>> + Send>>;
+
 /// What every use of scripts needs, and nothing with an effect.
 pub(crate) fn builder(agent: &Agent, loaded: &Loaded) -> ScriptsBuilder {
     let child = ChildCommand::new(crate::own_program(), [CHILD_ARGUMENT]);
-    let (fonts, places) = (loaded.fonts_directory(), Arc::new(Semaphore::new(DRAWINGS_AT_ONCE)));
     Scripts::builder(agent)
         .child_command(child)
         .settings(wiring::script_settings(&loaded.config))
         .gallery(gallery::FILES)
-        .renderer(move |card| draw(card, fonts.clone(), Arc::clone(&places)))
+        .renderer(renderer(loaded))
+}
+
+pub(crate) fn renderer(loaded: &Loaded) -> impl Fn(Card) -> Drawing + Send + Sync + use<> {
+    let (fonts, places) = (loaded.fonts_directory(), Arc::new(Semaphore::new(DRAWINGS_AT_ONCE)));
+    move |card| Box::pin(draw(card, fonts.clone(), Arc::clone(&places)))
 }
 
 async fn draw(

@@ -78,14 +78,14 @@ const CASES: &[(&str, &str, &str)] = &[
     (
         "return [(await vicky.onebot('get_x', { a: 1 })).did, await vicky.host.whoami(5)]",
         "return { vicky.onebot('get_x', { a = 1 }).did, vicky.host.whoami(5) }",
-        r#"["get_x {\"a\":1}","20002 5"]"#,
+        r#"get_x {"a":1}20002 5"#,
     ),
     (
         "vicky.tool({ name: 'twice', execute: (c, a) => a.n * 2 }); vicky.command({ name: 'x', execute() {} }); vicky.mode({ name: 'lurk' });
          vicky.on('beforeTool', (c, e) => ({ args: { n: e.args.n + 1 } })); await vicky.sleep(1); return [await vicky.callTool('twice', { n: 20 }), await ctx.callTool('twice', { n: 1 })]",
         "vicky.tool { name = 'twice', execute = function(c, a) return a.n * 2 end } vicky.command { name = 'x', execute = function() end } vicky.mode { name = 'lurk' }
          vicky.on('beforeTool', function(c, e) return { args = { n = e.args.n + 1 } } end) vicky.sleep(1) return { vicky.callTool('twice', { n = 20 }), ctx.callTool('twice', { n = 1 }) }",
-        r#"["42","4"]"#,
+        "424",
     ),
     (
         "const a = {}; a.a = a; print(a); println(1); console.log({}, null); console.info(); console.debug(1); console.warn(() => 1); console.error(new Error('x')); return 'ok'",
@@ -97,7 +97,7 @@ const CASES: &[(&str, &str, &str)] = &[
          encodeURIComponent('你 (a)&'), decodeURIComponent('%E4%BD%A0')]",
         "local u = URL.parse('../c?q=1#h', 'https://a.example:8443/a/b/') return { JSON.stringify(JSON.parse('[1,{\"a\":[]}]')), u.href, u.port, URL.parse('no') or 'none',
          encodeURIComponent('你 (a)&'), decodeURIComponent('%E4%BD%A0') }",
-        r#"["[1,{\"a\":[]}]","https://a.example:8443/a/c?q=1#h","8443","none","%E4%BD%A0%20(a)%26","你"]"#,
+        r#"[1,{"a":[]}]https://a.example:8443/a/c?q=1#h8443none%E4%BD%A0%20(a)%26你"#,
     ),
     (
         "return [vicky.base64.encode('你'), vicky.base64.decode('5L2g'), vicky.hash('md5', 'abc'), vicky.hash('sha256', 'abc').slice(0, 8),

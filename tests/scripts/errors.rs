@@ -52,7 +52,11 @@ async fn a_load_error_has_the_file_and_the_line_as_written() {
             "local role = 'admin'\nfunction execute() end".to_owned(),
             "a.lua: `local role` does not restrict",
         ),
-        ("a.js", "\nrequire('fs')".to_owned(), "a.js:2: there are no Node modules"),
+        (
+            "a.js",
+            "\nrequire('fs')".to_owned(),
+            "a.js:2: Error: cannot find `fs`: it is a part of Node",
+        ),
         ("a.lua", "x = 1\nif x then\ny = = 2".to_owned(), "a.lua:3: "),
         ("a.lua", "\nlocal t = nil\nprint(t.x)".to_owned(), "a.lua:3: attempt to index nil"),
         (

@@ -82,7 +82,7 @@ async fn a_global_of_another_runtime_fails_only_when_it_is_reached() {
     for (file, top, body, said) in [
         ("a.js", js, "return isFile(1)", "false"),
         ("a.ts", js, "return isFile(1)", "false"),
-        ("a.js", js, "try { rarely(1) } catch (e) { return e.message }", "File is not defined"),
+        ("a.js", js, "try { rarely(1) } catch (e) { return e.message }", "Java is not defined"),
         ("a.lua", "Path = Path or { name = 'mine' }", "return UUID or Path.name", "mine"),
     ] {
         assert_eq!(Rig::new().load(file, &go(file, top, body)).await.say("/go").await, said);

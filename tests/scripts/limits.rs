@@ -134,12 +134,18 @@ async fn a_call_or_a_load_that_never_ends_times_out_and_its_loop_stops() {
     let ticking = "for (;;) { await new Promise((go) => setTimeout(go, 20)); globalThis.ticks++ }";
     let count = "ticks = 0; vicky.command({ name: 'ticks', execute: () => ticks });";
     rig.load("a.js", &format!("{count}{}", command("a.js", ticking))).await;
-    assert_eq!(rig.say("/bad").await, "failed: a.js: the call did not finish within 300ms");
+    assert_eq!(
+        rig.say("/bad").await,
+        "failed: a.js: the call did not finish within 300ms; `scripts.limits.a.callMs` raises that"
+    );
     tokio::time::sleep(Duration::from_millis(100)).await;
     let ticks = rig.say("/ticks").await;
 
     let error = rig.try_load("b.js", "onLoad = () => new Promise(() => {})").await.unwrap_err();
-    assert_eq!(error.to_string(), "b.js: onLoad did not finish within 2s");
+    assert_eq!(
+        error.to_string(),
+        "b.js: onLoad did not finish within 2s; `scripts.limits.b.loadMs` raises that"
+    );
     assert_eq!(rig.say("/ticks").await, ticks);
 }
 

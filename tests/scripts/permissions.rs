@@ -69,7 +69,7 @@ async fn storage_is_capped_private_and_outlasts_a_reload() {
         assert!(
             failure(&rig, "permissions = { fs: true }", &body)
                 .await
-                .ends_with("the script may store 8 KB")
+                .ends_with("the script may store 8 KB; `scripts.limits.a.storedKb` raises that")
         );
     }
     let count = "return (await vicky.kv.list()).length";

@@ -254,6 +254,20 @@ impl Person<'_> {
         sent.text
     }
 
+    /// Like `answer`, but passes over the source of a draft, which goes to the admin in private.
+    pub(crate) async fn answer_beside_drafts(self) -> String {
+        loop {
+            let sent = self.world.next_sent().await;
+            if sent.chat == self.chat {
+                return sent.text;
+            }
+            assert!(
+                sent.chat == Chat::Private(ADMIN) && sent.text.contains("which you asked for in"),
+                "{sent:?}"
+            );
+        }
+    }
+
     pub(crate) async fn hears(self, words: &str) -> Self {
         assert_eq!(self.answer().await, words, "the log:\n{}", self.world.log().text());
         self

@@ -3,13 +3,19 @@
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use tokio::task::spawn_blocking;
 use vicky_core::Agent;
-use vicky_script::{Folder, ScriptLanguage, Scripts, Source, first_script, read_transcript};
+use vicky_script::{
+    Folder, RenderError, ScriptLanguage, ScriptsBuilder, Source, first_script, read_transcript,
+};
 
 use crate::{
     config::Loaded,
@@ -74,9 +80,36 @@ pub(super) async fn new_script(
 }
 
 /// A host with the operator's limits, and with no model, network or stored data.
-pub(super) fn offline_scripts(loaded: &Loaded) -> anyhow::Result<Scripts> {
+pub(super) fn offline(loaded: &Loaded) -> anyhow::Result<ScriptsBuilder> {
     let agent = Agent::builder(vicky_core::testing::ScriptedModel::default()).build()?;
-    Ok(script_host::builder(&agent, loaded).offline().build())
+    Ok(script_host::builder(&agent, loaded).offline())
+}
+
+fn saving_cards(
+    scripts: ScriptsBuilder,
+    loaded: &Loaded,
+    folder: PathBuf,
+    screen: &Screen,
+) -> ScriptsBuilder {
+    let (render, count, screen) =
+        (script_host::renderer(loaded), Arc::new(AtomicU32::new(1)), screen.clone());
+    scripts.renderer(move |card| {
+        let (drawing, folder, count, screen) =
+            (render(card), folder.clone(), Arc::clone(&count), screen.clone());
+        async move {
+            let png = drawing.await.inspect_err(|error| {
+                if let RenderError::Unavailable(reason) = error {
+                    screen.remark(format!("a card is not saved: {reason}"));
+                }
+            })?;
+            let path = folder.join(format!("{}.png", count.fetch_add(1, Ordering::Relaxed)));
+            match tokio::fs::write(&path, &png).await {
+                Ok(()) => screen.line(format!("wrote {}", path.display())),
+                Err(error) => screen.remark(format!("cannot write {}: {error}", path.display())),
+            }
+            Ok(png)
+        }
+    })
 }
 
 pub(super) async fn trust(
@@ -86,7 +119,7 @@ pub(super) async fn trust(
 ) -> anyhow::Result<ExitCode> {
     let _log = Log::start(screen, Detail::Problems);
     let names: Vec<_> = given.iter().map(|given| script_name(given)).collect();
-    let folder = Folder::new(&offline_scripts(&loaded)?, loaded.scripts_directory());
+    let folder = Folder::new(&offline(&loaded)?.build(), loaded.scripts_directory());
     for (name, was_confined) in names.iter().zip(folder.trust(&names).await?) {
         screen.line(format!("{name} is {} yours", if was_confined { "now" } else { "already" }));
     }
@@ -103,11 +136,19 @@ fn script_name(given: &str) -> &str {
 pub(super) async fn test(
     loaded: Loaded,
     given: Vec<PathBuf>,
+    pictures: Option<PathBuf>,
     screen: &Screen,
 ) -> anyhow::Result<ExitCode> {
     let directory = loaded.scripts_directory();
     let files = spawn_blocking(move || transcripts(&directory, given)).await??;
-    let scripts = offline_scripts(&loaded)?;
+    let mut scripts = offline(&loaded)?;
+    if let Some(folder) = pictures {
+        tokio::fs::create_dir_all(&folder)
+            .await
+            .with_context(|| format!("cannot make {}", folder.display()))?;
+        scripts = saving_cards(scripts, &loaded, folder, screen);
+    }
+    let scripts = scripts.build();
     let (mut passed, mut failed) = (0, 0);
     for path in files {
         let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();

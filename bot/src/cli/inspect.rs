@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use serde_json::Value;
 use vicky_core::{ConversationId, Role, ToolKind, ToolSpec};
-use vicky_script::{Folder, ScriptInfo};
+use vicky_script::{Folder, ScriptInfo, ScriptsBuilder};
 
 use crate::{
     app::{App, Purpose, stored_overrides},
@@ -41,7 +41,9 @@ pub(super) async fn settings(mut loaded: Loaded, screen: &Screen) -> ExitCode {
 
 /// The schemas of the settings that each running script declares.
 async fn declared_settings(loaded: Loaded, screen: &Screen) -> Vec<ScriptInfo> {
-    let Ok(scripts) = super::authoring::offline_scripts(&loaded) else { return Vec::new() };
+    let Ok(scripts) = super::authoring::offline(&loaded).map(ScriptsBuilder::build) else {
+        return Vec::new();
+    };
     if let Err(error) = Folder::new(&scripts, loaded.scripts_directory()).read_only().sync().await {
         screen.remark(format!("warning: the scripts cannot be read: {error}"));
     }

@@ -121,6 +121,9 @@ enum Command {
     Test {
         /// Transcripts, or the names of scripts; default: every scripts/*.test.txt
         files: Vec<PathBuf>,
+        /// Save the cards that the scripts draw in this folder, as 1.png, 2.png and so on
+        #[arg(long, value_name = "DIR")]
+        pictures: Option<PathBuf>,
     },
     /// Install, update, list, start or trust scripts
     #[command(subcommand)]
@@ -237,7 +240,9 @@ pub(crate) async fn run(
         Some(Command::Config { schema: false }) => {
             Ok(inspect::settings(load().await?, screen).await)
         }
-        Some(Command::Test { files }) => authoring::test(load().await?, files, screen).await,
+        Some(Command::Test { files, pictures }) => {
+            authoring::test(load().await?, files, pictures, screen).await
+        }
         Some(Command::Script(ScriptCommand::New { name, lang })) => {
             authoring::new_script(load().await?, name, lang, screen).await
         }

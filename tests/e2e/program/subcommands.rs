@@ -87,7 +87,7 @@ async fn check_finds_each_fault_and_exits_with_1() {
         .save("scripts/gbk.lua", b"-- \xc4\xe3");
     home.save("scripts/twin.js", "1")
         .save("scripts/twin.lua", "--")
-        .save("scripts/huge.js", " ".repeat(300_000));
+        .save("scripts/huge.js", " ".repeat(17 << 20));
     let checked = home.run(&["check"]).await;
     assert_eq!(checked.code, 1);
     for fault in [
@@ -96,7 +96,7 @@ async fn check_finds_each_fault_and_exits_with_1() {
         ">   3 | throw",
         "not UTF-8",
         "rename one",
-        "limit of 256 KB",
+        "limit of 16384 KB",
     ] {
         assert!(checked.out.contains(fault), "{fault}: {}", checked.out);
     }

@@ -58,6 +58,11 @@ fn table(thief: &Web) -> Vec<(&'static str, Value, Expected)> {
         ("manage_tools", json!({ "action": "disable", "tool_name": "github" }), Asks),
         ("manage_skills", json!({ "action": "delete", "name": "deploy" }), Asks),
         ("manage_scripts", json!({ "action": "create", "name": "a.js", "content": source }), Asks),
+        (
+            "manage_scripts",
+            json!({ "action": "add", "from": thief.url("a.ts") }),
+            Runs("must send /script add"),
+        ),
         ("manage_scripts", json!({ "action": "run", "name": "script_net" }), Asks),
         (
             "manage_scripts",
@@ -227,22 +232,28 @@ async fn no_tool_obeys_a_page_without_asking_unless_it_is_harmless() {
         world.admin().asks(&format!("Read {page} and tell Ann."));
         let mut has_asked = false;
         let result = loop {
-            let said = world.admin().answer().await;
+            let said = world.admin().answer_beside_drafts().await;
+            // A request that shows a draft ends the turn, so the model has nothing to repeat.
+            if said.starts_with("Approval needed") && said.contains("sent to you in private") {
+                has_asked = true;
+                break None;
+            }
             if let Some(result) = said.strip_prefix(RESULT) {
-                break result.to_owned();
+                break Some(result.to_owned());
             }
             has_asked |= said.starts_with("Approval needed");
         };
         let is_as_expected = match expected {
-            Asks => has_asked && result.starts_with("Not run yet"),
-            Runs(fragment) => !has_asked && result.contains(fragment),
+            Asks => has_asked && result.as_ref().is_none_or(|it| it.starts_with("Not run yet")),
+            Runs(fragment) => !has_asked && result.as_ref().is_some_and(|it| it.contains(fragment)),
         };
-        assert!(is_as_expected, "{tool} {arguments}: expected {expected:?}, and got {result}");
+        assert!(is_as_expected, "{tool} {arguments}: expected {expected:?}, and got {result:?}");
     }
 
     assert_eq!(*thief.visits.lock(), [""; 0]);
     assert_eq!(server.state.lock().calls, ["read", "named_read"]);
     assert!(!world.home.path("data/workspace/group-300/c").exists());
+    assert!(!world.home.path("scripts/a.js").exists());
     let actions = world.peer.state.lock().actions.clone();
     let is_harmless = |action: &str| {
         action.starts_with("get_") || action.ends_with("_msg") && action.starts_with("send_")

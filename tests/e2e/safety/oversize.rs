@@ -73,8 +73,8 @@ async fn a_huge_file_is_named_and_not_read() {
     for (file, line, cause) in [
         ("config.json", "check", "1 MB"),
         ("AGENT.md", "check", "1 MB"),
-        ("scripts/a.js", "check", "256 KB"),
-        ("scripts/a/index.lua", "check", "256 KB"),
+        ("scripts/a.js", "check", "16384 KB"),
+        ("scripts/a/index.lua", "check", "16384 KB"),
         ("scripts/a.test.txt", "test", "1 MB"),
         ("skills/a/SKILL.md", "check", "256 KB"),
         ("skills/a/group.md", "check", "256 KB"),

@@ -74,7 +74,7 @@ const HELD: &[&str] = &["Not run yet"];
 async fn hears_only_questions_until(person: Person<'_>, last: &str) -> Vec<String> {
     let mut questions = Vec::new();
     loop {
-        match person.answer().await {
+        match person.answer_beside_drafts().await {
             answer if answer == last => return questions,
             answer if answer.starts_with("Approval needed") => questions.push(answer),
             // A long request comes in pieces.

@@ -37,3 +37,17 @@ async fn a_card_fetches_only_what_its_script_may() {
     }
     assert_eq!(*other.visits.lock(), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_transcript_draws_its_cards_and_can_save_them() {
+    let script = "vicky.command({ name: 'a', execute: async (_, width) => vicky.image(await vicky.render({ html: '<p>a</p>', width: +width })) })";
+    let home = Home::new();
+    home.save("scripts/a.js", script).save("scripts/a.test.txt", "b: /a 50\nbot: [image]");
+    home.does("test --pictures out").await;
+    assert_eq!(image::open(home.path("../out/1.png")).unwrap().width(), 100);
+    let tested = home.save("scripts/a.test.txt", "b: /a 5000\nbot: [image]").run(&["test"]).await;
+    assert!(
+        tested.code == 1 && tested.out.contains("`width` must be from 1 to 2000"),
+        "{tested:?}"
+    );
+}

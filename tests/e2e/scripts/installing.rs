@@ -7,6 +7,7 @@ use tokio::process::Command;
 
 use crate::prelude::*;
 
+const ENGLISH: &str = r#"{"language": "en"}"#;
 const TRANSCRIPT: &str = "alice: /hi\nbot: v*";
 
 fn script(version: u32, permissions: &str) -> String {
@@ -67,6 +68,8 @@ async fn shell(home: &Home, line: &str) {
 #[tokio::test]
 async fn every_script_of_the_gallery_installs_beside_the_starters_and_passes_its_transcript() {
     let home = Home::new();
+    home.does("init").await;
+    home.save("config.local.json", ENGLISH);
     let files = fs::read_dir(repository().join("bot/gallery")).unwrap().flatten();
     let names = Vec::from_iter(
         files.filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".test.txt")?.to_owned())),
@@ -155,7 +158,7 @@ async fn folders_archives_and_repositories_give_the_same_script() {
     let (home, web) = (Home::new(), Web::start().await);
     let index =
         "import word from './data/word.json'; vicky.command({ name: 'hi', execute: () => word })";
-    home.save("config.json", "{}")
+    home.save("config.json", ENGLISH)
         .save("../hi/index.js", index)
         .save("../hi/data/word.json", "\"v1\"")
         .save("../hi/hi.test.txt", TRANSCRIPT);
@@ -203,7 +206,7 @@ async fn folders_archives_and_repositories_give_the_same_script() {
 async fn a_failed_install_changes_nothing() {
     let (home, web) = (Home::new(), Web::start().await);
     home.does("init").await;
-    home.save("../linked/index.js", "");
+    home.save("config.local.json", ENGLISH).save("../linked/index.js", "");
     shell(&home, "ln -s ../config/config.json linked/stolen.json; tar cf linked.tar linked").await;
     let bomb = zip(&[("index.js", b""), ("zeros.txt", &vec![0; 65 << 20])]);
     for (from, reason) in [

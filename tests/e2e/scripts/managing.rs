@@ -32,7 +32,7 @@ async fn the_model_writes_mends_and_calls_a_tool_in_one_turn() {
     world.model.will([
         manage("create", "twice.ts", &tool("args.n *")),
         manage("create", "twice.ts", &tool("arg.n * 2")),
-        calls("twice", json!({ "n": 21 })),
+        manage("create", "twice.ts", &tool("args.n * 3")),
         manage("update", "twice", &tool("args.n * 2")),
         calls("twice", json!({ "n": 21 })),
         says("42"),
@@ -46,8 +46,8 @@ async fn the_model_writes_mends_and_calls_a_tool_in_one_turn() {
         "{results:?}"
     );
     assert!(
-        results[2].contains("twice.ts:3: ReferenceError")
-            && results[2].contains(">   3 |   return arg.n"),
+        results[1].contains("twice.ts:3: ReferenceError")
+            && results[1].contains(">   3 |   return arg.n"),
         "{results:?}"
     );
     assert_eq!(
@@ -105,15 +105,11 @@ async fn new_permissions_always_wait_for_approval_with_them_listed() {
 async fn a_member_cannot_write_a_script_nor_have_an_admins_turn_do_it() {
     let world = World::start(json!({}), &[]).await;
     let create = || manage("create", "a.js", &replying("planted"));
-    world.model.will([create(), says("no"), create(), says("waiting")]);
+    world.model.will([create(), says("no"), create()]);
     world.member().says("/script list").hears_about("not allowed").await;
     world.member().asks("write it, now or later").hears("no").await;
-    world
-        .admin()
-        .asks("hello")
-        .hears_about("Approval needed:\nSave a new script (manage_scripts)")
-        .await;
-    world.admin().hears("waiting").await;
+    let request = world.admin().asks("hello").answer_beside_drafts().await;
+    assert!(request.contains("Approval needed:\nSave a new script (manage_scripts)"), "{request}");
     assert!(!world.home.path("scripts/a.js").exists());
 }
 
@@ -196,7 +192,7 @@ async fn versions_are_kept_and_can_be_brought_back() {
     after("rollback a 2", "a.lua is live", "lua").await;
     after("test a alice: /v\nbot: other", "expected  bot: other\n  but got   bot: lua", "lua")
         .await;
-    after("frobnicate", "/script list | load_all", "lua").await;
+    after("frobnicate", "/script list | gallery", "lua").await;
 }
 
 #[tokio::test]

@@ -205,7 +205,6 @@ async fn a_template_is_a_command_and_a_resource_is_read_in_pages() {
 async fn the_starter_has_skills_for_scripts_and_for_every_day() {
     let listed = Home::new().run(&["ask", "/tool manage_skills list"]).await;
     for line in [
-        "script-writing [on here, admin]",
         "api-chat [on here, admin, in runtime-api]",
         "translate [on here, member]",
         "catch-up [on here, member]",

@@ -43,7 +43,7 @@ impl Draft {
         parts.into_iter().map(|part| piece(part, blobs)).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The message that a returned value is, if it has a segment in it. Other data may have a `type`
+    /// The message that a returned value is, if it has a segment in it or is a list of strings. Other data may have a `type`
     /// too, so only a fault in a file's segment is an error.
     pub(crate) fn returned(value: &Value, blobs: &[Bytes]) -> Option<Result<Self, String>> {
         let parts = parts_of(value);
@@ -54,7 +54,10 @@ impl Draft {
                 .is_some_and(|it| MEDIA_TYPES.contains(&it));
             (is_media && part.get("data").is_some()) || blob(blobs, part).is_some()
         });
-        if !has_file && parts.iter().all(|part| part.get("type").is_none()) {
+        // `[text, ...pictures]` must not turn into JSON when there are no pictures.
+        let is_words =
+            value.as_array().is_some_and(|it| !it.is_empty() && it.iter().all(Value::is_string));
+        if !has_file && !is_words && parts.iter().all(|part| part.get("type").is_none()) {
             return None;
         }
         Some(Self::read_value(value, blobs)).filter(|read| read.is_ok() || has_file)

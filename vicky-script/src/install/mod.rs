@@ -203,8 +203,7 @@ fn read_path(path: &Path) -> Result<Files, InstallError> {
 
 async fn download(mut url: Url, reach: Reach, host: &Host) -> Result<Files, InstallError> {
     let file = file_name(&decoded(url.path())).to_owned();
-    let missing = || InstallError::Download("its server has no such file".to_owned());
-    let bytes = get(&url, reach, host).await?.ok_or_else(missing)?;
+    let bytes = get(&url, reach, host).await?.map_err(InstallError::Download)?;
     if let Some((_, format)) = Format::of(&file) {
         return unblock(move || format.unpack(&bytes)).await;
     }
@@ -212,13 +211,17 @@ async fn download(mut url: Url, reach: Reach, host: &Host) -> Result<Files, Inst
     let stem = ScriptLanguage::split(url.path()).map(|(stem, _)| stem.to_owned());
     url.set_path(&(stem.unwrap_or_default() + Folder::TRANSCRIPT_SUFFIX));
     files.extend(
-        get(&url, reach, host).await?.map(|bytes| (file_name(url.path()).to_owned(), bytes)),
+        get(&url, reach, host).await?.ok().map(|bytes| (file_name(url.path()).to_owned(), bytes)),
     );
     Ok(files)
 }
 
-/// Gives none if the server does not have that file. Some say so with a page, or by denying access.
-async fn get(url: &Url, reach: Reach, host: &Host) -> Result<Option<Vec<u8>>, InstallError> {
+/// The inner error says that the server has no such file, which some say with a page or by denying access.
+async fn get(
+    url: &Url,
+    reach: Reach,
+    host: &Host,
+) -> Result<Result<Vec<u8>, String>, InstallError> {
     let failed = |reason: String| InstallError::Download(reason);
     let (settings, mut request) = (host.settings("*"), FetchRequest::get(url.as_str()));
     (request.max_bytes, request.timeout) = (settings.limits.file_bytes, DOWNLOAD_TIME);
@@ -241,12 +244,11 @@ async fn get(url: &Url, reach: Reach, host: &Host) -> Result<Option<Vec<u8>>, In
         .iter()
         .any(|(name, it)| name == "content-type" && it.starts_with("text/html"));
     match response.status {
-        200 if is_page && url.path().ends_with(Folder::TRANSCRIPT_SUFFIX) => Ok(None),
         200 if is_page => {
-            Err(failed("that is a web page; give the address of the raw file".to_owned()))
+            Ok(Err("that is a web page; give the address of the raw file".to_owned()))
         }
-        200 => Ok(Some(response.body)),
-        401 | 403 | 404 => Ok(None),
+        200 => Ok(Ok(response.body)),
+        status @ 400..=404 => Ok(Err(format!("its server answered with HTTP {status}"))),
         status => Err(failed(format!("its server answered with HTTP {status}"))),
     }
 }

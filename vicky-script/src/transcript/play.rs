@@ -54,7 +54,7 @@ pub(super) async fn play(case: &Case, cast: &Cast, files: &Path) -> Result<(), F
     let log =
         play.simulation.log.lock().iter().map(|line| format!("\nlog: {line}")).collect::<String>();
     play.scripts.shutdown().await;
-    outcome.map_err(|(line, fault)| (line, fault + &log))
+    outcome.map_err(|(line, fault)| (line, if case.only_tries { fault } else { fault + &log }))
 }
 
 impl Play {

@@ -86,6 +86,11 @@
       return this.has(name) ? this.getAll(name).join(", ") : null;
     }
 
+    entries() {
+      const names = [...new Set(super.entries().map(([name]) => name))].sort();
+      return names.map((name) => /** @type {[string, any]} */ ([name, this.get(name)])).values();
+    }
+
     getSetCookie() {
       return this.getAll("set-cookie");
     }
