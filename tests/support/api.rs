@@ -43,18 +43,8 @@ pub(crate) struct Api {
 impl Api {
     /// With the key `ACME`.
     pub(crate) async fn of(log: &Transcript) -> Self {
-        log.has("the console are at ").await;
-        let url = log
-            .text()
-            .split("the console are at ")
-            .nth(1)
-            .unwrap()
-            .lines()
-            .next()
-            .unwrap()
-            .to_owned();
         Self {
-            url,
+            url: log.line_after("the console are at ").await,
             key: Some(ACME.to_owned()),
             client: reqwest::Client::builder().no_proxy().build().unwrap(),
         }

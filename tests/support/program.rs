@@ -136,6 +136,12 @@ impl Transcript {
         eventually(|| format!("{fragment:?} in:\n{}", self.text()), is_there).await;
     }
 
+    /// Waits for `start`, and gives the rest of its line.
+    pub(crate) async fn line_after(&self, start: &str) -> String {
+        self.has(start).await;
+        self.text().split(start).nth(1).unwrap().lines().next().unwrap().to_owned()
+    }
+
     /// For things whose order is open.
     pub(crate) async fn has(&self, fragment: &str) {
         eventually(

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use vicky_core::{
     ConversationId, Entry, Note, NoteChange, NoteKind, NoteQuery, NoteStore, Scope, SqliteStore,
-    StateStore, Store, StoreError, Terms,
+    StatePage, StateStore, Store, StoreError, Terms,
 };
 use vicky_postgres::Postgres;
 
@@ -108,6 +108,20 @@ async fn keeps_state(store: &impl StateStore) {
         store.list("a", "%").await.unwrap(),
         Vec::from_iter(keys[..6].iter().map(|it| (it.to_string(), ODD.to_owned())))
     );
+    for (after, max_entries, max_bytes, expected) in [
+        (None, 2, 1000, &keys[..2]),
+        (Some("%\0"), 9, 1000, &keys[2..6]),
+        (Some("!"), 9, ODD.len() + 1, &keys[..2]),
+        (Some("%你"), 9, 1000, &[]),
+    ] {
+        let page = store
+            .page("a", StatePage { prefix: "%", after, max_entries, max_bytes })
+            .await
+            .unwrap();
+        assert_eq!(Vec::from_iter(page.iter().map(|(key, _)| key.as_str())), expected);
+    }
+    assert_eq!(store.size("b").await.unwrap(), (1, 1));
+    assert_eq!(store.size("none").await.unwrap(), (0, 0));
     store.discard_before("a", "%你").await.unwrap();
     assert_eq!(store.keys("a").await.unwrap(), keys[5..]);
     assert_eq!(store.get("b", "%").await.unwrap().unwrap(), "");

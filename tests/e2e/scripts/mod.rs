@@ -5,6 +5,7 @@ mod cards;
 mod containment;
 mod drafts;
 mod installing;
+mod jobs;
 mod managing;
 mod origins;
 mod packages;

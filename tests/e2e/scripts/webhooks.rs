@@ -59,18 +59,8 @@ async fn the_port_for_webhooks_serves_nothing_else_and_has_limits() {
         "scripts": { "limits": { "a": { "routesPerMinute": 2 } } },
     });
     let (world, api) = World::serving(settings, &[("scripts/a.js", SCRIPT)]).await;
-    world.log().has("webhooks are at ").await;
     let mut hooks = api.with(ACME_ADMIN);
-    hooks.url = world
-        .log()
-        .text()
-        .split("webhooks are at ")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .next()
-        .unwrap()
-        .to_owned();
+    hooks.url = world.log().line_after("webhooks are at ").await;
     for line in ["GET /", "GET /api/scripts", "GET /openapi.json"] {
         assert_eq!(hooks.request(line).send().await.unwrap().status(), 404);
     }

@@ -42,6 +42,7 @@ pub(super) fn topic(topic: &Topic) -> String {
 }
 
 /// One line for each function.
+#[cfg(feature = "manage")]
 pub(super) fn index() -> String {
     TOPICS
         .iter()

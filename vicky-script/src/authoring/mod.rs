@@ -9,6 +9,7 @@ use crate::{
     api::functions::{Function, TOPICS},
 };
 
+#[cfg(feature = "manage")]
 const GUIDE: &str = include_str!("../../docs/guide.md");
 const GENERATED: &str = "Generated from Vicky's host API; `vicky init` renews it.";
 const TSCONFIG: &str = r#"{
@@ -77,6 +78,7 @@ pub fn api_reference() -> String {
 }
 
 /// How to write a script, for a model.
+#[cfg(feature = "manage")]
 pub(crate) fn guide() -> String {
     format!("{GUIDE}\n## All functions\n\n{}", markdown::index())
 }

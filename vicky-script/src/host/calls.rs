@@ -54,7 +54,7 @@ impl Door {
         argument: Value,
     ) -> Outcome {
         let fields = self.version.describer.describe(caller.agent(), caller.inbound()).await;
-        self.send(callee, Invocation::ByPerson(caller, fields), argument.into()).await
+        self.send(callee, Invocation::Person(caller, fields), argument.into()).await
     }
 
     pub(super) async fn send(
@@ -68,11 +68,11 @@ impl Door {
         let mut call = Call::new(callee.clone(), deadline, done);
         call.argument = Some(argument);
         match invocation {
-            Invocation::ByPerson(caller, fields) => {
+            Invocation::Person(caller, fields) => {
                 (call.caller, call.fields) = (Some(caller), fields)
             }
-            Invocation::ByJob(job) => call.job = Some(job),
-            Invocation::ByWebhook => {}
+            Invocation::Job(job) => call.job = Some(job),
+            Invocation::Webhook => {}
         }
         if tokio::time::timeout_at(deadline, self.mailbox.send(call)).await.is_err() {
             return Err(self.version.too_slow("the call", self.version.settings.limits.call));
@@ -83,9 +83,9 @@ impl Door {
 
 pub(super) enum Invocation {
     /// With the fields of the `ctx`.
-    ByPerson(ToolContext, Map<String, Value>),
-    ByJob(RunningJob),
-    ByWebhook,
+    Person(ToolContext, Map<String, Value>),
+    Job(RunningJob),
+    Webhook,
 }
 
 pub(super) struct RunningJob {

@@ -224,7 +224,7 @@ impl Runner {
         self.tasks.spawn(async move {
             let (callee, invocation) = (
                 Callee::Job(job.name.into()),
-                Invocation::ByJob(RunningJob { id: key.1.clone(), chat }),
+                Invocation::Job(RunningJob { id: key.1.clone(), chat }),
             );
             let outcome = door.send(&callee, invocation, Packet { value: job.data, blobs }).await;
             drop(door);

@@ -225,7 +225,7 @@ impl Host {
             )));
         }
         let outcome = door
-            .send(&Callee::Route(route.into()), Invocation::ByWebhook, request.into_packet())
+            .send(&Callee::Route(route.into()), Invocation::Webhook, request.into_packet())
             .await;
         outcome.map(|returned| WebhookAnswer::of(returned.packet)).map_err(|_| WebhookError::Failed)
     }

@@ -199,7 +199,8 @@ impl Instance<'_> {
             Some(caller) => Box::new(move |content| {
                 caller.reply(content);
                 async move {
-                    Ok(tokio::time::timeout(FLUSH_TIMEOUT, caller.flush()).await.unwrap_or(()))
+                    tokio::time::timeout(FLUSH_TIMEOUT, caller.flush()).await.ok();
+                    Ok(())
                 }
                 .boxed()
             }),
