@@ -44,8 +44,9 @@ async function listen(): Promise<void> {
   const words = new Set((await vicky.kv.list("word/")).map(({ value }) => value as string));
   const pattern = [...words].map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
   if (pattern === listening.pattern) return;
+  const hearer = pattern ? vicky.hears(`^(?:${pattern})$`, answer) : undefined;
   listening.hearer?.cancel();
-  listening = { pattern, hearer: pattern ? vicky.hears(`^(?:${pattern})$`, answer) : undefined };
+  listening = { pattern, hearer };
 }
 
 async function answer(ctx: Context, [word]: Match): Promise<Message | undefined> {
@@ -78,11 +79,10 @@ vicky.command({
     if (pictures.reduce((sum, it) => sum + it.length, 0) > vicky.config.pictureKb * 1024) {
       return t("The picture is too large.", "图片太大了。");
     }
-    // Whoever has written the answer can have it forgotten.
-    const owner = {
-      conversationId: ctx.conversationId,
-      userId: source === ctx.quote ? ctx.quote.userId : ctx.userId,
-    };
+    // Whoever has written the answer can have it forgotten, or take a quoted one back.
+    const { userId, messageId } =
+      source === ctx.quote ? ctx.quote : { ...ctx, messageId: undefined };
+    const owner = { conversationId: ctx.conversationId, userId, messageId };
     await vicky.kv.set(answerKey(ctx, word), { text, pictures }, owner);
     await vicky.kv.set(wordKey(ctx, word), word, owner);
     await listen();

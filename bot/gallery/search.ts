@@ -30,6 +30,11 @@ export const settings: Settings = {
     default: 20,
     description: t("Searches for each person in a day", "每人每天可搜索几次"),
   },
+  totalPerDay: {
+    type: "integer",
+    default: 200,
+    description: t("Searches for everyone in a day", "所有人每天共可搜索几次"),
+  },
 };
 
 interface Hit {
@@ -76,11 +81,13 @@ const ENGINES: Record<string, (query: string) => Promise<Hit[]>> = {
 };
 
 async function search(ctx: Context, query: string, show: (hit: Hit) => string): Promise<string> {
-  const { engine, searxngUrl, apiKey, perDay } = vicky.config;
+  const { engine, searxngUrl, apiKey, perDay, totalPerDay } = vicky.config;
   if (!(engine === "searxng" ? searxngUrl : apiKey))
     return t("The operator has not set up search.", "运维者还没有配置搜索。");
-  const count = await vicky.kv.incr(`${vicky.now().day}/${ctx.userId}`, 1, { ttlMs: 86_400_000 });
-  if (count > perDay && !ctx.isAdmin) return t("No more searches today.", "今天的搜索次数已用完。");
+  const count = (who: string): Promise<number> =>
+    vicky.kv.incr(`${vicky.now().day}/${who}`, 1, { ttlMs: 86_400_000 });
+  if (!ctx.isAdmin && ((await count(ctx.userId)) > perDay || (await count("all")) > totalPerDay))
+    return t("No more searches today.", "今天的搜索次数已用完。");
   const hits = (await ENGINES[engine](query)).slice(0, COUNT);
   return hits.map(show).join("\n") || t("Nothing was found.", "没有找到结果。");
 }

@@ -50,7 +50,11 @@ local function add(ctx: Context, name: string): string
 	if buffer.len(bytes) > vicky.config.pictureKb * 1024 then
 		return t("The picture is too large.", "图片太大了。")
 	end
+	-- Whoever has posted the picture can have it forgotten, or take a quoted one back.
 	local owner = { conversationId = ctx.conversationId, userId = ctx.userId }
+	if not ctx.images[1] then
+		owner.userId, owner.messageId = ctx.quote.userId, ctx.quote.messageId
+	end
 	vicky.kv.set(key("picture", ctx, name), bytes, owner)
 	vicky.kv.set(key("name", ctx, name), { name = name, by = ctx.userId }, owner)
 	return t(`Added {name}.`, `已添加 {name}。`)

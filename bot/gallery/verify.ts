@@ -42,15 +42,25 @@ const digit = (): number => 1 + Math.floor(Math.random() * 9);
 
 async function challenge({ groupId, userId }: Newcomer): Promise<void> {
   const [a, b, { minutes }] = [digit(), digit(), vicky.config];
+  const question = t(
+    ` Welcome! What is ${a} + ${b}? Send the number within ${minutes} minutes to stay.`,
+    ` 欢迎！请在 ${minutes} 分钟内回答 ${a} + ${b} 等于几（直接发数字），否则将被移出。`,
+  );
+  try {
+    await vicky.sendGroupMessage(groupId, [vicky.at(userId), question]);
+  } catch {
+    // A script may send only so much in a minute. Nobody may be removed who was never asked.
+    await vicky.schedule("ask", Date.now() + 60_000, { groupId, userId });
+    return;
+  }
   const dueMs = Date.now() + minutes * 60_000;
   await vicky.kv.set(keyOf({ groupId, userId }), { sum: a + b, tries: 0, dueMs });
   await vicky.schedule("deadline", dueMs, { groupId, userId });
-  const question = t(
-    ` Welcome! What is ${a} + ${b}? Answer within ${minutes} minutes to stay.`,
-    ` 欢迎！请在 ${minutes} 分钟内回答 ${a} + ${b} 等于几，否则将被移出。`,
-  );
-  await vicky.sendGroupMessage(groupId, [vicky.at(userId), question]);
 }
+
+vicky.job("ask", async (newcomer: Newcomer) => {
+  if (await vicky.kv.get(`on/${newcomer.groupId}`)) await challenge(newcomer);
+});
 
 vicky.command({
   name: "verify",
@@ -74,7 +84,8 @@ vicky.on("notice", async (ctx, event) => {
   if (isNewcomer && (await vicky.kv.get(`on/${ctx.groupId}`))) await challenge(ctx);
 });
 
-vicky.hears(/^[0-9０-９]{1,2}$/, async (ctx, [answer]) => {
+// The last number of a short message, as in `4`, `2+2=4` or `等于4。`
+vicky.hears(/^.{0,12}?([0-9０-９]{1,2})[^0-9０-９]{0,3}$/, async (ctx, [, answer]) => {
   const asked: Challenge | null = await vicky.kv.get(keyOf(ctx));
   if (!asked || asked.tries >= vicky.config.tries) return;
   const isRight = Number(answer.normalize("NFKC")) === asked.sum;

@@ -14,6 +14,8 @@ use crate::terminal::Screen;
 pub(crate) enum Detail {
     /// Only what scripts print: the command reports faults itself.
     Nothing,
+    /// Only warnings and errors, and not what scripts print.
+    Warnings,
     Problems,
     Events,
 }
@@ -67,6 +69,7 @@ impl Log {
 fn targets(detail: Detail, debug: bool) -> Targets {
     let own = match detail {
         Detail::Nothing => return Targets::new().with_target("script", Level::INFO),
+        Detail::Warnings => return Targets::new().with_default(Level::WARN),
         _ if debug => Level::DEBUG,
         Detail::Problems => Level::WARN,
         Detail::Events => Level::INFO,

@@ -72,6 +72,9 @@ async fn draw(
         DocumentError::GaveUp => RenderError::Failed(format!(
             "the card is too complex to draw in {DRAWING_TIME:?} and 1 GB"
         )),
+        DocumentError::Damaged(cause) => {
+            RenderError::Failed(format!("its source is not valid: {cause}"))
+        }
         other => RenderError::Failed(other.to_string()),
     })
 }

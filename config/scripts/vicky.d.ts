@@ -73,7 +73,7 @@ interface PromptOptions {
   timeoutMs?: number;
   /** Takes the answer from anyone in the chat. Their commands pass by. */
   anyone?: boolean;
-  /** Takes only a message that matches. Others pass by. */
+  /** Takes only a message that matches. Others pass by. It can have no look-around or back-reference. */
   pattern?: Pattern;
 }
 
@@ -234,7 +234,7 @@ interface Mode {
   instructions?: string;
 }
 
-type Task = () => any;
+type Task = (...args: any[]) => any;
 
 interface Timer {
   /** Stops it. */
@@ -468,7 +468,7 @@ declare const vicky: {
   avatar(id: Id): Promise<Bytes | null>;
   /** Draws a card as a PNG picture. */
   render(card: Card): Promise<Bytes>;
-  /** Puts values into HTML or SVG so that they stay text. In JS it is a tag for a template, and in Lua each `%s` takes a value. An `Html` goes in as it is, a list item by item, and bytes as the address of a picture. */
+  /** Puts values into HTML or SVG so that they stay text. In JS it is a tag for a template, and in Lua each `%s`, `%d` or `%.1f` takes a value. An `Html` goes in as it is, a list item by item, and bytes as the address of a picture. */
   html(template: Template, ...values: any[]): Html;
   /** Makes text safe to put into HTML, SVG or Markdown. */
   escape(text: string): string;

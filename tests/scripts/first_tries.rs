@@ -65,6 +65,50 @@ async fn an_error_names_what_to_use() {
 }
 
 #[tokio::test]
+async fn a_returned_list_is_a_message_whatever_it_leaves_out() {
+    for (code, expected) in [
+        ("['hi ', null, vicky.at(1)]", "hi @1"),
+        ("['a', false && vicky.at(1), 'b']", "ab"),
+        ("Promise.all([ctx.reply('a'), ctx.reply('b')])", "a|b"),
+    ] {
+        assert_eq!(said("a.js", &format!("return {code}")).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn values_in_html_stay_values() {
+    for (file, code, expected) in [
+        ("a.lua", "vicky.html('%d %s %.1f 50%% 9%', 1, '<', 0.26)['$html']", "1 &#60; 0.3 50% 9%"),
+        ("a.lua", "vicky.html('%s', 1, 2)", "1 places such as `%s`, and 2 values"),
+        (
+            "a.js",
+            "vicky.html`<p style=\"color: ${'rgb(1, 2, 3)'}\">${'a;b'}`.$html",
+            "rgb(1, 2, 3)\">a;b",
+        ),
+        ("a.js", "vicky.html`<p style=\"color: ${'red;display:none'}\">`", "one plain value"),
+        ("a.js", "vicky.html`<style>p { background: ${'URL(http://a)'} }`", "one plain value"),
+    ] {
+        let outcome = said(file, &format!("return {code}")).await;
+        assert!(outcome.contains(expected), "{code}: {outcome}");
+    }
+}
+
+#[tokio::test]
+async fn the_same_bytes_cannot_be_multiplied_in_the_host() {
+    let error = said("a.js", "await vicky.kv.set('a', [new Uint8Array(9), { $bytes: 0 }])").await;
+    assert!(error.contains("`$bytes`"), "{error}");
+}
+
+#[tokio::test]
+async fn a_pattern_that_the_host_cannot_decide_is_matched_exactly_by_the_script() {
+    let rig = Rig::new();
+    rig.load("a.js", "vicky.hears(/(.)\\1(?!x)/, (_, match) => match[0])").await;
+    rig.model.will_answer(Answer::text("from the model"));
+    assert_eq!(rig.say("abx aax").await, "from the model");
+    assert_eq!(rig.say("好好学习").await, "好好");
+}
+
+#[tokio::test]
 async fn the_store_has_room_for_pictures_and_names_its_key_when_it_is_full() {
     let fill = "for (let i = 0; i < 40; i++) await vicky.kv.set(i, new Uint8Array(300_000).fill(i)); return (await vicky.kv.get(39))[299_999]";
     assert_eq!(said("a.js", fill).await, "39");

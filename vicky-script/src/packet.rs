@@ -31,6 +31,17 @@ pub(crate) fn blob<'a>(blobs: &'a [Bytes], value: &Value) -> Option<&'a Bytes> {
     blobs.get(usize::try_from(marker.as_u64()?).ok()?)
 }
 
+/// How many places in `value` stand for bytes.
+pub(crate) fn count_markers(value: &Value, blobs: &[Bytes]) -> usize {
+    match value {
+        _ if blobs.is_empty() => 0,
+        _ if blob(blobs, value).is_some() => 1,
+        Value::Array(items) => items.iter().map(|it| count_markers(it, blobs)).sum(),
+        Value::Object(fields) => fields.values().map(|it| count_markers(it, blobs)).sum(),
+        _ => 0,
+    }
+}
+
 impl Packet {
     pub(crate) fn of_bytes(bytes: impl Into<Bytes>) -> Self {
         let mut blobs = Vec::new();

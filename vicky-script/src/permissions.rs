@@ -94,16 +94,19 @@ impl Permissions {
         let settings = Vec::from_iter(
             from_settings.iter().map(|name| name.trim_start_matches('$').to_owned()),
         );
+        let (hears, hooks): (Vec<_>, Vec<_>) =
+            self.hooks.iter().cloned().partition(|it| it == "hears");
         let lists = [
             (&hosts, texts.permission_net()),
             (&settings, texts.permission_net_from_settings()),
             (&self.onebot, texts.permission_onebot()),
             (&self.telegram, texts.permission_telegram()),
             (&self.tools, texts.permission_tools()),
-            (&self.hooks, texts.permission_hooks()),
+            (&hooks, texts.permission_hooks()),
             (&self.host, texts.permission_host()),
         ];
         let switches = [
+            (!hears.is_empty(), texts.permission_hears()),
             (self.llm, texts.permission_llm()),
             (self.fs, texts.permission_fs()),
             (self.send, texts.permission_send()),

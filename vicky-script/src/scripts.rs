@@ -42,7 +42,7 @@ pub struct ScriptInfo {
     pub is_live: bool,
     /// Whether that version runs in a child process.
     pub is_isolated: bool,
-    /// What it offers, each as `TOOL`, `/COMMAND`, `on:EVENT`, `hears:/PATTERN/`, `route:NAME`,
+    /// What it offers, each as `TOOL`, `/COMMAND`, `on:EVENT`, `route:NAME`,
     /// `job:NAME` or `mode:NAME`.
     pub offers: Vec<String>,
     /// What that version declares.

@@ -28,6 +28,8 @@ pub(crate) struct Components {
     pub(crate) directory: Directory,
     /// A permit is held from the start of a download until its bytes are dropped.
     pub(crate) downloads: Semaphore,
+    /// Scripts have their own, so that they cannot keep the model from its pictures.
+    pub(crate) script_downloads: Semaphore,
     pub(crate) pictures: PictureDecoder,
     pub(crate) documents: Worker,
     /// Lets one child at a time read a document, so that slow ones leave downloads for pictures.

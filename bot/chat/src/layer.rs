@@ -87,6 +87,7 @@ impl ChatLayer {
             joining_in: JoiningIn::default(),
             directory: Directory::default(),
             downloads: Semaphore::new(MAX_DOWNLOADS),
+            script_downloads: Semaphore::new(MAX_DOWNLOADS),
             pictures: PictureDecoder::default(),
             renderer: Renderer::new(documents.clone()),
             documents,

@@ -103,6 +103,26 @@ fn posted_parts(parts: &[Part], ids: &Ids, place: &Address) -> Vec<PostedPart> {
     posted.collect()
 }
 
+/// The parts of a message whose text has become `text`. Its files stay, and the mentions that are still in it.
+fn with_other_words(old: Vec<PostedPart>, mut text: &str) -> Vec<PostedPart> {
+    let (mut parts, mut media) = (Vec::new(), Vec::new());
+    for part in old {
+        match &part {
+            PostedPart::Media(_) => media.push(part),
+            PostedPart::Mention(user)
+                if let Some((before, after)) = text.split_once(&format!("@{user}")) =>
+            {
+                parts.extend([PostedPart::Text(before.to_owned()), part]);
+                text = after;
+            }
+            _ => {}
+        }
+    }
+    parts.push(PostedPart::Text(text.to_owned()));
+    parts.retain(|part| !matches!(part, PostedPart::Text(text) if text.is_empty()));
+    [parts, media].concat()
+}
+
 fn from_platform(message: Message, ids: &Ids, place: &Address) -> Posted {
     Posted {
         id: message.id.unwrap_or_default(),
@@ -145,7 +165,7 @@ impl ScriptChats {
         max_bytes: usize,
     ) -> Result<Vec<u8>, ChatError> {
         let download = async {
-            let _permit = self.0.downloads.acquire().await;
+            let _permit = self.0.script_downloads.acquire().await;
             platform.adapter.download(place, file, max_bytes).await
         };
         match timeout(DOWNLOAD_TIMEOUT, download).await.map_err(|_| failed("it took too long"))? {
@@ -236,8 +256,7 @@ impl Chats for ScriptChats {
         let mut parts = posted_parts(&original.parts, ids, &place);
         // A hook has changed the words, or they were merged with those of other messages.
         if words(&original.parts, &ids.prefix) != message.text {
-            parts.retain(|part| matches!(part, PostedPart::Media(_)));
-            parts.insert(0, PostedPart::Text(message.text.clone()));
+            parts = with_other_words(parts, &message.text);
         }
         Some(parts)
     }

@@ -181,7 +181,7 @@ pub struct Script {
     pub isolated: bool,
     /// Whether the operator wrote it, and not the model or the API.
     pub trusted: bool,
-    /// Each as `TOOL`, `/COMMAND`, `on:EVENT`, `hears:/PATTERN/`, `route:NAME`, `job:NAME` or `mode:NAME`.
+    /// Each as `TOOL`, `/COMMAND`, `on:EVENT`, `route:NAME`, `job:NAME` or `mode:NAME`.
     pub offers: Vec<String>,
     pub permissions: Value,
     /// A JSON Schema for each setting that it declares.

@@ -23,6 +23,8 @@ use crate::{
 
 /// A signature can be checked only once the whole body is there, so strangers' bodies share this much memory.
 const MAX_KB_AT_ONCE: usize = 64 << 10;
+/// The start of a body takes none of that, so the usual small webhook gets through a flood of large ones.
+const FREE_KB: usize = 64;
 const BODY_TIMEOUT: Duration = Duration::from_secs(20);
 /// A script chooses what it answers, and that must not run as a page of the console.
 const POLICY: &str = "sandbox; default-src 'none'";
@@ -83,7 +85,7 @@ async fn read_body(
         && let Some(piece) = pieces.next().await
     {
         bytes.extend(piece.map_err(|_| ApiError::invalid("the body broke off"))?);
-        held.merge(take(bytes.len().div_ceil(1024) - held.num_permits())?);
+        held.merge(take(bytes.len().div_ceil(1024).saturating_sub(FREE_KB) - held.num_permits())?);
     }
     Ok((bytes, held))
 }

@@ -1,21 +1,12 @@
-//! `vicky script` and `vicky test`
+//! `vicky script new` and `vicky script trust`
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
-};
+use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use tokio::task::spawn_blocking;
 use vicky_core::Agent;
-use vicky_script::{
-    Folder, RenderError, ScriptLanguage, ScriptsBuilder, Source, first_script, read_transcript,
-};
+use vicky_script::{Folder, ScriptLanguage, ScriptsBuilder, Source, first_script};
 
 use crate::{
     config::Loaded,
@@ -85,33 +76,6 @@ pub(super) fn offline(loaded: &Loaded) -> anyhow::Result<ScriptsBuilder> {
     Ok(script_host::builder(&agent, loaded).offline())
 }
 
-fn saving_cards(
-    scripts: ScriptsBuilder,
-    loaded: &Loaded,
-    folder: PathBuf,
-    screen: &Screen,
-) -> ScriptsBuilder {
-    let (render, count, screen) =
-        (script_host::renderer(loaded), Arc::new(AtomicU32::new(1)), screen.clone());
-    scripts.renderer(move |card| {
-        let (drawing, folder, count, screen) =
-            (render(card), folder.clone(), Arc::clone(&count), screen.clone());
-        async move {
-            let png = drawing.await.inspect_err(|error| {
-                if let RenderError::Unavailable(reason) = error {
-                    screen.remark(format!("a card is not saved: {reason}"));
-                }
-            })?;
-            let path = folder.join(format!("{}.png", count.fetch_add(1, Ordering::Relaxed)));
-            match tokio::fs::write(&path, &png).await {
-                Ok(()) => screen.line(format!("wrote {}", path.display())),
-                Err(error) => screen.remark(format!("cannot write {}: {error}", path.display())),
-            }
-            Ok(png)
-        }
-    })
-}
-
 pub(super) async fn trust(
     loaded: Loaded,
     given: Vec<String>,
@@ -131,65 +95,4 @@ fn script_name(given: &str) -> &str {
     let file = given.trim_end_matches(std::path::is_separator);
     let file = file.rsplit(std::path::is_separator).next().unwrap_or(file);
     ScriptLanguage::split(file).map_or(file, |(stem, _)| stem)
-}
-
-pub(super) async fn test(
-    loaded: Loaded,
-    given: Vec<PathBuf>,
-    pictures: Option<PathBuf>,
-    screen: &Screen,
-) -> anyhow::Result<ExitCode> {
-    let directory = loaded.scripts_directory();
-    let files = spawn_blocking(move || transcripts(&directory, given)).await??;
-    let mut scripts = offline(&loaded)?;
-    if let Some(folder) = pictures {
-        tokio::fs::create_dir_all(&folder)
-            .await
-            .with_context(|| format!("cannot make {}", folder.display()))?;
-        scripts = saving_cards(scripts, &loaded, folder, screen);
-    }
-    let scripts = scripts.build();
-    let (mut passed, mut failed) = (0, 0);
-    for path in files {
-        let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let folder = Folder::new(&scripts, std::path::absolute(&path)?.parent().unwrap_or(&path));
-        let text = spawn_blocking(|| read_transcript(path))
-            .await?
-            .with_context(|| format!("cannot read {file}"))?;
-        for report in folder.test(file.trim_end_matches(Folder::TRANSCRIPT_SUFFIX), &text).await? {
-            *if report.failure.is_none() { &mut passed } else { &mut failed } += 1;
-            screen.line(report.describe(&file));
-        }
-    }
-    screen.line(format!("{passed} passed, {failed} failed"));
-    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// A script, by its path or its name, stands for its transcript.
-fn transcripts(directory: &Path, given: Vec<PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for path in given {
-        let name = path.to_string_lossy();
-        let stem = ScriptLanguage::split(&name)
-            .map_or(name.trim_end_matches(Folder::TRANSCRIPT_SUFFIX), |(stem, _)| stem);
-        let beside = PathBuf::from(format!("{stem}{}", Folder::TRANSCRIPT_SUFFIX));
-        let itself = ScriptLanguage::split(&name).is_none().then(|| path.clone());
-        let found =
-            itself.into_iter().chain([directory.join(&beside), beside]).find(|it| it.is_file());
-        files.push(found.with_context(|| format!("there is no transcript for {name}"))?);
-    }
-    if files.is_empty() {
-        files.extend(
-            std::fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()),
-        );
-        files.retain(|path| path.to_string_lossy().ends_with(Folder::TRANSCRIPT_SUFFIX));
-        files.sort();
-    }
-    ensure!(
-        !files.is_empty(),
-        "there is no NAME{} in {}",
-        Folder::TRANSCRIPT_SUFFIX,
-        directory.display()
-    );
-    Ok(files)
 }

@@ -34,12 +34,20 @@ pub(super) enum InstallCommand {
         /// Default: all installed scripts
         #[arg(value_name = "NAME")]
         names: Vec<String>,
+        /// Fetch that one script from this path or URL, now and from now on
+        #[arg(long, value_name = "PATH|URL")]
+        from: Option<String>,
         /// Grant new permissions without asking
         #[arg(long, short)]
         yes: bool,
     },
     /// Remove a script
-    Remove { name: String },
+    Remove {
+        name: String,
+        /// Do not ask before a folder's stored data is erased
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Show the scripts with their origins, and the gallery
     List,
     /// Show the scripts' webhooks, with their secrets
@@ -61,7 +69,7 @@ pub(super) async fn run(
     let (directory, adds) =
         (loaded.directory.clone(), matches!(command, InstallCommand::Add { .. }));
     let (app, folder) =
-        App::start(loaded, Purpose::Install, Log::start(screen, Detail::Problems), screen).await?;
+        App::start(loaded, Purpose::Install, Log::start(screen, Detail::Warnings), screen).await?;
     let operator = Inbound::new(ConversationId::console("script"), Speaker::admin("operator"), "");
     let context = app.agent.context(operator, |_| {});
     let session =
@@ -80,8 +88,21 @@ impl Session<'_> {
             InstallCommand::Add { from, name, yes } => {
                 self.install(self.installer.fetch_new(&from, name.as_deref()).await?, yes).await
             }
-            InstallCommand::Update { names, yes } => self.update(names, yes).await,
-            InstallCommand::Remove { name } => self.show("delete", Some(&name)).await,
+            InstallCommand::Update { names, from: Some(from), yes } => {
+                let [name] = &names[..] else { bail!("with --from, give the name of one script") };
+                self.install(self.installer.fetch_update(name, Some(&from)).await?, yes).await
+            }
+            InstallCommand::Update { names, yes, .. } => self.update(names, yes).await,
+            InstallCommand::Remove { name, yes } => {
+                let source = self.folder.sources().await?.remove(&name).and_then(Result::ok);
+                if !yes
+                    && source
+                        .is_some_and(|it| it.installation().is_some() && it.entry().contains('/'))
+                {
+                    self.ask(&self.texts.script_remove_it(&name)).await?;
+                }
+                self.show("delete", Some(&name)).await
+            }
             InstallCommand::Routes { name } => self.show("routes", name.as_deref()).await,
             InstallCommand::List => {
                 self.show("list", None).await?;
@@ -109,8 +130,9 @@ impl Session<'_> {
         }
         let mut failed = Vec::new();
         for name in names {
-            let update =
-                async { self.install(self.installer.fetch_update(&name).await?, agrees).await };
+            let update = async {
+                self.install(self.installer.fetch_update(&name, None).await?, agrees).await
+            };
             if let Err(error) = update.await {
                 self.screen.remark(format!("{name}: {error:#}"));
                 failed.push(name);
@@ -124,15 +146,15 @@ impl Session<'_> {
         if !candidate.is_current {
             self.screen.line(candidate.describe(self.texts));
             if candidate.needs_consent() && !agrees {
-                self.ask().await?;
+                self.ask(self.texts.script_install_it()).await?;
             }
         }
         self.screen.line(self.installer.install(&candidate).await?);
         Ok(())
     }
 
-    async fn ask(&self) -> anyhow::Result<()> {
-        self.screen.remark(self.texts.script_install_it());
+    async fn ask(&self, question: &str) -> anyhow::Result<()> {
+        self.screen.remark(question);
         self.screen.flush().await;
         let mut answer = String::new();
         let answer = tokio::task::spawn_blocking(move || {
@@ -142,9 +164,9 @@ impl Session<'_> {
         match answer.trim().to_lowercase().as_str() {
             "y" | "yes" | "是" => Ok(()),
             "" if !std::io::stdin().is_terminal() => {
-                bail!("nothing was installed; to agree without a terminal, add --yes")
+                bail!("nothing was changed; to agree without a terminal, add --yes")
             }
-            _ => bail!("nothing was installed"),
+            _ => bail!("nothing was changed"),
         }
     }
 }

@@ -17,6 +17,7 @@ mod recall;
 mod serve;
 mod signals;
 mod talk;
+mod testing;
 mod trace;
 
 use std::{
@@ -118,13 +119,7 @@ enum Command {
     /// Serve Vicky's own tools and scripts to another agent, by MCP on standard input and output
     Mcp(mcp::Options),
     /// Play chat transcripts against the scripts, offline
-    Test {
-        /// Transcripts, or the names of scripts; default: every scripts/*.test.txt
-        files: Vec<PathBuf>,
-        /// Save the cards that the scripts draw in this folder, as 1.png, 2.png and so on
-        #[arg(long, value_name = "DIR")]
-        pictures: Option<PathBuf>,
-    },
+    Test(testing::Options),
     /// Install, update, list, start or trust scripts
     #[command(subcommand)]
     Script(ScriptCommand),
@@ -240,9 +235,7 @@ pub(crate) async fn run(
         Some(Command::Config { schema: false }) => {
             Ok(inspect::settings(load().await?, screen).await)
         }
-        Some(Command::Test { files, pictures }) => {
-            authoring::test(load().await?, files, pictures, screen).await
-        }
+        Some(Command::Test(options)) => testing::run(load().await?, options, screen).await,
         Some(Command::Script(ScriptCommand::New { name, lang })) => {
             authoring::new_script(load().await?, name, lang, screen).await
         }

@@ -111,7 +111,7 @@ async fn keeps_state(store: &impl StateStore) {
     for (after, max_entries, max_bytes, expected) in [
         (None, 2, 1000, &keys[..2]),
         (Some("%\0"), 9, 1000, &keys[2..6]),
-        (Some("!"), 9, ODD.len() + 1, &keys[..2]),
+        (Some("!"), 9, 1, &keys[..1]),
         (Some("%你"), 9, 1000, &[]),
     ] {
         let page = store

@@ -51,3 +51,11 @@ async fn a_transcript_draws_its_cards_and_can_save_them() {
         "{tested:?}"
     );
 }
+
+#[tokio::test]
+async fn a_font_that_is_not_there_changes_nothing() {
+    let script = "vicky.command({ name: 'a', execute: async (_, style) => vicky.hash('md5', await vicky.render({ html: `<p style='${style}'>Hill</p>` })) })";
+    let world = World::start(json!({}), &[("scripts/a.js", script)]).await;
+    let plain = world.member().says("/a").answer().await;
+    world.member().says("/a font-family: Nowhere, sans-serif").hears(&plain).await;
+}

@@ -78,6 +78,7 @@ async fn a_draft_that_fails_does_not_go_live_with_or_without_its_transcript() {
     ]);
     world.owner().says("write it").hears("tested").await;
     let results = world.model.saw("tool");
+    assert_eq!(results.len(), 4);
     for (result, fragment) in
         results.iter().zip(["but got   bot: @alice 小吉", "Not saved", "ReferenceError", "ok "])
     {
@@ -88,4 +89,23 @@ async fn a_draft_that_fails_does_not_go_live_with_or_without_its_transcript() {
     world.model.will([manage("create", &lots("LOTS"), None), says("done")]);
     world.owner().says("save it").hears("lots.ts is live: /抽签.").await.hears("done").await;
     assert_eq!(fs::read_to_string(world.home.path("scripts/lots.test.txt")).unwrap(), "# Mine.");
+}
+
+#[tokio::test]
+async fn nobody_is_asked_about_a_draft_that_breaks_its_old_transcript_or_cannot_load() {
+    let files = [("scripts/lots.ts", &*lots("LOTS")), ("scripts/lots.test.txt", TRANSCRIPT)];
+    let world = World::start(json!({}), &files).await;
+    let create = |content: &str| {
+        calls("manage_scripts", json!({ "action": "create", "name": "b.js", "content": content }))
+    };
+    for (step, fault) in [
+        (manage("update", &lots("LOTS.slice(1)"), None), "give a new `transcript`"),
+        (create("function onLoad() { nope() }"), "nope is not defined"),
+        (create(&lots("LOTS")), "the name `抽签` already belongs"),
+    ] {
+        world.model.will([step, says("no")]);
+        world.member().says("hello");
+        world.admin().asks("change it").hears("no").await;
+        assert!(world.model.saw("tool").pop().unwrap().contains(fault), "{fault}");
+    }
 }

@@ -103,8 +103,9 @@ async fn every_script_of_the_gallery_installs_beside_the_starters_and_passes_its
 async fn a_script_from_a_url_goes_live_confined_and_asks_again_for_more() {
     let (world, web) = (World::start(json!({}), &[]).await, Web::start().await);
     let (home, url) = (&world.home, web.put("hi.ts", script(1, "{ fs: true }")));
+    let (with_token, url) = (url.clone(), url.split('?').next().unwrap().to_owned());
     web.put("hi.test.txt", TRANSCRIPT);
-    let shown = is_refused(home, &format!("script add {url}"), "--yes").await.out;
+    let shown = is_refused(home, &format!("script add {with_token}"), "--yes").await.out;
     for fragment in [&web.host, "/hi", "keep files of its own", "tone = \"warm\": How to greet"] {
         assert!(shown.contains(fragment) && !shown.contains("rkey"), "{shown}");
     }
@@ -120,7 +121,12 @@ async fn a_script_from_a_url_goes_live_confined_and_asks_again_for_more() {
     world.log().shows("loaded hi.ts").await;
     world.member().says("/hi").hears("v1 1").await;
     is_refused(home, &format!("script add {url} --yes"), "there already is a script `hi`").await;
-    is_refused(home, &format!("script add {url} --yes --name other"), "hi").await;
+    is_refused(
+        home,
+        &format!("script add {url} --yes --name other"),
+        "the name `hi` already belongs",
+    )
+    .await;
 
     web.put("hi.ts", script(2, "{ fs: true }"));
     succeeds(home, "script update hi").await;
@@ -138,6 +144,20 @@ async fn a_script_from_a_url_goes_live_confined_and_asks_again_for_more() {
     web.put("hi.test.txt", TRANSCRIPT);
     succeeds(home, "script update --yes").await;
     world.log().shows("loaded hi.ts").await;
+
+    // Another address needs consent, and its query is not kept.
+    is_refused(home, &format!("script update hi --from {with_token}"), "--yes").await;
+    succeeds(home, &format!("script update hi --from {with_token} -y")).await;
+    assert!(!lock_entry(home, "hi").to_string().contains("rkey"));
+    is_refused(home, "script update", "--from").await;
+    succeeds(home, &format!("script update hi --from {url} -y")).await;
+    web.put("b.ts", script(5, "{}") + "export function onLoad() { nope() }");
+    is_refused(
+        home,
+        &format!("script update hi --from {} -y", web.url("b.ts")),
+        "nope is not defined",
+    )
+    .await;
 
     // An edit gains no permission, and is not overwritten.
     home.save("scripts/hi.ts", script(4, "{ send: true }"));
@@ -181,14 +201,20 @@ async fn folders_archives_and_repositories_give_the_same_script() {
     daemon.log.shows("Ready").await;
 
     let (git, mut hashes) = (format!("git://127.0.0.1:{port}/hi.git"), Vec::new());
-    for from in
-        ["hi", "./hi.tgz", &web.put("main.zip", zipped), &format!("{git}#first"), "served/hi.git"]
-    {
+    for from in [
+        "hi",
+        "./hi.tgz",
+        &web.put("main.zip", zipped),
+        &format!("{git}#first"),
+        "served/hi.git#first",
+        "hi/.git",
+    ] {
         let shown = succeeds(&home, &format!("script add {from} -y")).await;
         assert!(shown.contains("Its transcript passes."), "{shown}");
         assert_eq!(succeeds(&home, "ask /hi").await, "v1\n");
         hashes.push(lock_entry(&home, "hi")["installed"]["hash"].clone());
-        succeeds(&home, "script remove hi").await;
+        is_refused(&home, "script remove hi", "--yes").await;
+        succeeds(&home, "script remove hi -y").await;
         assert!(!home.path("scripts/hi").exists());
     }
     assert!(hashes.iter().all(|hash| hash.is_string() && *hash == hashes[0]), "{hashes:?}");
@@ -199,7 +225,38 @@ async fn folders_archives_and_repositories_give_the_same_script() {
     succeeds(&home, "script update").await;
     assert_eq!(succeeds(&home, "ask /hi").await, "v2\n");
     home.save("scripts/hi/data/word.json", "\"mine\"");
-    is_refused(&home, "script remove hi", "has been edited").await;
+    is_refused(&home, "script remove hi -y", "has been edited").await;
+}
+
+#[tokio::test]
+async fn an_author_can_test_a_folder_as_an_installation_will() {
+    let home = Home::new();
+    let script = |permissions: &str| {
+        format!(
+            "const permissions = {permissions}; vicky.hears('image', (ctx) => ctx.images[0].name); vicky.job('a', () => {{}})"
+        )
+    };
+    home.save("config.json", ENGLISH)
+        .save("scripts/a/index.js", script("{}"))
+        .save("scripts/a/cat.png", picture(image::ImageFormat::Png, 2, 2))
+        .save("scripts/a/a.test.txt", "bob: [image: cat.png]\nbot: cat.png");
+    for line in ["test", "test a", "test config/scripts/a/", "test config/scripts/a/a.test.txt"] {
+        assert!(home.does(line).await.ends_with("1 passed, 0 failed\n"), "{line}");
+    }
+    let tested = home.run(&["test", "--confined"]).await;
+    assert!(
+        tested.code == 1 && tested.out.contains("[\"hears\"]") && tested.out.contains("jobs: true"),
+        "{tested:?}"
+    );
+    home.save("scripts/a/index.js", script("{ hooks: ['hears'], jobs: true }"))
+        .does("test --confined")
+        .await;
+    assert!(
+        home.does("script add config/scripts/a --name b -y")
+            .await
+            .contains("Its transcript passes.")
+    );
+    home.does("test b").await;
 }
 
 #[tokio::test]
@@ -231,6 +288,8 @@ async fn a_failed_install_changes_nothing() {
         (web.put("h.zip", bomb), "more than 64 MB"),
         (web.url("missing.ts"), "HTTP 400"),
         (web.url("a.ts").replace("//", "//me:hunter2@"), "password"),
+        (web.url("a.ts").replace("//", "//token@"), "token"),
+        ("./gone.zip".to_owned(), "No such file"),
         ("linked.tar".to_owned(), "is a link"),
         ("linked".to_owned(), "is a link"),
     ] {
@@ -262,13 +321,16 @@ async fn a_chat_installs_from_the_gallery_after_approval_and_from_nothing_local(
     assert_eq!(*web.visits.lock(), [""; 0]);
 
     let request = admin.says("/script add keywords").answer().await;
-    for fragment in ["keywords.ts", "Vicky's gallery", "/teach", "\"hears\"", "perChat = 100"] {
+    for fragment in
+        ["keywords.ts", "Vicky's gallery", "/teach", "match its patterns", "perChat = 100"]
+    {
         assert!(request.contains(fragment), "{request}");
     }
     assert!(!world.home.path("scripts/keywords.ts").exists());
-    admin.approves(&request).hears_about("keywords.ts is live").await;
+    admin.approves(&request).hears_about("keywords.ts is installed").await;
     admin.says("/teach hello there").hears("Learned hello.").await;
     world.member().says("hello").hears("there").await;
+    assert!(!world.owner().says("/script list").answer().await.contains("hello"));
     admin.says("/script add keywords").hears_about("there already is").await;
     admin.says("/script update keywords").hears_about("up to date").await;
     admin.says("/script remove keywords").hears_about("deleted").await;

@@ -30,6 +30,23 @@ async fn a_job_that_a_crash_cuts_short_runs_again_and_repeats_no_message() {
 }
 
 #[tokio::test]
+async fn a_job_that_goes_on_where_it_was_loses_no_message() {
+    let script = "vicky.job('all', async () => {
+            for (let next = (await vicky.kv.get('next')) ?? 1; next <= 3; next++) {
+                await vicky.send('group:300', `item ${next}`);
+                await vicky.kv.set('next', next + 1);
+                if (next == 1) console.log('resting'), await vicky.sleep(25_000);
+            }
+        });
+        vicky.command({ name: 'go', execute: () => void vicky.schedule('all', Date.now()) })";
+    let mut world = World::start(json!({}), &[("scripts/a.js", script)]).await;
+    world.member().says("/go").hears("item 1").await;
+    world.log().shows("resting").await;
+    world.restart(Signal::TERM).await;
+    world.member().hears("item 2").await.hears("item 3").await;
+}
+
+#[tokio::test]
 async fn a_job_waits_for_its_platform() {
     let script = "vicky.job('ask', async () => vicky.send('group:300', (await vicky.onebot('get_login_info')).nickname));
         vicky.command({ name: 'go', execute: () => vicky.schedule('ask', Date.now() + 2000).then(() => 'ok') });

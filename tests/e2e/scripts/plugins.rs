@@ -67,3 +67,23 @@ async fn a_prompt_works_in_a_group_and_in_the_terminal() {
     assert_eq!(finish(world.home.command(&["chat"]).stdin(input)).await.out, "one?\ntwo?\ncd\n");
     assert_eq!(world.home.run(&["ask", "/ask"]).await.code, 1);
 }
+
+#[tokio::test]
+async fn a_word_filter_leaves_a_message_its_mentions() {
+    let script = "vicky.on('message', (_, { text }) => text.replace('darn', 'drat'));
+        vicky.command({ name: 'who', execute: (ctx) => JSON.stringify([ctx.mentions, ctx.segments.at(-1).data.text]) })";
+    let world = World::start(json!({}), &[("scripts/a.js", script)]).await;
+    world
+        .member()
+        .posts(json!([text("/who "), at(STRANGER), text(" darn")]))
+        .hears(r#"[["40004"]," drat"]"#)
+        .await;
+}
+
+#[tokio::test]
+async fn lua_reads_the_fields_of_a_time_as_it_gives_them() {
+    let script = "vicky.command { name = 'a', execute = function() return os.time({ year = 2026, month = 1, day = 1, hour = 8 }) end }";
+    let world =
+        World::start(json!({ "timezone": "Asia/Shanghai" }), &[("scripts/a.lua", script)]).await;
+    world.member().says("/a").hears("1767225600").await;
+}

@@ -85,9 +85,10 @@ impl Agent {
     pub fn next_message_where(
         &self,
         conversation: &ConversationId,
+        asked: &UserId,
         accepts: crate::MessageFilter,
     ) -> NextMessage {
-        self.conversations().next_message_where(conversation, accepts)
+        self.conversations().next_message_where(conversation, asked, accepts)
     }
 
     /// Takes that person's next message in that conversation, which then starts no command and no

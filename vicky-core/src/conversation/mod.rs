@@ -148,8 +148,10 @@ impl Conversations {
     pub(crate) fn next_message_where(
         &self,
         id: &ConversationId,
+        asked: &UserId,
         accepts: MessageFilter,
     ) -> NextMessage {
+        self.with_list(id, |list| list.let_others_pass(asked));
         self.listeners.add_filtered(id.clone(), accepts)
     }
 

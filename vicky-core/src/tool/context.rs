@@ -109,7 +109,7 @@ impl ToolContext {
     /// Like [`ToolContext::ask`], for the next message of anyone's that `accepts`.
     #[doc(hidden)]
     pub fn ask_where(&self, question: Content, accepts: crate::MessageFilter) -> NextMessage {
-        let next = self.agent().next_message_where(self.conversation(), accepts);
+        let next = self.agent().next_message_where(self.conversation(), self.user_id(), accepts);
         self.reply(question);
         self.site.exchange.output.emit(Event::Listening);
         next

@@ -14,7 +14,8 @@ use vicky_core::Zone;
 use super::{Arguments, Declaration, arguments::read, declaration, functions};
 use crate::{
     ScriptLimits, Source,
-    packet::Packet,
+    packet::{Packet, count_markers},
+    pattern::Patterns,
     protocol::{Delivery, Handle, Level, Output, Pretence, Request, RequestId, Schedule, Setup},
     settings::{file_too_large, raised_by},
 };
@@ -66,6 +67,7 @@ pub(crate) struct Bridge {
     pub(super) config: Value,
     /// Tells what `vicky.html` has made from data that only looks like it.
     pub(super) html_seal: u32,
+    pub(super) patterns: Patterns,
     pretended_chance: fastrand::Rng,
     outputs: Vec<Output>,
     log_lines: usize,
@@ -97,6 +99,7 @@ impl Bridge {
             language: setup.language,
             config: setup.config,
             html_seal: fastrand::u32(..),
+            patterns: Patterns::default(),
             hearers: HashMap::new(),
             pretended_chance: fastrand::Rng::with_seed(0),
             outputs: Vec::new(),
@@ -137,6 +140,10 @@ impl Bridge {
             _ if values.iter().any(|value| is_deeper(value, MAX_DEPTH)) => Err(format!(
                 "the value cannot leave the script: it is nested over {MAX_DEPTH} deep"
             )),
+            // Each use of the same bytes would be a copy in the host.
+            _ if values.iter().map(|it| count_markers(it, &blobs)).sum::<usize>() > blobs.len() => {
+                Err("a value that holds bytes cannot also have an object whose only key is `$bytes`".to_owned())
+            }
             "exports" => self.declare_exports(values),
             "finish" => self.finish(values, blobs),
             "pretendedTime" => Ok(Response::Return(self.now().timestamp_millis().into())),

@@ -55,8 +55,9 @@ impl Draft {
             (is_media && part.get("data").is_some()) || blob(blobs, part).is_some()
         });
         // `[text, ...pictures]` must not turn into JSON when there are no pictures.
-        let is_words =
-            value.as_array().is_some_and(|it| !it.is_empty() && it.iter().all(Value::is_string));
+        let is_words = value.as_array().is_some_and(|it| {
+            !parts.is_empty() && it.iter().all(|it| it.is_string() || is_nothing(it))
+        });
         if !has_file && !is_words && parts.iter().all(|part| part.get("type").is_none()) {
             return None;
         }
@@ -71,10 +72,17 @@ impl Draft {
     }
 }
 
+/// What `won && vicky.at(id)` gives if nobody has won.
+fn is_nothing(value: &Value) -> bool {
+    matches!(value, Value::Null | Value::Bool(false))
+}
+
 /// A list may hold lists, as in `["Look:", ctx.images]`.
 fn parts_of(value: &Value) -> Vec<&Value> {
     match value {
-        Value::Array(parts) => parts.iter().flat_map(parts_of).collect(),
+        Value::Array(parts) => {
+            parts.iter().filter(|it| !is_nothing(it)).flat_map(parts_of).collect()
+        }
         one => vec![one],
     }
 }

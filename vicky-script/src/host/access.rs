@@ -1,5 +1,7 @@
 //! Whether a script may do what it asks.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use vicky_core::net::Hosts;
 
@@ -51,12 +53,14 @@ impl Access<'_> {
             Offer::Job(_) if !permissions.jobs => Some(("vicky.job", "jobs: true".to_owned())),
             _ => None,
         };
-        match self.manifest.offers.iter().find_map(lacking).filter(|_| !self.is_trusted()) {
-            Some((call, declaration)) => {
-                Err(format!("{call} needs `{declaration}` in the script's `permissions`"))
-            }
-            None => Ok(()),
+        let lacks = BTreeSet::from_iter(self.manifest.offers.iter().filter_map(lacking));
+        if lacks.is_empty() || self.is_trusted() {
+            return Ok(());
         }
+        let needs = Vec::from_iter(
+            lacks.iter().map(|(call, declaration)| format!("{call} needs `{declaration}`")),
+        );
+        Err(format!("{} in the script's `permissions`", needs.join(", and ")))
     }
 
     fn may_hear(&self) -> bool {

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     Permissions, ScriptError, ScriptErrorKind, ScriptInfo, ScriptSettings, Source, api::HookEvent,
-    pattern::Pattern,
+    pattern::Filter,
 };
 
 type Slots = BTreeMap<String, Slot>;
@@ -34,7 +34,7 @@ pub(crate) struct Board {
     /// A bit for each event that has a hook. Every message asks.
     hooked: AtomicU32,
     /// The patterns of all live scripts, which every message is matched against.
-    hearers: RwLock<Vec<(Arc<Pattern>, Hook)>>,
+    hearers: RwLock<Vec<(Arc<Filter>, Hook)>>,
     pub(super) changed: Notify,
 }
 
@@ -112,8 +112,8 @@ impl Board {
             Ordering::Relaxed,
         );
         let hearers = live_offers(&slots).filter_map(|(live, offer)| match offer {
-            Offer::Hears(position, pattern) => Some((
-                Arc::clone(pattern),
+            Offer::Hears(position, filter, _) => Some((
+                Arc::clone(filter),
                 Hook { door: live.door.clone(), callee: Callee::Hears(*position) },
             )),
             _ => None,
@@ -321,9 +321,24 @@ impl Board {
         hooks.collect()
     }
 
-    /// Those whose patterns match `text`.
-    pub(super) fn hearers(&self, text: &str) -> Vec<(Arc<Pattern>, Hook)> {
-        self.hearers.read().iter().filter(|(pattern, _)| pattern.is_match(text)).cloned().collect()
+    /// Those whose patterns may match `text`.
+    pub(super) fn hearers(&self, text: &str) -> Vec<Hook> {
+        let hearers = self.hearers.read();
+        hearers
+            .iter()
+            .filter(|(filter, _)| filter.passes(text) != Some(false))
+            .map(|(_, hook)| hook.clone())
+            .collect()
+    }
+
+    /// The versions that run.
+    pub(super) fn live_versions(&self) -> Vec<Arc<Version>> {
+        self.slots
+            .lock()
+            .values()
+            .flat_map(|slot| &slot.live)
+            .map(|live| Arc::clone(&live.door.version))
+            .collect()
     }
 
     /// The script that has a route, with the secret that it has chosen, if it has.

@@ -1,6 +1,7 @@
 //! Calls into a script, and the scope in which their consequences run.
 
 use std::{
+    collections::HashMap,
     hash::{BuildHasher, RandomState},
     sync::Arc,
     time::Duration,
@@ -125,8 +126,8 @@ impl Call {
 pub(super) struct Running {
     pub(super) call: Call,
     pub(super) replies: u32,
-    /// How many messages it has sent, anywhere.
-    pub(super) messages: u32,
+    /// For a job, how often it has sent each message, by the message's hash.
+    pub(super) messages: HashMap<String, u32>,
     prompts: u32,
     prompting_since: Instant,
     last_deadline: Instant,
@@ -135,7 +136,14 @@ pub(super) struct Running {
 impl Running {
     pub(super) fn new(call: Call) -> Self {
         let (prompting_since, last_deadline) = (call.deadline, call.deadline + MAX_TIME_IN_PROMPTS);
-        Self { call, replies: 0, messages: 0, prompts: 0, prompting_since, last_deadline }
+        Self {
+            call,
+            replies: 0,
+            messages: HashMap::new(),
+            prompts: 0,
+            prompting_since,
+            last_deadline,
+        }
     }
 
     pub(super) fn deadline(&self) -> Instant {

@@ -8,6 +8,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use vicky_core::{StatePage, StateStore, StoreError};
 
 use crate::{packet::Packet, protocol::EntryOwner};
@@ -44,11 +45,10 @@ impl Labels {
     fn index_rows(&self, namespace: &str, key: &str) -> Vec<(String, String, String)> {
         let by_owner = self.owner.as_ref().map(|owner| {
             let prefix = owner_prefix(&owner.conversation_id, owner.message_id.is_some());
-            (
-                OWNERS.to_owned(),
-                format!("{prefix}{namespace}\n{key}"),
-                serde_json::json!(owner).to_string(),
-            )
+            // With a new owner, the entry has two rows for a moment, so that a crash hides it from neither.
+            let json = serde_json::json!(owner).to_string();
+            let hash = String::from_iter(hex::encode(Sha256::digest(&json)).chars().take(16));
+            (OWNERS.to_owned(), format!("{prefix}{hash} {namespace}\n{key}"), json)
         });
         let by_expiry = self
             .expires_ms
@@ -57,7 +57,7 @@ impl Labels {
     }
 }
 
-/// What stands before `NAMESPACE\nKEY` in the index of owners. Recalls are frequent, so they can
+/// What stands before `HASH NAMESPACE\nKEY` in the index of owners. Recalls are frequent, so they can
 /// skip the entries that name no message.
 pub(super) fn owner_prefix(conversation: &str, names_message: bool) -> String {
     format!("{conversation}\n{}\n", if names_message { "message" } else { "person" })
@@ -104,13 +104,8 @@ pub(super) async fn swap(
     if !store.swap(namespace, key, old, new).await? {
         return Ok(false);
     }
-    for (index, row, value) in &old_rows {
-        if new_rows
-            .iter()
-            .all(|(other_index, other_row, _)| (other_index, other_row) != (index, row))
-        {
-            store.swap(index, row, Some(value), None).await?;
-        }
+    for (index, row, _) in old_rows.iter().filter(|row| !new_rows.contains(row)) {
+        store.put(index, row, None).await?;
     }
     Ok(true)
 }
@@ -120,16 +115,16 @@ pub(super) fn page_after(after: Option<&str>) -> StatePage<'_> {
     StatePage { prefix: "", after, max_entries: PAGE_ENTRIES, max_bytes: PAGE_BYTES }
 }
 
-/// Removes up to a page of the entries that have expired.
+/// Removes up to a page of the entries that have expired, and says whether there may be more.
 pub(super) async fn remove_expired(
     store: &dyn StateStore,
     namespace: &str,
     now_ms: i64,
-) -> Result<(), StoreError> {
+) -> Result<bool, StoreError> {
     let (index, end) = (expiries(namespace), format!("{:015}", now_ms + 1));
-    for (row, _) in
-        store.page(&index, page_after(None)).await?.iter().take_while(|(row, _)| *row < end)
-    {
+    let mut due = store.page(&index, page_after(None)).await?;
+    due.retain(|(row, _)| *row < end);
+    for (row, _) in &due {
         let key = row.split_once(' ').map_or("", |(_, key)| key);
         match store
             .get(namespace, key)
@@ -140,7 +135,7 @@ pub(super) async fn remove_expired(
             None => store.put(&index, row, None).await?,
         }
     }
-    Ok(())
+    Ok(due.len() == PAGE_ENTRIES)
 }
 
 #[cfg_attr(not(feature = "manage"), allow(dead_code))]

@@ -36,7 +36,9 @@ impl Eraser for StorageEraser {
         for names_message in [true].into_iter().chain(takes_people.then_some(false)) {
             let prefix = owner_prefix(&conversation, names_message);
             for (row, owner) in store.list(OWNERS, &prefix).await? {
-                let place = row.strip_prefix(&prefix).and_then(|place| place.split_once('\n'));
+                let place = row
+                    .strip_prefix(&prefix)
+                    .and_then(|place| place.split_once(' ')?.1.split_once('\n'));
                 let Some((namespace, key)) =
                     place.filter(|_| serde_json::from_str(&owner).is_ok_and(goes))
                 else {

@@ -1,6 +1,6 @@
 //! Lets scripts' hooks take part in the agent's work, in the order of the scripts' names.
 
-use std::sync::{Arc, Weak, atomic::Ordering};
+use std::sync::{Weak, atomic::Ordering};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use super::{
     manifest::Callee,
     sending::Prepared,
 };
-use crate::{ScriptErrorKind, api::HookEvent, pattern::Pattern};
+use crate::{ScriptErrorKind, api::HookEvent};
 
 /// The command with which an admin manages scripts. No hook may stand in its way.
 pub(crate) const RESCUE_COMMAND: [&str; 2] = ["script", "s"];
@@ -104,10 +104,10 @@ impl ScriptHooks {
             .unwrap_or_default()
     }
 
-    fn hearers(&self, message: &Inbound) -> Vec<(Arc<Pattern>, Hook)> {
+    fn hearers(&self, message: &Inbound) -> Vec<Hook> {
         let Some(host) = self.0.upgrade() else { return Vec::new() };
         let mut hearers = host.board.hearers(&message.text);
-        hearers.retain(|(_, hook)| (host.services.scope)(hook.script(), &message.conversation));
+        hearers.retain(|hook| (host.services.scope)(hook.script(), &message.conversation));
         hearers
     }
 
@@ -213,13 +213,12 @@ impl Hooks for ScriptHooks {
     }
 
     async fn heard(&self, context: &ToolContext) -> bool {
-        for (pattern, hook) in self.hearers(context.inbound()) {
-            let Some(found) = pattern.find(&context.inbound().text) else { continue };
+        for hook in self.hearers(context.inbound()) {
             if let Some(trace) = context.inbound().trace() {
                 trace.note(context.texts().why_heard(hook.script()));
             }
             if let Ok(Returned { message: Some(message), .. }) =
-                hook.door.call(&hook.callee, context.clone(), found).await
+                hook.door.call(&hook.callee, context.clone(), Value::Null).await
                 && let Some(content) = hook.content(message).await
             {
                 context.reply(content);

@@ -25,6 +25,7 @@ use crate::{ScriptErrorKind, packet::Packet, protocol::EntryOwner, settings::rai
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// How soon a job that has to wait is looked at again.
 const RETRY: Duration = Duration::from_secs(1);
+const WAITING_JOBS_PER_RETRY: u32 = 20;
 /// A job that brings its script or the bot down must not do so for ever.
 const MAX_RUNS: u32 = 3;
 const MAX_RUNNING_PER_SCRIPT: usize = 4;
@@ -148,6 +149,7 @@ impl Runner {
         let namespace =
             door.version.storage(&*store).await?.jobs_namespace(door.version.source.name());
         let (mut pause, mut after, mut page_entries) = (Duration::MAX, None::<String>, 1);
+        let mut waiting = 0;
         loop {
             let page = vicky_core::StatePage {
                 max_entries: page_entries,
@@ -176,7 +178,9 @@ impl Runner {
                 if self.try_to_start(door, names, (namespace.clone(), id), stored).await?
                     == Start::Later
                 {
-                    pause = RETRY;
+                    // Each look reads all the jobs that wait, so with many it comes less often.
+                    waiting += 1;
+                    pause = RETRY * (1 + waiting / WAITING_JOBS_PER_RETRY);
                 }
             }
         }

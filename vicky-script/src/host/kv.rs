@@ -1,10 +1,12 @@
 //! `vicky.kv`
 
+use std::{sync::Arc, time::Duration};
+
 use serde_json::{Number, Value, json};
 use vicky_core::{StatePage, StateStore};
 
 use super::{
-    Version,
+    Host, Version,
     entries::{self, Labels, PAGE_BYTES},
     table::{Table, failed},
 };
@@ -12,6 +14,8 @@ use crate::{
     packet::Packet,
     protocol::{EntryOptions, KvRequest},
 };
+
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 
 pub(super) struct Kv<'a> {
     store: &'a dyn StateStore,
@@ -109,4 +113,23 @@ async fn list(
             return Ok(Packet { value: Value::Array(found), blobs });
         }
     }
+}
+
+/// Erases the expired entries of the scripts that run, also of one that no longer writes.
+pub(super) async fn keep_removing_expired(host: Arc<Host>) {
+    let (store, stopping) = (&*host.services.store, &host.stopping);
+    let remove = async {
+        loop {
+            tokio::time::sleep(EXPIRY_INTERVAL).await;
+            for version in host.board.live_versions() {
+                let Ok(storage) = version.storage(store).await else { continue };
+                let (namespace, now_ms) =
+                    (storage.namespace(version.source.name()), host.now().wall.timestamp_millis());
+                while entries::remove_expired(store, &namespace, now_ms).await.map_err(failed)
+                    == Ok(true)
+                {}
+            }
+        }
+    };
+    stopping.run_until_cancelled(remove).await;
 }

@@ -8,9 +8,12 @@ use vicky_core::{Mode, ToolSpec};
 use crate::{
     Permissions,
     api::{Declaration, HookEvent},
-    pattern::Pattern,
+    pattern::{Filter, PatternSource},
     protocol::Handle,
 };
+
+/// For all the patterns of one script. Each message wakes the script for those that do not fit.
+const MAX_FILTER_BYTES: usize = 32 << 20;
 
 /// Names a function of a script in a way that still holds after a restart.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -33,7 +36,7 @@ pub(crate) enum Callee {
 pub(crate) enum Offer {
     Tool(Callee, Box<ToolSpec>),
     Hook(HookEvent, usize),
-    Hears(usize, Arc<Pattern>),
+    Hears(usize, Arc<Filter>, Arc<PatternSource>),
     /// With the secret that the script has chosen, if it has.
     Route(Arc<str>, Option<String>),
     Job(Arc<str>),
@@ -46,7 +49,8 @@ impl std::fmt::Display for Offer {
             Self::Tool(Callee::Command(name), _) => write!(f, "/{name}"),
             Self::Tool(_, spec) => f.write_str(&spec.name),
             Self::Hook(event, _) => write!(f, "on:{}", event.name()),
-            Self::Hears(_, pattern) => write!(f, "hears:{pattern}"),
+            // A pattern may hold what people have taught it in another chat.
+            Self::Hears(..) => f.write_str("on:hears"),
             Self::Route(name, _) => write!(f, "route:{name}"),
             Self::Job(name) => write!(f, "job:{name}"),
             Self::Mode(mode) => write!(f, "mode:{}", mode.name),
@@ -111,9 +115,16 @@ impl Manifest {
         self.listeners
     }
 
-    pub(super) fn add_hearer(&mut self, pattern: Pattern, function: Handle) {
+    /// The memory that a further pattern may take in the host.
+    pub(super) fn room_for_filter(&self) -> usize {
+        let bytes =
+            |offer: &Offer| if let Offer::Hears(_, filter, _) = offer { filter.bytes } else { 0 };
+        MAX_FILTER_BYTES.saturating_sub(self.offers.iter().map(bytes).sum())
+    }
+
+    pub(super) fn add_hearer(&mut self, filter: Filter, pattern: PatternSource, function: Handle) {
         let position = self.next_position();
-        self.offers.push(Offer::Hears(position, Arc::new(pattern)));
+        self.offers.push(Offer::Hears(position, Arc::new(filter), Arc::new(pattern)));
         self.functions.insert(Callee::Hears(position), function);
         self.has_news = true;
     }
@@ -121,7 +132,7 @@ impl Manifest {
     pub(super) fn remove_hearer(&mut self, function: Handle) {
         self.functions.retain(|_, known| *known != function);
         self.offers.retain(|offer| match offer {
-            Offer::Hears(position, _) => self.functions.contains_key(&Callee::Hears(*position)),
+            Offer::Hears(position, ..) => self.functions.contains_key(&Callee::Hears(*position)),
             _ => true,
         });
         self.has_news = true;

@@ -108,6 +108,7 @@ pub(crate) struct Host {
     /// Wakes the runner of jobs, which starts with the first script that has any.
     jobs_changed: Notify,
     job_runner: Once,
+    expiry_runner: Once,
     tasks: TaskTracker,
     /// Cancelled at shutdown, when running calls are no longer waited for.
     stopping: CancellationToken,
@@ -123,6 +124,8 @@ pub(crate) struct Version {
     describer: Describer,
     /// The requests to its routes.
     webhooks: Mutex<Budget>,
+    /// The pictures that are fetched for its cards.
+    card_pictures: Arc<Mutex<Budget>>,
     /// The latest error of one of its calls, hooks or timers.
     last_failure: Mutex<Option<ScriptError>>,
     has_intervened: AtomicBool,
@@ -178,6 +181,7 @@ impl Host {
             troubles: Mutex::new(Budget::per_minute(TROUBLES_PER_MINUTE)),
             jobs_changed: Notify::new(),
             job_runner: Once::new(),
+            expiry_runner: Once::new(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         });
@@ -220,6 +224,7 @@ impl Host {
         Arc::new(Version {
             describer: Describer::new(self.services.chats.clone(), &source),
             webhooks: Mutex::new(Budget::per_minute(settings.limits.routes_per_minute)),
+            card_pictures: Arc::new(Budget::per_minute(settings.limits.requests_per_minute).into()),
             source,
             settings,
             is_trial,
@@ -237,6 +242,11 @@ impl Host {
         source: Arc<Source>,
         is_trial: bool,
     ) -> oneshot::Receiver<Result<(), ScriptError>> {
+        // A transcript's storage lasts for moments, however many days pass in it.
+        if self.services.simulation.is_none() {
+            self.expiry_runner
+                .call_once(|| drop(self.tasks.spawn(kv::keep_removing_expired(Arc::clone(self)))));
+        }
         let version = self.version(source, is_trial);
         self.board.begin(&version);
         let (report, outcome) = oneshot::channel();

@@ -11,9 +11,10 @@ use crate::{
     ScriptError, ScriptErrorKind,
     api::{Declaration, Draft, HookEvent},
     packet::Packet,
-    pattern::Pattern,
+    pattern::Filter,
     protocol::{CallId, Handle, Level, Output},
 };
+use serde_json::Value;
 
 /// A timer's run may never end, so no record of it is kept: its call id is this plus its handle.
 pub(super) const TIMER_CALLS: CallId = 1 << 48;
@@ -44,11 +45,10 @@ impl Instance<'_> {
         for output in declarations.into_iter().chain(others) {
             match output {
                 Output::Declare(Declaration::Hears(pattern, function)) => {
-                    // The VM has compiled it too, and has refused a faulty one.
-                    if let Ok(Ok(pattern)) =
-                        tokio::task::spawn_blocking(move || Pattern::new(&pattern)).await
-                    {
-                        self.manifest.add_hearer(pattern, function);
+                    let room = self.manifest.room_for_filter();
+                    let build = move || (Filter::widened(&pattern, room), pattern);
+                    if let Ok((filter, pattern)) = tokio::task::spawn_blocking(build).await {
+                        self.manifest.add_hearer(filter, pattern, function);
                     }
                 }
                 Output::StopHearing(function) => self.manifest.remove_hearer(function),
@@ -100,7 +100,8 @@ impl Instance<'_> {
         mut packet: Packet,
     ) -> Result<Returned, String> {
         // `execute: (ctx) => ctx.reply(…)` must not say the id of its message too.
-        if packet.value.as_str().is_some_and(is_message_id) {
+        let is_id = |value: &Value| value.as_str().is_some_and(is_message_id);
+        if is_id(&packet.value) || packet.value.get(0).is_some_and(is_id) {
             return Ok(Returned::default());
         }
         let said = match callee {

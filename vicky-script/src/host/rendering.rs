@@ -1,9 +1,15 @@
 //! `vicky.render`. The renderer fetches nothing, so the host gets it the pictures that the script may fetch.
 
+use std::sync::Arc;
+
 use futures_util::{FutureExt, StreamExt, stream};
 
 use super::{instance::Instance, services::Answer, web::Web};
-use crate::{Card, RenderError, packet::Packet, settings::file_too_large};
+use crate::{
+    Card, RenderError,
+    packet::Packet,
+    settings::{file_too_large, raised_by},
+};
 
 const MAX_FETCHED: usize = 50;
 const FETCHES_AT_ONCE: usize = 4;
@@ -14,10 +20,19 @@ impl Instance<'_> {
         let (web, limits) = (self.web(), self.version.settings.limits);
         let too_large =
             file_too_large("the sum of a card's pictures", self.version.source.name(), &limits);
+        let (budget, script) =
+            (Arc::clone(&self.version.card_pictures), self.version.source.name().to_owned());
         let draw = async move {
             let drawn = match render(card.clone()).await {
                 Err(RenderError::NeedsPictures(names)) => {
                     check(&web, &names)?;
+                    if !names.iter().all(|_| budget.lock().spend()) {
+                        let (limit, key) =
+                            (limits.requests_per_minute, raised_by(&script, "requestsPerMinute"));
+                        return Err(format!(
+                            "vicky.render: a script's cards may fetch {limit} pictures a minute; {key}"
+                        ));
+                    }
                     // As in a browser, a picture that does not come leaves a gap.
                     let fetch = |name: String| {
                         web.get(name.clone()).map(|bytes| (name, bytes.unwrap_or_default()))

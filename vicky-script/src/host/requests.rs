@@ -93,7 +93,7 @@ impl Instance<'_> {
     }
 
     /// A request may take minutes, so one person's other calls get only half of the places.
-    fn check_room(&self, scope: &Scope) -> Result<(), String> {
+    pub(super) fn check_room(&self, scope: &Scope) -> Result<(), String> {
         let user = |scope: &Scope| scope.origin.as_ref().map(|(_, user)| user.clone());
         let is_theirs = |other: &&Scope| {
             other.call != scope.call && user(scope).is_some() && user(other) == user(scope)

@@ -4,7 +4,9 @@ use std::{future::ready, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{FutureExt, future::BoxFuture};
+use serde::Serialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use vicky_core::{
     Admission, Content, ConversationId, Decision, Event, Inbound, MessageFilter, Segment,
     SendError, ToolContext, UserId, chats::ChatError, net::Hosts,
@@ -22,7 +24,7 @@ use super::{
 use crate::{
     api::{Draft, HookEvent, MediaSource, Piece, media_segment},
     packet::Packet,
-    pattern::Pattern,
+    pattern::Filter,
     protocol::{Place, Question},
     settings::file_too_large,
 };
@@ -31,6 +33,7 @@ use crate::{
 const FREE_REPLIES_PER_CALL: u32 = 10;
 /// While the database is down, a script goes on after this time, and its message waits in memory.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_ANSWER_FILTER_BYTES: usize = 1 << 20;
 const MAX_DOWNLOADS_PER_MESSAGE: usize = 10;
 /// An id reads `vicky-message:TIME-UNIQUE@CONVERSATION`, so that a recall knows where to look.
 const ID_PREFIX: &str = "vicky-message:";
@@ -82,6 +85,9 @@ impl Instance<'_> {
             return Err(format!(
                 "a message has at most {MAX_DOWNLOADS_PER_MESSAGE} files that must be downloaded"
             ));
+        }
+        if downloads > 0 {
+            self.check_room(scope)?;
         }
         let mut segments: Vec<BoxFuture<'static, Result<Segment, String>>> = Vec::new();
         for piece in pieces {
@@ -158,11 +164,17 @@ impl Instance<'_> {
         download.boxed()
     }
 
-    /// A job that runs again after a crash gives its messages the same ids, so none is sent twice.
-    fn message_id(&mut self, scope: &Scope, chat: &str) -> String {
+    /// A job that runs again after a crash gives the same message the same id, so it is not sent twice.
+    /// The id follows from the content, because the second run may well skip what the first has done.
+    fn message_id(&mut self, scope: &Scope, chat: &str, content: &impl Serialize) -> String {
         let of_job = self.calls.get_mut(&scope.call).and_then(|running| {
-            running.messages += 1;
-            Some(format!("{}.{}", running.call.job.as_ref()?.id, running.messages))
+            let job = &running.call.job.as_ref()?.id;
+            let hash = hex::encode(
+                Sha256::digest(rmp_serde::to_vec(&(chat, content)).ok()?).first_chunk::<8>()?,
+            );
+            let count = running.messages.entry(hash.clone()).or_default();
+            *count += 1;
+            Some(format!("{job}.{hash}.{count}"))
         });
         let random =
             || format!("{}-{:x}", self.host.now().wall.timestamp_millis(), fastrand::u64(..));
@@ -193,8 +205,9 @@ impl Instance<'_> {
         place: &Place,
         draft: Draft,
     ) -> Result<Served, String> {
-        let (message, id) =
-            (self.prepare(scope, draft)?, self.message_id(scope, &place.conversation));
+        let id = self.message_id(scope, &place.conversation, &draft);
+        let message = self.prepare(scope, draft)?;
+        let wait = if matches!(message, Prepared::Ready(_)) { Wait::Message } else { Wait::Slow };
         let sender = match self.running_caller(scope, place)? {
             Some(caller) => Box::new(move |content| {
                 caller.reply(content);
@@ -207,7 +220,7 @@ impl Instance<'_> {
             None => self.late_replier(scope, place)?,
         };
         let sent = message.send(&id, sender);
-        Ok(Served::Later(async move { sent.await.map(|()| id.into()) }.boxed(), Wait::Message))
+        Ok(Served::Later(async move { sent.await.map(|()| id.into()) }.boxed(), wait))
     }
 
     /// The agent shows the hooks what a running call says. A later reply is an answer too.
@@ -239,7 +252,7 @@ impl Instance<'_> {
         to: &str,
         draft: Draft,
     ) -> Result<Served, String> {
-        let (message, id) = (self.prepare(scope, draft)?, self.message_id(scope, to));
+        let (id, message) = (self.message_id(scope, to, &draft), self.prepare(scope, draft)?);
         let is_ready = matches!(message, Prepared::Ready(_));
         let sent = message.send(&id, self.sender(scope, to, None)?);
         let answer = async move { sent.await.map(|()| id.into()) };
@@ -307,9 +320,10 @@ impl Instance<'_> {
             (Err(send), None) => {
                 (for_listening.next_message(&conversation, &user), Some(send(content)))
             }
-            (Err(send), Some(filter)) => {
-                (for_listening.next_message_where(&conversation, filter), Some(send(content)))
-            }
+            (Err(send), Some(filter)) => (
+                for_listening.next_message_where(&conversation, &user, filter),
+                Some(send(content)),
+            ),
         };
         let asked = match message {
             Prepared::Ready(content) => ready(Ok(put(content))).boxed(),
@@ -372,7 +386,7 @@ impl Instance<'_> {
         chat: &str,
         prompt: String,
     ) -> Result<Answer, String> {
-        let (key, chat) = (self.message_id(scope, chat), self.own_chat(chat)?);
+        let (key, chat) = (self.message_id(scope, chat, &prompt), self.own_chat(chat)?);
         self.spend_send(scope)?;
         let now = self.version.settings.zone.at(self.host.now().wall);
         let prompt = Inbound::from_script(chat.clone(), self.version.source.name(), prompt).at(now);
@@ -403,15 +417,20 @@ impl Instance<'_> {
 /// Gives none for a question that takes whatever its person says next.
 async fn answer_filter(question: &Question) -> Result<Option<MessageFilter>, String> {
     let pattern = match question.pattern.clone() {
-        Some(source) => Some(
-            tokio::task::spawn_blocking(move || Pattern::new(&source)).await.map_err(text)??,
-        ),
+        Some(source) => {
+            let built = tokio::task::spawn_blocking(move || {
+                Filter::exact(&source, MAX_ANSWER_FILTER_BYTES)
+            });
+            Some(built.await.map_err(text)?.ok_or(
+                "the `pattern` of a question must be short, and have no look-around or back-reference; check the rest in the answer",
+            )?)
+        }
         None if question.is_open => None,
         None => return Ok(None),
     };
     let user = (!question.is_open).then(|| question.place.user.clone());
     Ok(Some(Box::new(move |message| {
         user.as_ref().is_none_or(|user| user == message.speaker.id.as_str())
-            && pattern.as_ref().is_none_or(|pattern| pattern.is_match(&message.text))
+            && pattern.as_ref().is_none_or(|pattern| pattern.passes(&message.text) == Some(true))
     })))
 }

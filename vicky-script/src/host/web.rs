@@ -35,6 +35,7 @@ pub(super) struct Web {
     client: Option<GuardedClient>,
     simulation: Option<Arc<Simulation>>,
     pub(super) hosts: Hosts,
+    has_hosts_in_settings: bool,
     proxy: Option<String>,
     script: String,
     limits: ScriptLimits,
@@ -61,6 +62,9 @@ impl Default for Streams {
 impl Web {
     fn explain(&self, error: FetchError) -> String {
         match error {
+            FetchError::NotAllowed(host) if self.has_hosts_in_settings => format!(
+                "fetch needs {host:?} in the script's `permissions.net`, where `$NAME` stands only for what the operator has set, and not for a default"
+            ),
             FetchError::NotAllowed(host) => {
                 format!("fetch needs {host:?} in the script's `permissions.net`")
             }
@@ -161,8 +165,16 @@ impl Web {
                 Amount::Nothing => Ok(None),
             }
         };
-        let read =
-            timeout(stream.timeout, read).await.unwrap_or(Err(FetchError::Timeout(stream.timeout)));
+        let limit = stream.timeout;
+        let read = match timeout(limit, read).await {
+            Ok(read) => read,
+            Err(_) if amount == Amount::Piece => {
+                return Err(format!(
+                    "fetch: the stream has been silent for {limit:?}; `timeoutMs` in its options allows more"
+                ));
+            }
+            Err(_) => Err(FetchError::Timeout(limit)),
+        };
         let bytes = read.map_err(|error| self.explain(error))?;
         if amount == Amount::Piece && bytes.is_some() {
             streams.0.lock().put(id, stream);
@@ -195,6 +207,12 @@ impl Instance<'_> {
             client: services.web.clone(),
             simulation: services.simulation.clone(),
             hosts: self.access().hosts(),
+            has_hosts_in_settings: self
+                .manifest
+                .permissions
+                .net
+                .iter()
+                .any(|it| it.starts_with('$')),
             proxy: settings.proxy.clone(),
             script: self.version.source.name().to_owned(),
             limits: settings.limits,

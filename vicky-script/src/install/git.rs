@@ -1,13 +1,15 @@
 //! Gets the newest files of a repository with the program `git`. Nothing is checked out, so no hook,
 //! filter or link of the repository's takes effect.
 
-use std::{io, path::Path, process::Stdio};
+use std::{io, path::Path, process::Stdio, time::Duration};
 
 use tokio::{io::AsyncReadExt, process::Command};
 use url::Url;
 use vicky_core::net::Hosts;
 
 use super::{DOWNLOAD_TIME, InstallError, Reach, archive, unblock};
+
+const SIZE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Gives a tar file.
 pub(super) async fn archive(
@@ -35,9 +37,29 @@ pub(super) async fn archive(
         }
         pack(scratch.path()).await
     };
-    let outcome = tokio::time::timeout(DOWNLOAD_TIME, work).await;
+    let bounded = async {
+        tokio::select! {
+            outcome = work => outcome,
+            error = until_too_large(scratch.path()) => Err(error),
+        }
+    };
+    let outcome = tokio::time::timeout(DOWNLOAD_TIME, bounded).await;
     unblock(|| Ok(scratch.close()?)).await.ok();
     outcome.map_err(|_| InstallError::Git(format!("it took more than {DOWNLOAD_TIME:?}")))?
+}
+
+/// git has no limit on what it downloads.
+async fn until_too_large(folder: &Path) -> InstallError {
+    loop {
+        tokio::time::sleep(SIZE_INTERVAL).await;
+        let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+        let size = unblock(|| {
+            Ok(files.filter_map(|it| it.metadata().ok()).map(|it| it.len()).sum::<u64>())
+        });
+        if size.await.is_ok_and(|bytes| bytes > archive::MAX_BYTES) {
+            return archive::too_large();
+        }
+    }
 }
 
 fn git(directory: &Path) -> Command {

@@ -17,6 +17,7 @@ use self::archive::{Files, Format};
 pub(crate) use self::package::{Package, hash_of_installed};
 use crate::{Folder, ScriptError, ScriptLanguage, host::Host, settings::file_too_large};
 
+const QUERY_LEFT_OUT: &str = "?…";
 const DOWNLOAD_TIME: Duration = Duration::from_secs(120);
 
 /// Why a script cannot be had.
@@ -29,9 +30,15 @@ pub(crate) enum InstallError {
     )]
     NotPublic,
     #[error(
-        "the address holds a password, which would be written into scripts.lock; download it and add the file, or give git the password in another way"
+        "the address holds a password or a token, which would be written into scripts.lock; download it and add the file, or give git the password in another way"
     )]
     Password,
+    #[error(
+        "its address had a query, which is not kept; give the whole address again, with `vicky script update NAME --from ADDRESS`"
+    )]
+    QueryLeftOut,
+    #[error("{0}: {1}")]
+    Path(String, io::Error),
     #[error("cannot download it: {0}")]
     Download(String),
     #[error("git: {0}")]
@@ -87,37 +94,58 @@ impl Origin {
         if let Some((name, _)) = gallery(host).find(|(name, _)| name.eq_ignore_ascii_case(given)) {
             return Ok(Self::Gallery(name.to_owned()));
         }
+        let is_plain_name = !given.contains(['/', '\\', '.', ':']);
         let address = given.strip_prefix("git+").unwrap_or(given);
         let url = Url::parse(address).ok().filter(|_| address.contains("://"));
         match url {
-            Some(url) if url.password().is_some() => Err(InstallError::Password),
+            _ if given.ends_with(QUERY_LEFT_OUT) => Err(InstallError::QueryLeftOut),
+            Some(url)
+                if url.password().is_some()
+                    || !url.username().is_empty() && url.scheme() != "ssh" =>
+            {
+                Err(InstallError::Password)
+            }
             Some(url) if ["http", "https"].contains(&url.scheme()) && names_file(url.path()) => {
                 Ok(Self::Download(url))
             }
             Some(url) if url.scheme() == "https" || reach == Reach::Anywhere => {
                 Ok(Self::Git(url.into()))
             }
-            _ if !given.contains(['/', '\\', '.', ':']) && reach == Reach::Public => Err(unknown()),
+            _ if is_plain_name && reach == Reach::Public => Err(unknown()),
             _ if reach == Reach::Public => Err(InstallError::NotPublic),
             _ if given.starts_with("git@") => Ok(Self::Git(given.to_owned())),
-            _ => {
-                let path = PathBuf::from(given);
-                let path =
-                    unblock(move || Ok(dunce::canonicalize(path)?)).await.map_err(|_| unknown())?;
-                Ok(match path.extension() {
-                    Some(extension) if extension == "git" => Self::Git(path.display().to_string()),
-                    _ => Self::Path(path),
-                })
-            }
+            _ => Self::of_path(given).await.map_err(|error| match error {
+                _ if is_plain_name => unknown(),
+                error => InstallError::Path(given.to_owned(), error),
+            }),
         }
+    }
+
+    async fn of_path(given: &str) -> io::Result<Self> {
+        let repository = given.rsplit_once('#').filter(|(path, _)| path.ends_with(".git"));
+        let (path, branch) =
+            repository.map_or((given, None), |(path, branch)| (path, Some(branch)));
+        let path = PathBuf::from(path);
+        let path = tokio::task::spawn_blocking(|| dunce::canonicalize(path)).await??;
+        let text = path.display().to_string();
+        Ok(match branch {
+            Some(branch) => Self::Git(format!("{text}#{branch}")),
+            None if text.ends_with(".git") => Self::Git(text),
+            None => Self::Path(path),
+        })
     }
 
     /// What [`Origin::read`] takes for the same origin later, in any working directory.
     pub(crate) fn to_stored(&self) -> String {
-        match self {
+        let whole = match self {
             Self::Gallery(text) | Self::Git(text) => text.clone(),
             Self::Path(path) => path.display().to_string(),
             Self::Download(url) => url.to_string(),
+        };
+        // A query may hold a token, and the lock file is meant to be committed.
+        match whole.split_once('?').filter(|_| whole.contains("://")) {
+            Some((address, _)) => format!("{address}{QUERY_LEFT_OUT}"),
+            None => whole,
         }
     }
 
@@ -159,11 +187,6 @@ impl Origin {
     }
 }
 
-/// A stored origin without its query, which may hold a token.
-pub(crate) fn shown(stored: &str) -> &str {
-    stored.split('?').next().unwrap_or(stored)
-}
-
 fn names_file(path: &str) -> bool {
     ScriptLanguage::split(path).is_some() || Format::of(path).is_some()
 }
@@ -178,8 +201,8 @@ fn file_name(path: &str) -> &str {
 
 /// The last part of a path, without the extension of an archive or a repository.
 fn title_of(path: &str) -> String {
-    let file = file_name(path);
-    Format::of(file).map_or(file.trim_end_matches(".git"), |(stem, _)| stem).to_owned()
+    let file = file_name(path.trim_end_matches('/').trim_end_matches(".git"));
+    Format::of(file).map_or(file, |(stem, _)| stem).to_owned()
 }
 
 /// A script's transcript lies beside its file or its folder. It blocks.

@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{Folder, ScriptLanguage, Source, folder::scan};
 
+/// Folders whose names say nothing of the script. npm packs everything into the first.
+const NAMELESS_FOLDERS: [&str; 4] = ["package", "src", "dist", "lib"];
+
 /// A script that has been fetched, and is not installed.
 pub(crate) struct Package {
     /// If it is a folder, it reads its data files and packages from `staging`.
@@ -42,8 +45,7 @@ impl Package {
             let inside =
                 |(path, bytes): (String, _)| Some((path.split_once('/')?.1.to_owned(), bytes));
             files = files.into_iter().filter_map(inside).collect();
-            // npm packs everything into a folder of this name.
-            if folder != "package" {
+            if !NAMELESS_FOLDERS.contains(&folder.as_str()) {
                 title = folder;
             }
         }
@@ -60,10 +62,11 @@ impl Package {
                 let (name, bytes) =
                     (name.unwrap_or(stem.clone()), files.remove(path).unwrap_or_default());
                 let text = text_of(path, bytes)?;
-                // Only a folder can import its data files, its modules and its packages.
+                // Only a folder can import its data files, its modules and its packages, and keep its transcript's pictures.
                 let is_needed = |other: &String| {
                     let top = other.split('/').next().unwrap_or(other);
                     top == "node_modules"
+                        || transcript.as_ref().is_some_and(|it| it.contains(&format!("{other}]")))
                         || text.contains(&format!("./{top}"))
                         || text.contains("require") && other.ends_with(".lua")
                 };

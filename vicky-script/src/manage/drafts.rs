@@ -7,8 +7,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use vicky_core::{ConversationId, ToolError};
 
-use super::{Desk, refusal};
-use crate::{Permissions, Source, host::Manifest, transcript};
+use super::{Desk, describe_apart, refusal};
+use crate::{
+    Permissions, Source,
+    host::{Manifest, Offer},
+    script_of, transcript,
+};
 
 const MAX_TESTED: NonZeroUsize = NonZeroUsize::MIN.saturating_add(7);
 
@@ -41,17 +45,36 @@ impl Desk<'_> {
                 .iter()
                 .any(|call| text.contains(call))
         });
-        let manifest =
-            self.describe(draft.clone(), true).await?.map_err(|error| self.not_saved(&error))?;
+        let manifest = describe_apart(&self.host, draft.clone(), false)
+            .await
+            .map_err(|error| self.not_saved(&error))?;
         // Otherwise it would load, and fail only when its timer fires and nobody is looking.
         if sends && !manifest.permissions.send {
             return Err(refusal(self.texts().script_needs_send()));
         }
+        self.check_names(&manifest)?;
         Ok((draft.untrusted(manifest.permissions.clone()), manifest))
     }
 
-    /// Plays the draft's transcript in a copy that has no effects. If the model has given none, each
-    /// command and tool is tried once.
+    /// Nobody should be asked to approve a script that cannot load because another has its names.
+    pub(super) fn check_names(&self, manifest: &Manifest) -> Result<(), ToolError> {
+        let (registry, script) = (self.host.agent.registry(), self.name()?);
+        for offer in &manifest.offers {
+            let Offer::Tool(_, spec) = offer else { continue };
+            let mut taken = [&spec.name].into_iter().chain(&spec.aliases).filter_map(|name| {
+                let holder = registry.get(spec.kind, name)?;
+                let yields = holder.spare_aliases.contains(&name.as_str());
+                (script_of(&holder) != Some(script) && !yields).then_some(name)
+            });
+            if let Some(taken) = taken.next() {
+                return Err(self.not_saved_for(self.texts().script_offer_taken(taken)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Plays the draft's transcript in a copy that has no effects. If the model has given none, it is the
+    /// one that the script has. With no such either, each command and tool is tried once.
     pub(super) async fn test_draft(
         &self,
         draft: &Source,
@@ -65,6 +88,14 @@ impl Desk<'_> {
                 .await
                 .err()
                 .map(|it| it.to_string()),
+            None if self.context.is_from_model()
+                && let Ok(saved) = self.saved_transcript().await =>
+            {
+                let fault = self.play(self.directory, Some(draft.clone()), &saved).await.err();
+                fault
+                    .inspect(|_| self.context.note_foreign_text())
+                    .map(|it| format!("{it}\n{}", self.texts().script_fails_saved_transcript()))
+            }
             None if self.context.is_from_model() => {
                 transcript::try_out(&self.host, self.directory, draft.clone(), &manifest.offers)
                     .await
@@ -72,9 +103,7 @@ impl Desk<'_> {
             }
             None => None,
         };
-        fault.map_or(Ok(()), |fault| {
-            Err(refusal(format!("{}\n{fault}", self.texts().script_not_saved())))
-        })
+        fault.map_or(Ok(()), |fault| Err(self.not_saved_for(fault)))
     }
 
     /// In a group on a chat platform, sends the model's draft to the admin in private, and gives what
@@ -106,7 +135,11 @@ impl Desk<'_> {
 
     /// The fields of a request for approval. New permissions are not among them, as its question lists those.
     pub(super) fn summary(&self, file: &str, manifest: &Manifest, source: &str) -> Value {
-        let offers = Vec::from_iter(manifest.offers.iter().map(ToString::to_string)).join(", ");
+        let offers = Vec::from_iter(manifest.offers.iter().map(|offer| match offer {
+            Offer::Hears(_, _, pattern) => format!("{offer} {pattern}"),
+            other => other.to_string(),
+        }))
+        .join(", ");
         let mut summary = json!({
             "name": file,
             "offers": if offers.is_empty() { self.texts().script_offers_nothing() } else { &offers },

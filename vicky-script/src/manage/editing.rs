@@ -160,7 +160,7 @@ impl Desk<'_> {
         ToolResult::new(sentence(Texts::En)).with_reply(sentence(self.texts()))
     }
 
-    pub(super) fn live(&self, source: &Source) -> ToolResult {
+    fn live(&self, source: &Source) -> ToolResult {
         let offers = self.offers(source.name());
         self.done(source.entry(), |texts| texts.script_live(&offers))
     }

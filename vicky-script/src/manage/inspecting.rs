@@ -27,9 +27,7 @@ impl Desk<'_> {
             line.extend(source.and_then(|source| {
                 let granted = source.granted()?;
                 Some(match source.installation() {
-                    Some(it) => {
-                        self.texts().script_installed_from(install::shown(&it.from), granted)
-                    }
+                    Some(it) => self.texts().script_installed_from(&it.from, granted),
                     None => self.texts().script_from_chat(granted),
                 })
             }));

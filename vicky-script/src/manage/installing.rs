@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use vicky_core::{Texts, ToolContext, ToolError, ToolResult};
 
-use super::{Action, Desk, ManageScripts, refusal};
+use super::{Action, Desk, ManageScripts, describe_apart, refusal};
 use crate::{
     Folder, Installation, ScriptLanguage, Source,
     host::{Manifest, Mark, StorageId},
     install::{self, Origin, Package, Reach},
+    transcript,
 };
 
 const MAX_SETTING_CHARS: usize = 300;
@@ -18,6 +19,8 @@ const MAX_SETTING_CHARS: usize = 300;
 pub struct Candidate {
     package: Arc<Package>,
     is_update: bool,
+    /// Whether an installed script of this name has come from the same place.
+    has_known_origin: bool,
     /// Its name, its origin and what it offers, as fields of a request for approval.
     pub(super) summary: Value,
     /// What it would newly get.
@@ -29,9 +32,9 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// Whether someone must agree to it first: it is new, or wants more than it has.
+    /// Whether someone must agree to it first: it comes from a new place, or wants more than it has.
     pub fn needs_consent(&self) -> bool {
-        !self.is_update || !self.questions.is_empty()
+        !self.has_known_origin || !self.questions.is_empty()
     }
 
     /// Its origin, its permissions and its settings, for whoever decides.
@@ -75,9 +78,13 @@ impl Installer {
         self.manager.desk(&self.context, &arguments).await?.fetch(Reach::Anywhere).await
     }
 
-    /// Fetches an installed script again from its origin.
-    pub async fn fetch_update(&self, name: &str) -> Result<Candidate, ToolError> {
-        let arguments = json!({ "action": "update", "name": name });
+    /// Fetches an installed script again, from `from` or else from its origin.
+    pub async fn fetch_update(
+        &self,
+        name: &str,
+        from: Option<&str>,
+    ) -> Result<Candidate, ToolError> {
+        let arguments = json!({ "action": "update", "name": name, "from": from });
         self.manager.desk(&self.context, &arguments).await?.fetch(Reach::Anywhere).await
     }
 
@@ -115,16 +122,23 @@ impl ManageScripts {
         let desk = self.desk(context, &arguments).await?;
         desk.check_place(candidate.is_update).await?;
         let storage = desk.storage_for_draft().await?;
-        let mut result = if package.source.is_folder() || desk.source().is_ok_and(Source::is_folder)
-        {
-            desk.save_folder(package, storage).await?
+        let saved = if package.source.is_folder() || desk.source().is_ok_and(Source::is_folder) {
+            desk.save_folder(package, storage.clone()).await
         } else {
-            desk.save(package.source.clone(), storage).await?
+            desk.save(package.source.clone(), storage.clone()).await.map(drop)
         };
+        let name = package.source.name();
+        if saved.is_err() && !candidate.is_update && !host.board.is_running(&package.source) {
+            // Its `onLoad` may have stored something before it failed.
+            storage.erase(&host.services, name).await.map_err(refusal)?;
+        }
+        saved?;
+        let offers = desk.offers(name);
+        let mut result = desk.done(package.source.top(), |texts| texts.script_installed(&offers));
         desk.keep_transcript(package.transcript.clone()).await;
         for text in result.user_reply.iter_mut().chain([&mut result.to_agent]) {
             *text = format!("{tested}\n{text}");
-            if desk.offers(package.source.name()).contains("route:") {
+            if offers.contains("route:") {
                 *text = format!("{text}\n{}", desk.texts().script_see_routes());
             }
         }
@@ -160,8 +174,8 @@ impl Desk<'_> {
     pub(super) async fn fetch(mut self, reach: Reach) -> Result<Candidate, ToolError> {
         let is_update = self.given.action == Action::Update;
         let from = match &self.given.from {
-            _ if is_update => self.installation()?.from.clone(),
             Some(from) => from.trim().to_owned(),
+            None if is_update => self.installation()?.from.clone(),
             None => {
                 self.given.name.take().ok_or_else(|| refusal(self.texts().script_needs_origin()))?
             }
@@ -169,11 +183,9 @@ impl Desk<'_> {
         let origin = Origin::read(&from, reach, &self.host).await.map_err(refusal)?;
         let is_from_gallery = matches!(origin, Origin::Gallery(_));
         // Fetching needs no approval, and an address can carry a secret away.
-        if !is_from_gallery
-            && !is_update
-            && reach == Reach::Public
-            && self.context.has_foreign_text()
-        {
+        let is_new_address = !is_from_gallery && (!is_update || self.given.from.is_some());
+        let is_assessed = reach == Reach::Anywhere || self.given.hash.is_some();
+        if is_new_address && !is_assessed && self.context.has_foreign_text() {
             return Err(refusal(self.texts().script_type_the_address()));
         }
         let name = self.given.name.as_ref().map(|_| self.name()).transpose()?;
@@ -190,19 +202,19 @@ impl Desk<'_> {
             return Err(refusal(self.texts().script_folder_not_installable()));
         }
         let unapproved = package.source.clone().untrusted(Default::default());
-        let manifest =
-            self.describe(unapproved, true).await?.map_err(|error| self.not_saved(&error))?;
+        let manifest = describe_apart(&self.host, unapproved, false)
+            .await
+            .map_err(|error| self.not_saved(&error))?;
+        self.check_names(&manifest)?;
         let installation = Installation { from: origin.to_stored(), hash: package.hash.clone() };
-        let shown = if is_from_gallery {
-            self.texts().script_the_gallery()
-        } else {
-            install::shown(&installation.from)
-        };
+        let shown =
+            if is_from_gallery { self.texts().script_the_gallery() } else { &installation.from };
         let summary = self.summary(
             package.source.top(),
             &manifest,
             &format!("{shown} (SHA-256 {})", package.hash),
         );
+        let has_known_origin = self.installation().is_ok_and(|old| old.from == installation.from);
         let is_current = self.installation().is_ok_and(|old| *old == installation);
         package.source = package
             .source
@@ -214,6 +226,7 @@ impl Desk<'_> {
             settings: self.settings_in_words(&manifest)?,
             package: Arc::new(package),
             is_update,
+            has_known_origin,
             summary,
             is_current,
         })
@@ -237,14 +250,19 @@ impl Desk<'_> {
 
     /// Gives a sentence on how it went.
     async fn test_package(&self, package: &Package) -> Result<&'static str, ToolError> {
-        let Some(transcript) = &package.transcript else {
-            return Ok(self.texts().script_untested());
+        let (directory, source) =
+            (package.staging().unwrap_or(self.directory), package.source.clone());
+        let (fault, verdict) = match &package.transcript {
+            Some(transcript) => {
+                let fault = self.play(directory, Some(source), transcript).await.err();
+                (fault.map(|it| it.to_string()), self.texts().script_transcript_passes())
+            }
+            None => (
+                transcript::try_out(&self.host, directory, source, &[]).await.map_err(refusal)?,
+                self.texts().script_untested(),
+            ),
         };
-        let directory = package.staging().unwrap_or(self.directory);
-        match self.play(directory, Some(package.source.clone()), transcript).await {
-            Ok(_) => Ok(self.texts().script_transcript_passes()),
-            Err(report) => Err(refusal(format!("{}\n{report}", self.texts().script_not_saved()))),
-        }
+        fault.map_or(Ok(verdict), |fault| Err(self.not_saved_for(fault)))
     }
 
     /// Like [`Desk::save`], where the old or the new script is a folder. Those have no history.
@@ -252,7 +270,7 @@ impl Desk<'_> {
         &self,
         package: &Arc<Package>,
         storage: StorageId,
-    ) -> Result<ToolResult, ToolError> {
+    ) -> Result<(), ToolError> {
         let (source, old, store) =
             (&package.source, self.source().ok(), &*self.host.services.store);
         let (name, old_storage) = (source.name(), self.storage().await?);
@@ -272,7 +290,7 @@ impl Desk<'_> {
         if let Some(Ok(installed)) = self.disk().read().await.map_err(refusal)?.0.get(name) {
             self.start_file(installed).await.map_err(|error| self.fault_in_file(&error))?;
         }
-        Ok(self.live(source))
+        Ok(())
     }
 
     /// No rollback can bring a folder back, so its stored data goes with it.

@@ -28,6 +28,7 @@ use crate::{
 };
 
 use self::drafts::Tested;
+pub(crate) use self::trying::describe_apart;
 pub use self::{
     history::Revision,
     installing::{Candidate, Installer},
@@ -140,7 +141,7 @@ fn spec() -> ToolSpec {
             "name": { "type": "string", "description": "The script, such as dice.ts, dice.js or dice.lua." },
             "content": { "type": "string", "description": "The whole source, for create, update, test and diagnose. Without it, update fetches an installed script again." },
             "transcript": { "type": "string", "description": "The test that it must pass, for create, update and test." },
-            "from": { "type": "string", "description": "For add: a name from the gallery, or a public address." },
+            "from": { "type": "string", "description": "For add, or to update from elsewhere: a name from the gallery, or a public address." },
             "auto_load": { "type": "boolean", "default": true, "description": "Whether create and update load it." },
             "args": { "type": "object", "description": "The arguments, for run." },
             "tool": { "type": "string", "description": "Which of its tools or /commands to run." },
@@ -332,8 +333,11 @@ impl Desk<'_> {
     }
 
     fn not_saved(&self, error: &ScriptError) -> ToolError {
-        let verdict = self.texts().script_not_saved();
-        refusal(format!("{verdict}\n{}", error.detailed()))
+        self.not_saved_for(error.detailed())
+    }
+
+    fn not_saved_for(&self, reason: String) -> ToolError {
+        refusal(format!("{}\n{reason}", self.texts().script_not_saved()))
     }
 
     fn given_name(&self) -> Result<&str, ToolError> {

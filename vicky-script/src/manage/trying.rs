@@ -11,7 +11,7 @@ use vicky_core::{
 
 use super::{Desk, drafts::Tested, refusal};
 use crate::{
-    Folder, Permissions, ScriptError, Scripts, Source,
+    Folder, Permissions, ScriptError, ScriptErrorKind, Scripts, Source,
     host::{self, Host, Manifest, services::Services},
     transcript::{self, stage::Said},
 };
@@ -35,48 +35,49 @@ impl Provider for Metered {
     }
 }
 
+/// A host with its own agent and storage, where what is sent goes only to `said`.
+fn apart(real: &Host, agent: Agent, said: &Said, services: Services, has_config: bool) -> Scripts {
+    let (settings, can_isolate) =
+        (Arc::clone(&real.settings.read()), real.services.child.is_some());
+    let settings = move |name: &str| {
+        let mut settings = settings(name);
+        settings.config = if has_config { settings.config } else { json!({}) };
+        // Whether it once ran away is known only to the real storage.
+        settings.isolate |= can_isolate;
+        settings
+    };
+    let services = Services {
+        messenger: Some(Arc::new(said.clone())),
+        child: real.services.child.clone(),
+        ..services
+    };
+    Scripts::new(Host::start(agent, services, Arc::new(settings)))
+}
+
+/// Runs only the top level, where it can reach nothing. What has not been approved must not get the
+/// settings, which may hold keys.
+pub(crate) async fn describe_apart(
+    real: &Host,
+    source: Source,
+    has_config: bool,
+) -> Result<Manifest, ScriptError> {
+    let agent = Agent::builder(ScriptedModel::default()).build();
+    let agent =
+        agent.map_err(|error| ScriptError::new(ScriptErrorKind::Gone, source.entry(), error))?;
+    host::describe(
+        apart(real, agent, &Said::default(), Services::default(), has_config).host(),
+        source,
+    )
+    .await
+}
+
 impl Desk<'_> {
-    /// A host with its own agent and storage, where what is sent goes only to `said`.
-    fn apart(&self, agent: Agent, said: &Said, services: Services, has_config: bool) -> Scripts {
-        let settings = Arc::clone(&self.host.settings.read());
-        let can_isolate = self.host.services.child.is_some();
-        let settings = move |name: &str| {
-            let mut settings = settings(name);
-            settings.config = if has_config { settings.config } else { json!({}) };
-            // Whether it once ran away is known only to the real storage.
-            settings.isolate |= can_isolate;
-            settings
-        };
-        let services = Services {
-            messenger: Some(Arc::new(said.clone())),
-            child: self.host.services.child.clone(),
-            ..services
-        };
-        Scripts::new(Host::start(agent, services, Arc::new(settings)))
-    }
-
-    /// Runs only the top level, where it can reach nothing. A draft has not been approved, so it
-    /// does not see the settings, which may hold keys.
-    pub(super) async fn describe(
-        &self,
-        source: Source,
-        is_draft: bool,
-    ) -> Result<Result<Manifest, ScriptError>, ToolError> {
-        let agent = Agent::builder(ScriptedModel::default()).build().map_err(refusal)?;
-        Ok(host::describe(
-            self.apart(agent, &Said::default(), Services::default(), !is_draft).host(),
-            source,
-        )
-        .await)
-    }
-
     /// What an earlier version would get. The operator's own has what it declares.
     pub(super) async fn permissions_of(&self, source: Source) -> Result<Permissions, ToolError> {
         match source.granted() {
             Some(granted) => Ok(granted.clone()),
-            None => Ok(self
-                .describe(source, false)
-                .await?
+            None => Ok(describe_apart(&self.host, source, true)
+                .await
                 .map_err(|error| self.fault_in_file(&error))?
                 .permissions),
         }
@@ -84,13 +85,11 @@ impl Desk<'_> {
 
     pub(super) async fn diagnose(&self) -> Result<ToolResult, ToolError> {
         let Manifest { offers, permissions, .. } = match self.given.content {
-            Some(_) => self
-                .describe(self.draft()?, true)
-                .await?
+            Some(_) => describe_apart(&self.host, self.draft()?, false)
+                .await
                 .map_err(|error| refusal(error.detailed()))?,
-            None => self
-                .describe(self.source()?.clone(), false)
-                .await?
+            None => describe_apart(&self.host, self.source()?.clone(), true)
+                .await
                 .map_err(|error| self.fault_in_file(&error))?,
         };
         let offers: Vec<_> = offers.iter().map(ToString::to_string).collect();
@@ -112,7 +111,7 @@ impl Desk<'_> {
             files: Some(files.path().to_owned()),
             ..Services::default()
         };
-        let scripts = self.apart(agent.clone(), &said, services, true);
+        let scripts = apart(&self.host, agent.clone(), &said, services, true);
         scripts.load(source.clone()).await.map_err(|error| self.fault_in_file(&error))?;
 
         let offers: Vec<_> = scripts
@@ -160,6 +159,14 @@ impl Desk<'_> {
         outcome.map(|text| ToolResult::new(text + &sent)).map_err(|error| refusal(error + &sent))
     }
 
+    /// The transcript that lies beside the script.
+    pub(super) async fn saved_transcript(&self) -> Result<String, ToolError> {
+        let file = format!("{}{}", self.source()?.name(), Folder::TRANSCRIPT_SUFFIX);
+        let path = self.directory.join(&file);
+        let read = tokio::task::spawn_blocking(|| transcript::read(path)).await.map_err(refusal)?;
+        read.map_err(|error| refusal(self.texts().script_no_transcript(error, &file)))
+    }
+
     /// Plays a transcript against a saved script, or against a draft if both are given.
     pub(super) async fn test(&self, tested: &Tested) -> Result<ToolResult, ToolError> {
         let report = match (&self.given.content, &self.given.transcript) {
@@ -173,15 +180,8 @@ impl Desk<'_> {
                 self.play(self.directory, None, transcript).await
             }
             (None, None) => {
-                let file = format!("{}{}", self.source()?.name(), Folder::TRANSCRIPT_SUFFIX);
                 self.context.note_foreign_text();
-                let path = self.directory.join(&file);
-                let read = tokio::task::spawn_blocking(|| transcript::read(path))
-                    .await
-                    .map_err(refusal)?;
-                let text =
-                    read.map_err(|error| refusal(self.texts().script_no_transcript(error, &file)))?;
-                self.play(self.directory, None, &text).await
+                self.play(self.directory, None, &self.saved_transcript().await?).await
             }
         };
         report.map(ToolResult::new)

@@ -22,9 +22,10 @@ use vicky_core::{ConversationId, ToolKind};
 pub use self::export::transcript_of;
 use self::parse::{Case, DEFAULT_GROUP, Step};
 use crate::{
-    ChildCommand, Folder, Source,
+    ChildCommand, Folder, Permissions, Source,
     folder::{Disk, Found},
     host::{Host, Offer, SettingsSource, services::RenderFn},
+    manage::describe_apart,
 };
 
 /// Pretended days can take real time, if a script does much in them.
@@ -97,6 +98,23 @@ impl Folder {
     pub async fn test_draft(&self, draft: Source, transcript: &str) -> io::Result<Vec<CaseReport>> {
         let subject = draft.name().to_owned();
         run(self.host(), self.path(), (&subject, Some(draft)), transcript).await
+    }
+
+    /// Like [`Folder::test`], with the script held to the permissions that it declares, as it will be
+    /// for whoever installs it.
+    pub async fn test_confined(
+        &self,
+        subject: &str,
+        transcript: &str,
+    ) -> io::Result<Vec<CaseReport>> {
+        let Some(Ok(source)) = self.sources().await?.remove(subject) else {
+            return self.test(subject, transcript).await;
+        };
+        let source = source.untrusted(Permissions::default());
+        // If this fails, so does the transcript's own load, which then says why.
+        let declared =
+            describe_apart(self.host(), source.clone(), false).await.map(|it| it.permissions);
+        self.test_draft(source.untrusted(declared.unwrap_or_default()), transcript).await
     }
 }
 

@@ -267,7 +267,7 @@ fn read_page(text: &str) -> Option<Response> {
         status: status.parse().ok()?,
         body: body.to_owned(),
     };
-    url.contains("://").then_some(page)
+    (url.contains("://") || url.starts_with('*')).then_some(page)
 }
 
 fn read_speech(line: &str) -> Result<Step, String> {

@@ -24,8 +24,8 @@ const MAX_KNOWN: usize = 20;
 /// Clones know the same pictures.
 #[derive(Clone)]
 pub(super) struct Pictures {
-    /// The folder of the transcript.
-    directory: PathBuf,
+    /// The script's own folder, if it is one, and the scripts folder.
+    folders: [PathBuf; 2],
     known: Arc<Mutex<Vec<Bytes>>>,
 }
 
@@ -39,14 +39,16 @@ pub(super) fn split_mark(text: &str) -> Option<(Option<&str>, &str)> {
 }
 
 impl Pictures {
-    pub(super) fn new(directory: &Path) -> Self {
-        Self { directory: directory.to_owned(), known: Arc::default() }
+    pub(super) fn new(directory: &Path, script: &str) -> Self {
+        Self { folders: [directory.join(script), directory.to_owned()], known: Arc::default() }
     }
 
     /// A picture beside the transcript, or the stand-in. It blocks.
     pub(super) fn read(&self, file: Option<&str>) -> Result<Bytes, String> {
         let Some(file) = file else { return Ok(Bytes::from_static(STAND_IN)) };
-        let (relative, path) = (Path::new(file), self.directory.join(file));
+        let (relative, [own, beside]) =
+            (Path::new(file), self.folders.each_ref().map(|it| it.join(file)));
+        let path = if own.exists() { own } else { beside };
         let extension = relative.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if !relative
             .components()

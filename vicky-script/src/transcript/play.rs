@@ -18,7 +18,7 @@ use super::{
     traffic::Traffic,
 };
 use crate::{
-    Scripts, Source, StorageEraser,
+    ScriptError, Scripts, Source, StorageEraser,
     host::{
         Host,
         services::Services,
@@ -71,8 +71,10 @@ impl Play {
             .ok_or("the clocks skip that time")?;
         let (simulation, said, model) =
             (Arc::new(Simulation::starting_at(start)), Said::default(), Understudy::default());
-        let (pictures, platform) =
-            (Pictures::new(&cast.directory), case.platform.as_deref().unwrap_or("qq"));
+        let (pictures, platform) = (
+            Pictures::new(&cast.directory, &cast.subject),
+            case.platform.as_deref().unwrap_or("qq"),
+        );
         let chats = Arc::new(StagedChats::new(
             platform,
             said.clone(),
@@ -140,18 +142,18 @@ impl Play {
 
     /// Takes the steps with no expectations, and fails only on a plain mistake in the code.
     async fn try_all(&mut self, case: &Case) -> Result<(), Fault> {
-        // Loading may need the web or the operator's settings, which are not here.
-        if self.begin(case).await.is_err() {
-            return Ok(());
+        let is_mistake =
+            |error: &ScriptError| MISTAKES.iter().any(|start| error.message().starts_with(start));
+        // Loading may also fail for want of the web, which is not here.
+        if let Err(error) = self.load_all().await {
+            return if is_mistake(&error) { Err((case.line, error.detailed())) } else { Ok(()) };
         }
         for (line, step) in &case.steps {
             while self.said.next().is_some() {}
             self.take(step).await.ok();
             tokio::time::sleep(MOMENT).await;
             let mut failures = self.scripts.list().into_iter().filter_map(|it| it.last_failure);
-            if let Some(mistake) =
-                failures.find(|it| MISTAKES.iter().any(|start| it.message().starts_with(start)))
-            {
+            if let Some(mistake) = failures.find(is_mistake) {
                 return Err((*line, mistake.detailed()));
             }
         }
@@ -185,9 +187,13 @@ impl Play {
     }
 
     async fn load(&self) -> Result<(), String> {
+        self.load_all().await.map_err(|error| error.detailed())
+    }
+
+    async fn load_all(&self) -> Result<(), ScriptError> {
         let loads: Vec<_> =
             self.sources.iter().map(|source| self.scripts.load(source.clone())).collect();
-        futures_util::future::try_join_all(loads).await.map(drop).map_err(|error| error.detailed())
+        futures_util::future::try_join_all(loads).await.map(drop)
     }
 
     async fn step(&mut self, step: &Step) -> Result<(), String> {

@@ -20,6 +20,8 @@ use crate::{
     protocol::HttpRequest,
 };
 
+/// A transcript has no empty lines, and a server-sent event ends with one.
+const BLANK_LINE: &str = "\n[blank]";
 const MAX_SHOWN_CHARS: usize = 1000;
 
 pub(super) struct Traffic {
@@ -71,7 +73,10 @@ impl Traffic {
     fn body(&self, text: &str) -> Result<Vec<u8>, String> {
         match pictures::split_mark(text) {
             Some((file, "")) => Ok(self.pictures.read(file)?.into()),
-            _ => Ok(text.into()),
+            _ if text.ends_with(BLANK_LINE) => {
+                Ok(format!("{}\n", text.replace(BLANK_LINE, "\n")).into())
+            }
+            _ => Ok(text.replace(BLANK_LINE, "\n").into()),
         }
     }
 

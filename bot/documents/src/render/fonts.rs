@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use resvg::usvg::fontdb::{Database, FaceInfo, Source, Style, Weight};
 use skrifa::{FontRef, MetadataProvider};
-use takumi::prelude::{FontResource, Fonts};
+use takumi::prelude::{FontResource, Fonts, GenericFamily};
 
 use crate::DocumentError;
 
@@ -76,7 +76,7 @@ impl ChosenFonts {
         }
         let monospace =
             faces.iter().copied().find(|face| face.monospaced && !family(face).contains("Emoji"));
-        let loaded = load(chosen.iter().copied().chain(monospace))?;
+        let loaded = load(&chosen, monospace)?;
         let families = chosen.into_iter().map(|face| family(face).to_owned()).collect();
         let monospace = monospace.map(|face| family(face).to_owned());
         Ok(Self { loaded, families, monospace })
@@ -92,14 +92,22 @@ impl ChosenFonts {
     }
 }
 
-fn load<'a>(faces: impl Iterator<Item = &'a FaceInfo>) -> Result<Fonts, DocumentError> {
-    let paths = faces.filter_map(|face| match &face.source {
-        Source::File(path) => Some(path),
-        _ => None,
-    });
-    let mut fonts = Fonts::default();
-    for path in BTreeSet::from_iter(paths) {
-        fonts.register(FontResource::new(std::fs::read(path)?)).map_err(DocumentError::unfit)?;
+/// The renderer tries the fonts in this order for a `font-family` that it does not have.
+fn load(for_text: &[&FaceInfo], monospace: Option<&FaceInfo>) -> Result<Fonts, DocumentError> {
+    let (mut fonts, mut loaded) = (Fonts::default(), BTreeSet::new());
+    let faces = for_text
+        .iter()
+        .map(|face| (*face, None))
+        .chain(monospace.map(|face| (face, Some(GenericFamily::MONOSPACE))));
+    for (face, generic) in faces {
+        if let Source::File(path) = &face.source
+            && loaded.insert(path)
+        {
+            let font = generic
+                .into_iter()
+                .fold(FontResource::new(std::fs::read(path)?), FontResource::generic_family);
+            fonts.register(font).map_err(DocumentError::unfit)?;
+        }
     }
     Ok(fonts)
 }

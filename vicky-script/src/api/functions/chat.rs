@@ -134,7 +134,10 @@ pub(super) const TOPIC: Topic = Topic {
                     "anyone?: boolean",
                     "Takes the answer from anyone in the chat. Their commands pass by.",
                 ),
-                ("pattern?: Pattern", "Takes only a message that matches. Others pass by."),
+                (
+                    "pattern?: Pattern",
+                    "Takes only a message that matches. Others pass by. It can have no look-around or back-reference.",
+                ),
             ],
         ),
         Type::Record(
@@ -184,12 +187,14 @@ struct HistoryOptions {
 fn ask(bridge: &mut Bridge, given: &mut Arguments, wants_all: bool) -> Result<Response, String> {
     let draft = given.take_packet(Draft::read)?;
     let options = given.take::<Option<PromptOptions>>()?.unwrap_or_default();
+    let pattern = options.pattern.map(PatternSource::read).transpose()?;
+    pattern.iter().try_for_each(|pattern| bridge.patterns.get(pattern).map(drop))?;
     bridge.request(Request::Ask(Question {
         place: given.place()?,
         draft,
         wait: options.timeout_ms.map_or(PROMPT_WAIT, duration).min(MAX_PROMPT_WAIT),
         is_open: options.anyone,
-        pattern: options.pattern.map(PatternSource::read).transpose()?,
+        pattern,
         wants_all,
     }))
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Function, function, give, give_bytes, text::encoding, web};
 use crate::{
     api::{Arguments, Bridge, Declaration, Response, declared_settings},
+    pattern::PatternSource,
     protocol::{Level, Request},
 };
 
@@ -23,6 +24,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     function("response.text", &["bytes", "contentType"], "", "", |_, given| {
         give(web::body_as_text(&given.bytes()?, given.take::<Option<String>>()?.as_deref()))
+    }),
+    function("match", &["pattern", "text"], "", "", |bridge, given| {
+        let pattern = bridge.patterns.get(&given.take_with(PatternSource::read)?)?;
+        give(pattern.find(&given.take::<String>()?))
     }),
     function("abort", &["request"], "", "", |bridge, given| {
         bridge.abort(given.take()?);

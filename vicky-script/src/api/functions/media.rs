@@ -1,13 +1,14 @@
 //! The parts of a message, and drawing.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::collections::BTreeMap;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Topic, Type, function, give};
+use super::{
+    Topic, Type, function, give,
+    markup::{self, HTML},
+};
 use crate::{
     Card, Markup,
     api::{Arguments, Bridge, Draft, Response, arguments::read},
@@ -16,7 +17,6 @@ use crate::{
 };
 
 const CONTENT: &[&str] = &["content: Content"];
-const HTML: &str = "$html";
 
 pub(super) const TOPIC: Topic = Topic {
     name: "media",
@@ -65,19 +65,15 @@ pub(super) const TOPIC: Topic = Topic {
             "vicky.html",
             &["template: Template", "...values: any"],
             "Html",
-            "Puts values into HTML or SVG so that they stay text. In JS it is a tag for a template, and in Lua each `%s` takes a value. An `Html` goes in as it is, a list item by item, and bytes as the address of a picture.",
-            html,
+            "Puts values into HTML or SVG so that they stay text. In JS it is a tag for a template, and in Lua each `%s`, `%d` or `%.1f` takes a value. An `Html` goes in as it is, a list item by item, and bytes as the address of a picture.",
+            markup::html,
         ),
         function(
             "vicky.escape",
             &["text: string"],
             "string",
             "Makes text safe to put into HTML, SVG or Markdown.",
-            |_, given| {
-                give(escaped(&plain(&given.take()?), |c| {
-                    c.is_ascii_punctuation() || "\n\r".contains(c)
-                }))
-            },
+            markup::escape,
         ),
     ],
     types: &[
@@ -206,55 +202,4 @@ fn render(bridge: &mut Bridge, given: &mut Arguments) -> Result<Response, String
         })
     })?;
     bridge.request(Request::Render(card))
-}
-
-fn html(bridge: &mut Bridge, given: &mut Arguments) -> Result<Response, String> {
-    let between: Vec<String> = given.take_with(|template| match template {
-        Value::String(template) => Ok(template.split("%s").map(str::to_owned).collect()),
-        parts => read(parts),
-    })?;
-    let (mut text, mut values) = (String::new(), given.rest());
-    for (position, markup) in between.iter().enumerate() {
-        if position > 0 {
-            let Packet { value, blobs } = values.next().ok_or("it has fewer values than `%s`")?;
-            interpolate(&value, &blobs, bridge.html_seal, &mut text);
-        }
-        text.push_str(markup);
-    }
-    give(json!({ HTML: text, "seal": bridge.html_seal }))
-}
-
-fn interpolate(value: &Value, blobs: &[Bytes], seal: u32, text: &mut String) {
-    match value {
-        Value::Null | Value::Bool(false) => {}
-        Value::Array(items) => items.iter().for_each(|item| interpolate(item, blobs, seal, text)),
-        _ if let Some(bytes) = blob(blobs, value) => {
-            text.push_str("data:text/plain;base64,");
-            BASE64_STANDARD.encode_string(bytes, text);
-        }
-        _ if let Some(Value::String(markup)) = value.get(HTML)
-            && value.get("seal") == Some(&seal.into()) =>
-        {
-            text.push_str(markup);
-        }
-        // A colour or a length may stand in a style sheet, where no entity is read.
-        other => text.push_str(&escaped(&plain(other), |c| "&<>\"'=".contains(c))),
-    }
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// HTML, XML and Markdown all read a numeric entity as the character, and never as markup.
-fn escaped(text: &str, is_markup: fn(char) -> bool) -> String {
-    let mut safe = String::new();
-    for character in text.chars() {
-        if is_markup(character) {
-            write!(safe, "&#{};", u32::from(character)).ok();
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
 }

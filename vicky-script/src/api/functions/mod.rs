@@ -3,6 +3,7 @@
 
 mod chat;
 mod internal;
+mod markup;
 mod media;
 mod offers;
 mod outside;

@@ -39,6 +39,7 @@ pub(super) const TOPIC: Topic = Topic {
             "Calls `fn` for each message that matches and is no command. A returned `Message` is the reply, and the model is then not asked.",
             |bridge, given| {
                 let (pattern, function) = (given.take_with(PatternSource::read)?, given.function()?);
+                bridge.patterns.get(&pattern)?;
                 bridge.declare(Declaration::Hears(pattern, function))?;
                 Ok(Response::Timer(function.id))
             },

@@ -101,7 +101,7 @@ pub(super) const TOPIC: Topic = Topic {
         function("clearInterval", &["id?: number"], "void", "Cancels an interval.", cancel),
     ],
     types: &[
-        Type::Callback("Task", &[], "any"),
+        Type::Callback("Task", &["...args: any"], "any"),
         Type::Record("Timer", &[("cancel: Task", "Stops it.")]),
         Type::Callback("JobFunction", &["data: any"], "any"),
         Type::Callback("Job", &["co: Coroutine"], "any"),

@@ -186,7 +186,10 @@
   vicky.language = outline.language;
   vicky.hears = (/** @type {unknown} */ pattern, /** @type {unknown} */ fn) => {
     if (typeof fn !== "function") return hears(pattern, fn);
-    return hears(pattern, (/** @type {any} */ ctx, /** @type {any} */ found) => {
+    return hears(pattern, (/** @type {any} */ ctx) => {
+      // The host has ruled out only what it could do quickly.
+      const found = host("match", "", false, [pattern, ctx.text]);
+      if (!found) return;
       const match = found.captures.map((/** @type {unknown} */ text) => text ?? undefined);
       const named = Object.entries(found.groups).map(([name, text]) => [name, text ?? undefined]);
       const groups = named.length > 0 ? Object.fromEntries(named) : undefined;

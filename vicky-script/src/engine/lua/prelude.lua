@@ -147,7 +147,12 @@ end
 function vicky.hears(...)
 	local pattern, fn = withoutSelf(...)
 	return hears(pattern, if type(fn) == "function"
-		then function(ctx: any, found: any): any
+		then function(ctx: any): any
+			-- The host has ruled out only what it could do quickly.
+			local found = host("match", "", false, pattern, ctx.text)
+			if not found then
+				return nil
+			end
 			local match = { groups = found.groups }
 			for position, text in found.captures do
 				match[position - 1] = text
@@ -182,6 +187,21 @@ setmetatable(vicky, {
 		return nil
 	end,
 })
+
+-- Luau reads the fields of a time as UTC, though `os.date` gives local ones. Lua reads them as local.
+local utcTime, localFields = os.time, os.date
+_G.os.time = function(fields: any): number?
+	if not fields then
+		return utcTime()
+	end
+	local wanted = utcTime(fields)
+	local moment = wanted
+	-- The second round is for a time near a change of the clocks.
+	for _ = 1, if wanted then 2 else 0 do
+		moment += wanted - (utcTime(localFields("*t", moment) or fields) or wanted)
+	end
+	return moment
+end
 
 if outline.isSimulated then
 	local time, date = os.time, os.date

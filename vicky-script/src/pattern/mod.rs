@@ -1,23 +1,30 @@
-//! Regular expressions in JavaScript's syntax, which the host matches against strangers' messages.
+//! Regular expressions in JavaScript's syntax, which are matched against strangers' messages.
 //!
-//! Matching must take little time whatever the text. Most patterns run on an engine whose time is
-//! linear. Those with look-arounds or back-references run on one that gives up after so many steps.
+//! The host has a [`Filter`] for each, and the script's VM a [`Pattern`]. Most of those run on an engine
+//! whose time is linear. One with a look-around or a back-reference gives up after so many steps.
 
-use std::fmt::{self, Write};
+mod filter;
+mod syntax;
 
+use std::{fmt, num::NonZeroUsize};
+
+use lru::LruCache;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+
+pub(crate) use self::filter::Filter;
+use self::syntax::{Target, translate};
 
 const MAX_SOURCE_BYTES: usize = 128 << 10;
 const MAX_COMPILED_BYTES: usize = 16 << 20;
 const MAX_BACKTRACKS: usize = 100_000;
 /// The backtracking engine can take time that grows with the square of the text.
 const MAX_BACKTRACKED_CHARS: usize = 2000;
+const MAX_KEPT: NonZeroUsize = NonZeroUsize::MIN.saturating_add(31);
 const MAX_SHOWN_CHARS: usize = 40;
-const WORD: &str = "0-9A-Za-z_";
 
 /// A pattern as a script gives it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct PatternSource {
     #[serde(rename = "$regexp")]
     source: String,
@@ -25,20 +32,34 @@ pub(crate) struct PatternSource {
 }
 
 impl PatternSource {
-    /// Reads a `RegExp` or a string, and checks that it compiles. A string may start with `(?i)`.
+    /// Reads a `RegExp` or a string. A string may start with `(?i)`.
     pub(crate) fn read(value: Value) -> Result<Self, String> {
-        let given = match value {
-            Value::String(source) => Self { source, flags: String::new() },
+        match value {
+            Value::String(source) => Ok(Self { source, flags: String::new() }),
             other => serde_json::from_value(other)
-                .map_err(|_| "expected a regular expression or a string")?,
-        };
-        Pattern::new(&given).map(|_| given)
+                .map_err(|_| "expected a regular expression or a string".to_owned()),
+        }
+    }
+}
+
+/// The patterns that a VM has used lately.
+pub(crate) struct Patterns(LruCache<PatternSource, Pattern>);
+
+impl Default for Patterns {
+    fn default() -> Self {
+        Self(LruCache::sparse(MAX_KEPT))
+    }
+}
+
+impl Patterns {
+    /// The error says why it does not compile.
+    pub(crate) fn get(&mut self, source: &PatternSource) -> Result<&Pattern, String> {
+        self.0.try_get_or_insert_ref(source, || Pattern::new(source))
     }
 }
 
 pub(crate) struct Pattern {
     engine: Engine,
-    shown: String,
 }
 
 enum Engine {
@@ -48,31 +69,30 @@ enum Engine {
 
 impl Pattern {
     /// A long pattern takes a while to compile.
-    pub(crate) fn new(PatternSource { source, flags }: &PatternSource) -> Result<Self, String> {
+    fn new(PatternSource { source, flags }: &PatternSource) -> Result<Self, String> {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(format!("a pattern has at most {} KB", MAX_SOURCE_BYTES >> 10));
         }
-        let linear = regex::RegexBuilder::new(&translate(source, flags, false))
+        let linear = regex::RegexBuilder::new(&translate(source, flags, Target::Linear))
             .size_limit(MAX_COMPILED_BYTES)
             .build();
         let engine = match linear {
             Ok(regex) => Engine::Linear(regex),
             Err(regex::Error::Syntax(_)) => {
-                let built = fancy_regex::RegexBuilder::new(&translate(source, flags, true))
-                    .backtrack_limit(MAX_BACKTRACKS)
-                    .build();
+                let built =
+                    fancy_regex::RegexBuilder::new(&translate(source, flags, Target::Backtracking))
+                        .backtrack_limit(MAX_BACKTRACKS)
+                        .build();
                 Engine::Backtracking(Box::new(
                     built.map_err(|error| format!("it is no regular expression: {error}"))?,
                 ))
             }
             Err(_) => return Err("the pattern is too complex".to_owned()),
         };
-        let mut shown = String::from_iter(source.chars().take(MAX_SHOWN_CHARS));
-        shown.extend((shown.len() < source.len()).then_some('…'));
-        Ok(Self { engine, shown })
+        Ok(Self { engine })
     }
 
-    pub(crate) fn is_match(&self, text: &str) -> bool {
+    fn is_match(&self, text: &str) -> bool {
         match &self.engine {
             Engine::Linear(regex) => regex.is_match(text),
             Engine::Backtracking(regex) => {
@@ -107,77 +127,11 @@ impl Pattern {
     }
 }
 
-impl fmt::Display for Pattern {
+impl fmt::Display for PatternSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "/{}/", self.shown)
+        let shown = String::from_iter(self.source.chars().take(MAX_SHOWN_CHARS));
+        write!(f, "/{shown}{}/", if shown.len() < self.source.len() { "…" } else { "" })
     }
-}
-
-/// Rewrites what JavaScript and Rust read differently. Above all, `\d`, `\w` and `\b` know only ASCII
-/// in JavaScript, so that `\bcat\b` is found between Chinese characters.
-fn translate(source: &str, flags: &str, backtracks: bool) -> String {
-    let modes = String::from_iter(flags.chars().filter(|flag| "ims".contains(*flag)));
-    let mut out = if modes.is_empty() { String::new() } else { format!("(?{modes})") };
-    let (mut rest, mut in_class) = (source.chars(), false);
-    while let Some(character) = rest.next() {
-        match character {
-            '\\' => translate_escape(&mut rest, &mut out, in_class, backtracks),
-            '[' if !in_class && rest.as_str().starts_with("^]") => {
-                rest.nth(1);
-                out.push_str("(?s:.)");
-            }
-            '[' if !in_class => {
-                in_class = true;
-                out.push('[');
-            }
-            ']' if in_class => {
-                in_class = false;
-                out.push(']');
-            }
-            '[' | '&' | '~' if in_class => out.extend(['\\', character]),
-            '{' if !in_class && !starts_with_count(rest.as_str()) => out.push_str(r"\{"),
-            other => out.push(other),
-        }
-    }
-    out
-}
-
-/// Whether the text after a `{` is that of `{2}`, `{2,}` or `{2,5}`.
-fn starts_with_count(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_digit())
-        && text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',').starts_with('}')
-}
-
-fn translate_escape(
-    rest: &mut std::str::Chars<'_>,
-    out: &mut String,
-    in_class: bool,
-    backtracks: bool,
-) {
-    let Some(letter) = rest.next() else { return out.push('\\') };
-    let (after_word, before_word) = (format!("(?<=[{WORD}])"), format!("(?=[{WORD}])"));
-    let (after_other, before_other) = (format!("(?<![{WORD}])"), format!("(?![{WORD}])"));
-    let written = match letter {
-        'd' => out.write_str("[0-9]"),
-        'D' => out.write_str("[^0-9]"),
-        'w' => write!(out, "[{WORD}]"),
-        'W' => write!(out, "[^{WORD}]"),
-        'b' if in_class => out.write_str(r"\x08"),
-        'b' if backtracks => {
-            write!(out, "(?:{after_word}{before_other}|{after_other}{before_word})")
-        }
-        'B' if backtracks => {
-            write!(out, "(?:{after_word}{before_word}|{after_other}{before_other})")
-        }
-        'b' | 'B' => write!(out, r"(?-u:\{letter})"),
-        'p' | 'P' | 'u' | 'x' if rest.as_str().starts_with('{') => {
-            let name = String::from_iter(rest.by_ref().take_while(|c| *c != '}'));
-            write!(out, r"\{letter}{name}}}")
-        }
-        _ if letter.is_ascii_alphanumeric() => write!(out, r"\{letter}"),
-        _ => out.write_str(&regex::escape(&letter.to_string())),
-    };
-    written.ok();
 }
 
 #[cfg(test)]
@@ -188,6 +142,11 @@ mod tests {
         let pattern =
             Pattern::new(&PatternSource { source: source.into(), flags: flags.into() }).unwrap();
         Some(pattern.find(text)?["captures"][0].as_str().unwrap().to_owned())
+    }
+
+    fn passes(source: &str, flags: &str, text: &str) -> Option<bool> {
+        Filter::widened(&PatternSource { source: source.into(), flags: flags.into() }, 8 << 20)
+            .passes(text)
     }
 
     /// Each expected match is the one that Node gives.
@@ -206,10 +165,26 @@ mod tests {
             (r"(.)\1", "", "好好学习", Some("好好")),
             (r"[\u4e00-\u9fa5]+\！", "", "ok你好！", Some("你好！")),
             (r"\p{Script=Han}\<", "u", "a汉<", Some("汉<")),
+            (r"(?<a>.)\k<a>[(]", "", "好好(", Some("好好(")),
+            (r"(?=.*天气)(?=.*北京)北", "", "北京的天气", Some("北")),
+            (r"(?=.*天气)(?=.*北京)", "", "北京的交通", None),
+            (r"(?=a(?!c))ab", "", "ab", Some("ab")),
+            (r"(?=x)x|y", "", "y", Some("y")),
             (r"^b$", "", "a\nb", None),
         ] {
             assert_eq!(first(source, flags, text).as_deref(), expected, "{source}");
+            assert_eq!(passes(source, flags, text), Some(expected.is_some()), "{source}");
         }
+    }
+
+    #[test]
+    fn the_filter_leaves_a_costly_pattern_to_the_script() {
+        let mut chance = fastrand::Rng::with_seed(1);
+        let text = String::from_iter((0..2000).map(|_| if chance.bool() { 'a' } else { 'b' }));
+        assert_eq!(passes(r"(?:[ab]*a[ab]{0,300}){1,100}\d", "", &text), None);
+        let words = Vec::from_iter((0..3000).map(|number| format!("关键词{number}"))).join("|");
+        assert_eq!(passes(&format!("^(?:{words})$"), "", "关键词2999"), Some(true));
+        assert_eq!(passes(&format!("^(?:{words})$"), "", "关键"), Some(false));
     }
 
     #[test]
