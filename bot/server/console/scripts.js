@@ -99,7 +99,7 @@ async function list(root) {
 function facts(script) {
   const granted = permissions(script);
   return [
-    h("div", "line", state(script), !script.trusted && badge(t("written through chat or HTTP"))),
+    h("div", "line", state(script), !script.trusted && badge(t("confined"))),
     h("h3", {}, t("Offers")),
     h(
       "div",

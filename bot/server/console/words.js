@@ -89,7 +89,7 @@ const CHINESE = {
   off: "已停用",
   "New script": "新建脚本",
   "There are no scripts yet.": "还没有脚本。",
-  "written through chat or HTTP": "通过聊天或 HTTP 写入",
+  confined: "受限",
   Offers: "提供",
   none: "无",
   Permissions: "权限",

@@ -179,7 +179,7 @@ pub struct Script {
     pub live: bool,
     /// Whether it runs in a child process.
     pub isolated: bool,
-    /// Whether the operator wrote it, and not the model or the API.
+    /// Whether it is the operator's own, and was not installed or written by the model or the API.
     pub trusted: bool,
     /// Each as `TOOL`, `/COMMAND`, `on:EVENT`, `route:NAME`, `job:NAME` or `mode:NAME`.
     pub offers: Vec<String>,

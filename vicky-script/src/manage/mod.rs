@@ -5,6 +5,7 @@ mod drafts;
 mod editing;
 pub(crate) mod history;
 mod inspecting;
+mod installer;
 mod installing;
 mod sharing;
 mod trying;
@@ -29,10 +30,7 @@ use crate::{
 
 use self::drafts::Tested;
 pub(crate) use self::trying::describe_apart;
-pub use self::{
-    history::Revision,
-    installing::{Candidate, Installer},
-};
+pub use self::{history::Revision, installer::Installer, installing::Candidate};
 
 const NAME: &str = "manage_scripts";
 /// Each action has shorter limits of its own.

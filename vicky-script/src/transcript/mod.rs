@@ -1,6 +1,7 @@
 //! Tests for scripts, written as conversations, and run with no QQ, model or network.
 
 mod chats;
+mod comparing;
 mod export;
 mod parse;
 mod pictures;

@@ -12,6 +12,7 @@ use vicky_core::{
 use super::{
     Cast,
     chats::StagedChats,
+    comparing::{by_lines, difference},
     parse::{Case, DEFAULT_GROUP, Fault, Person, Step},
     pictures::Pictures,
     stage::{Props, Question, Said, Understudy},
@@ -363,14 +364,4 @@ impl Play {
             None => format!("bot to {}: {text}", chat.key()),
         }
     }
-}
-
-/// A transcript cannot write blank lines or indentation.
-pub(super) fn by_lines(text: &str) -> String {
-    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-pub(super) fn difference(expected: &str, got: &str) -> String {
-    let [expected, got] = [expected, got].map(|text| text.replace('\n', "\n            "));
-    format!("expected  {expected}\nbut got   {got}")
 }

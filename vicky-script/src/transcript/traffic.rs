@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
+    comparing::{by_lines, difference, has_body},
     parse::{Response, Sent},
     pictures::{self, Pictures},
-    play::{by_lines, difference},
 };
 use crate::{
     Scripts, Webhook, WebhookAnswer, WebhookError,
@@ -189,28 +189,5 @@ impl Traffic {
             None => "no answer".to_owned(),
         };
         Err(difference(&format!("answered {status} {body}"), &got))
-    }
-}
-
-/// An empty pattern fits any body.
-fn has_body(pattern: &str, body: &str) -> bool {
-    match (serde_json::from_str(pattern), serde_json::from_str(body)) {
-        (Ok(wanted @ Value::Object(_)), Ok(given)) => has_fields(&wanted, &given),
-        _ => pattern.is_empty() || fits(pattern, &by_lines(body)),
-    }
-}
-
-/// The order of keys does not count, nor do keys that `wanted` lacks.
-fn has_fields(wanted: &Value, given: &Value) -> bool {
-    match (wanted, given) {
-        (Value::Object(wanted), Value::Object(given)) => {
-            wanted.iter().all(|(key, it)| given.get(key).is_some_and(|given| has_fields(it, given)))
-        }
-        (Value::Array(wanted), Value::Array(given)) => {
-            wanted.len() == given.len()
-                && wanted.iter().zip(given).all(|(it, given)| has_fields(it, given))
-        }
-        (Value::String(pattern), Value::String(text)) => fits(pattern, text),
-        _ => wanted == given,
     }
 }
