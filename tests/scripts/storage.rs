@@ -112,3 +112,20 @@ async fn a_second_value_of_a_lua_call_is_no_owner() {
     rig.load("a.lua", &go("a.lua", "", body)).await;
     assert_eq!(rig.say("/go").await, "a b");
 }
+
+#[tokio::test]
+async fn expired_entries_are_erased_though_the_script_writes_no_more() {
+    let store = std::sync::Arc::new(InMemoryStore::default());
+    let agent = Agent::builder(ScriptedModel::default()).build().unwrap();
+    let scripts = Scripts::builder(&agent).state(store.clone()).build();
+    let code = "async function onLoad() {
+        await vicky.kv.set('stays', 1);
+        for (let i = 0; i < 600; i++) await vicky.kv.set(i, 'words', { ttlMs: 1 });
+        await vicky.sleep(5);
+    }";
+    scripts.load(Source::new("a.js", code).unwrap()).await.unwrap();
+    assert_eq!(store.keys("script/a").await.unwrap().len(), 601);
+    tokio::time::pause();
+    tokio::time::sleep(std::time::Duration::from_secs(601)).await;
+    assert_eq!(store.keys("script/a").await.unwrap(), ["stays"]);
+}

@@ -12,9 +12,14 @@ async fn a_script_imports_the_data_beside_it_and_follows_its_edits() {
         ("scripts/a.ts", script),
         ("scripts/words.json", &words("one")),
         ("scripts/note.txt", "ok"),
+        (
+            "scripts/c.lua",
+            "local words = require('./words.json') vicky.command { name = 'count', execute = function() return #words end }",
+        ),
     ];
     let world = World::start(json!({ "limits": { "enabled": false } }), &files).await;
     world.member().says("/last").hears("one ok").await;
+    world.member().says("/count").hears("100001").await;
     world.home.save("scripts/words.json", words("two"));
     world.member().polls("/last", "two ok").await;
     // The files beside a confined script are not its own.
