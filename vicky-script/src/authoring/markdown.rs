@@ -1,7 +1,7 @@
 //! The reference page and the skills.
 
 use super::VICKY_VALUES;
-use crate::api::functions::{Function, TOPICS, Topic, Type};
+use crate::api::functions::{Function, Topic, Type};
 
 fn signature(function: &Function) -> String {
     format!("{}({}): {}", function.path, function.parameters.join(", "), function.returns)
@@ -44,7 +44,7 @@ pub(super) fn topic(topic: &Topic) -> String {
 /// One line for each function.
 #[cfg(feature = "manage")]
 pub(super) fn index() -> String {
-    TOPICS
+    crate::api::functions::TOPICS
         .iter()
         .flat_map(|topic| topic.functions)
         .map(|function| format!("- `{}`\n", signature(function)))

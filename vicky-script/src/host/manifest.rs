@@ -36,7 +36,12 @@ pub(crate) enum Callee {
 pub(crate) enum Offer {
     Tool(Callee, Box<ToolSpec>),
     Hook(HookEvent, usize),
-    Hears(usize, Arc<Filter>, Arc<PatternSource>),
+    /// The pattern is shown to whoever approves the script.
+    Hears(
+        usize,
+        Arc<Filter>,
+        #[cfg_attr(not(feature = "manage"), expect(dead_code))] Arc<PatternSource>,
+    ),
     /// With the secret that the script has chosen, if it has.
     Route(Arc<str>, Option<String>),
     Job(Arc<str>),
