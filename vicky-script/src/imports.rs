@@ -46,15 +46,17 @@ pub(crate) enum FileKind {
 impl FileKind {
     pub(crate) fn of(path: &str) -> Self {
         let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
-        let media_type = mime_guess::from_ext(&extension).first();
-        let is_binary = media_type.is_some_and(|it| {
-            ["image", "audio", "video", "font"].contains(&it.type_().as_str()) && extension != "svg"
-        });
+        let is_binary = || {
+            mime_guess::from_ext(&extension).first().is_some_and(|it| {
+                ["image", "audio", "video", "font"].contains(&it.type_().as_str())
+                    && extension != "svg"
+            })
+        };
         match extension.as_str() {
             code if CODE_EXTENSIONS.contains(&code) => Self::Code,
             "json" => Self::Json,
             "bin" | "pdf" | "zip" => Self::Bytes,
-            _ if is_binary => Self::Bytes,
+            _ if is_binary() => Self::Bytes,
             _ => Self::Text,
         }
     }
@@ -129,15 +131,15 @@ impl Finder {
     /// The path by which the VM is to know the file, and the file unless it is [`EMPTY_MODULE`].
     fn locate(&self, import: &Import) -> Result<(String, Option<PathBuf>), String> {
         let (name, specifier) = (self.source.name(), import.specifier.as_str());
-        let surroundings = self.source.surroundings().ok_or_else(|| self.not_found(specifier))?;
+        let missing = || not_found(&self.source, specifier);
+        let surroundings = self.source.surroundings().ok_or_else(missing)?;
         if !self.source.is_folder() {
             let file =
                 surroundings.neighbours.iter().find(|it| specifier.strip_prefix("./") == Some(it));
-            let file = file.ok_or_else(|| self.not_found(specifier))?;
+            let file = file.ok_or_else(missing)?;
             return Ok((file.clone(), Some(surroundings.directory.join(file))));
         }
-        let root = dunce::canonicalize(surroundings.directory.join(name))
-            .map_err(|_| self.not_found(specifier))?;
+        let root = dunce::canonicalize(surroundings.directory.join(name)).map_err(|_| missing())?;
         let importer = import.importer.strip_prefix(name).and_then(|it| it.strip_prefix('/'));
         let importer = root.join(importer.unwrap_or("index"));
         let resolver = if import.is_require { &self.for_require } else { &self.for_import };
@@ -149,22 +151,18 @@ impl Finder {
                     "cannot import `{specifier}`: its package does not export that"
                 ));
             }
-            Err(_) => return Err(self.not_found(specifier)),
+            Err(_) => return Err(missing()),
         };
         // The resolver has followed all links. Hidden files, such as `.env`, hold secrets.
-        let inside = file.strip_prefix(&root).map_err(|_| self.not_found(specifier))?;
+        let inside = file.strip_prefix(&root).map_err(|_| missing())?;
         let parts = inside.components().map(|part| match part {
             Component::Normal(part) => part
                 .to_str()
                 .filter(|it| !it.starts_with('.') || inside.starts_with("node_modules")),
             _ => None,
         });
-        let parts = parts.collect::<Option<Vec<_>>>().ok_or_else(|| self.not_found(specifier))?;
+        let parts = parts.collect::<Option<Vec<_>>>().ok_or_else(missing)?;
         Ok((format!("{name}/{}", parts.join("/")), Some(file)))
-    }
-
-    fn not_found(&self, specifier: &str) -> String {
-        not_found(&self.source, specifier)
     }
 }
 

@@ -144,6 +144,17 @@ impl Source {
         self
     }
 
+    /// A script of one file, from the parts in which it was stored.
+    #[cfg(feature = "manage")]
+    pub(crate) fn restored(
+        file: &str,
+        text: &str,
+        granted: Option<Permissions>,
+        installation: Option<Installation>,
+    ) -> Option<Self> {
+        Some(Self { granted, installation, ..Self::new(file, text).ok()? })
+    }
+
     pub(crate) fn installed(self, installation: Option<Installation>) -> Self {
         Self { installation, ..self }
     }
@@ -167,7 +178,8 @@ impl Source {
         if self.is_folder() { &self.name } else { &self.entry }
     }
 
-    pub(crate) fn is_folder(&self) -> bool {
+    /// Whether it has a folder of its own.
+    pub fn is_folder(&self) -> bool {
         self.entry.contains('/')
     }
 
@@ -193,6 +205,11 @@ impl Source {
     /// The path of the file that runs first.
     pub fn entry(&self) -> &str {
         &self.entry
+    }
+
+    /// The text of the file that runs first.
+    pub fn entry_text(&self) -> &str {
+        self.file(&self.entry).unwrap_or_default()
     }
 
     /// The text of one of its files.

@@ -3,7 +3,7 @@
 use vicky_core::{StatePage, StateStore, StoreError, async_trait};
 
 use crate::{
-    database::{Postgres, text},
+    database::{Postgres, column, text},
     text::{escape, unescape},
 };
 
@@ -23,8 +23,8 @@ const PAGE: &str = "
             AND key IS DISTINCT FROM $3
         ORDER BY key LIMIT $4
     ) AS page WHERE before < $5 ORDER BY key";
-const COUNT: &str = "SELECT count(*) FROM state WHERE namespace = $1";
-const BYTES: &str = "SELECT coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM state WHERE namespace = $1";
+const SIZE: &str = "
+    SELECT count(*), coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM state WHERE namespace = $1";
 
 #[async_trait]
 impl StateStore for Postgres {
@@ -71,10 +71,9 @@ impl StateStore for Postgres {
     }
 
     async fn size(&self, namespace: &str) -> Result<(usize, usize), StoreError> {
-        let namespace = escape(namespace);
-        let count: i64 = self.value(COUNT, &[&namespace]).await?;
-        let bytes: i64 = self.value(BYTES, &[&namespace]).await?;
-        Ok((count as usize, bytes as usize))
+        let rows = self.query(SIZE, &[&escape(namespace)]).await?;
+        let Some(row) = rows.first() else { return Ok((0, 0)) };
+        Ok((column::<i64>(row, 0)? as usize, column::<i64>(row, 1)? as usize))
     }
 
     async fn keys(&self, namespace: &str) -> Result<Vec<String>, StoreError> {

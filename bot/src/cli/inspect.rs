@@ -61,7 +61,7 @@ fn mask_for_scripts(settings: &mut Value, scripts: &[ScriptInfo]) {
             let is_secret = script.settings.get(name).and_then(|it| it.get("secret"))
                 == Some(&Value::Bool(true));
             if is_secret || !script.is_live {
-                *value = "***".into();
+                *value = crate::config::MASK.into();
             }
         }
     }

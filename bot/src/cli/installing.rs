@@ -95,10 +95,7 @@ impl Session<'_> {
             InstallCommand::Update { names, yes, .. } => self.update(names, yes).await,
             InstallCommand::Remove { name, yes } => {
                 let source = self.folder.sources().await?.remove(&name).and_then(Result::ok);
-                if !yes
-                    && source
-                        .is_some_and(|it| it.installation().is_some() && it.entry().contains('/'))
-                {
+                if !yes && source.is_some_and(|it| it.installation().is_some() && it.is_folder()) {
                     self.ask(&self.texts.script_remove_it(&name)).await?;
                 }
                 self.show("delete", Some(&name)).await

@@ -99,17 +99,13 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn is_script_folder(folder: &Path) -> bool {
-    ["index.ts", "index.js", "index.lua"].iter().any(|index| folder.join(index).is_file())
-}
-
 /// The scripts folder and the script that a transcript is for. It lies beside the script, or in its folder.
 fn place_of(transcript: &Path) -> std::io::Result<(PathBuf, String)> {
     let transcript = std::path::absolute(transcript)?;
     let (folder, file) = (transcript.parent().unwrap_or(&transcript), file_name(&transcript));
     let stem = file.trim_end_matches(SUFFIX);
     // The scripts folder itself may have a script that is called `index`.
-    let is_own_folder = is_script_folder(folder) && file_name(folder) != "scripts";
+    let is_own_folder = Folder::is_script_folder(folder) && file_name(folder) != "scripts";
     Ok(match folder.parent() {
         Some(above) if is_own_folder => (above.to_owned(), file_name(folder)),
         _ => (folder.to_owned(), stem.to_owned()),
@@ -139,7 +135,7 @@ fn transcripts(directory: &Path, given: Vec<PathBuf>) -> anyhow::Result<Vec<Path
             itself.into_iter().chain([directory.join(&beside), beside]).find(|it| it.is_file()),
         );
         let own_folder =
-            [directory.join(stem), stem.into()].into_iter().find(|it| is_script_folder(it));
+            [directory.join(stem), stem.into()].into_iter().find(|it| Folder::is_script_folder(it));
         files.extend(own_folder.iter().flat_map(|folder| transcripts_in(folder)));
         ensure!(
             files.len() > before,
@@ -148,7 +144,7 @@ fn transcripts(directory: &Path, given: Vec<PathBuf>) -> anyhow::Result<Vec<Path
         );
     }
     if files.is_empty() {
-        let folders = entries(directory).filter(|it| is_script_folder(it));
+        let folders = entries(directory).filter(|it| Folder::is_script_folder(it));
         files.extend(transcripts_in(directory).chain(folders.flat_map(|it| transcripts_in(&it))));
         files.sort();
     }

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::Loaded;
 
-const MASK: &str = "***";
+pub(crate) const MASK: &str = "***";
 const SECRET_ENDINGS: &[&str] = &[
     "key",
     "keys",

@@ -31,6 +31,7 @@ pub(crate) use self::{
     behaviour::{Group, Moderators, Replies, Wake},
     edits::Edits,
     local::{replace_file, save_locally},
+    mask::MASK,
     memory::{DEFAULT_COLLECTION, Embedding, Rerank, RerankApi, check_collection_name},
     overrides::Overrides,
     telegram::{GroupId, TELEGRAM_PREFIX},

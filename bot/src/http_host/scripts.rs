@@ -65,7 +65,7 @@ impl Scripting for AppScripts {
 
     async fn source(&self, name: &str) -> Result<ScriptSource, ApiError> {
         let source = self.find(name).await?;
-        let (file, text) = (source.entry(), source.file(source.entry()).unwrap_or_default());
+        let (file, text) = (source.entry(), source.entry_text());
         let versions =
             self.folder.history(source.name()).await?.into_iter().rev().map(|it| ScriptVersion {
                 version: it.number,
@@ -80,7 +80,7 @@ impl Scripting for AppScripts {
         Ok(ScriptSource {
             file: file.to_owned(),
             source: text.to_owned(),
-            editable: !file.contains('/'),
+            editable: !source.is_folder(),
             versions: versions.collect(),
             transcript: tokio::task::spawn_blocking(|| read_transcript(test))
                 .await

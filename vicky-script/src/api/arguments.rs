@@ -113,6 +113,11 @@ pub(super) fn id(value: &Value) -> Option<String> {
     }
 }
 
+/// A string as it is, and any other value as JSON.
+pub(super) fn plain(value: Value) -> String {
+    if let Value::String(text) = value { text } else { value.to_string() }
+}
+
 /// A list of names. Lua cannot tell an empty list from an empty object, one name needs no list,
 /// and `true` means all.
 pub(crate) fn names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {

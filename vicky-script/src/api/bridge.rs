@@ -11,7 +11,11 @@ use serde::Serialize;
 use serde_json::Value;
 use vicky_core::Zone;
 
-use super::{Arguments, Declaration, arguments::read, declaration, functions};
+use super::{
+    Arguments, Declaration,
+    arguments::{plain, read},
+    declaration, functions,
+};
 use crate::{
     ScriptLimits, Source,
     packet::{Packet, count_markers},
@@ -226,10 +230,7 @@ impl Bridge {
     ) -> Result<Response, String> {
         self.log_lines += 1;
         if self.log_lines <= MAX_LOG_LINES_PER_STEP {
-            let words = arguments.rest().map(|value| match value.into_readable() {
-                Value::String(text) => text,
-                other => other.to_string(),
-            });
+            let words = arguments.rest().map(|value| plain(value.into_readable()));
             let text = words.collect::<Vec<_>>().join(" ").chars().take(MAX_LOG_CHARS).collect();
             self.emit(Output::Log { level, text });
         }

@@ -316,7 +316,7 @@ impl Disk {
         if is_confined {
             self.store(&after)?;
         }
-        let text = source.file(source.entry()).unwrap_or_default();
+        let text = source.entry_text();
         lock_file::replace(&self.directory.join(source.entry()), text)
             .inspect_err(|_| drop(self.store(&before)))?;
         if let Some(old) = old_file.filter(|old| *old != source.entry()) {

@@ -54,6 +54,12 @@ impl Folder {
         }
     }
 
+    /// Whether `path` is the folder of one script. It blocks while it looks.
+    #[doc(hidden)]
+    pub fn is_script_folder(path: &Path) -> bool {
+        scan::has_index(path)
+    }
+
     /// Keeps syncs from updating the lock file, for a program that only looks at the scripts.
     #[must_use]
     pub fn read_only(mut self) -> Self {

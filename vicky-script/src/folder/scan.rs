@@ -79,7 +79,7 @@ fn visible_entries(directory: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     Ok(entries)
 }
 
-fn has_index(folder: &Path) -> bool {
+pub(super) fn has_index(folder: &Path) -> bool {
     ScriptLanguage::ALL
         .iter()
         .any(|language| folder.join("index").with_extension(language.extension()).is_file())
@@ -97,7 +97,7 @@ fn stamp_with(stamp: &mut DefaultHasher, path: &Path) {
 
 /// Lets a script of one file import the data files beside it that it names.
 fn with_neighbours(source: Source, directory: &Path, entries: &[(String, PathBuf)]) -> Source {
-    let (text, mut stamp) = (source.file(source.entry()).unwrap_or_default(), DefaultHasher::new());
+    let (text, mut stamp) = (source.entry_text(), DefaultHasher::new());
     let is_named =
         |file: &str| FileKind::of(file) != FileKind::Code && text.contains(&format!("./{file}"));
     let named = entries.iter().filter(|(file, path)| is_named(file) && path.is_file());

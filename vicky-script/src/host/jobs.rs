@@ -47,7 +47,7 @@ impl Instance<'_> {
     async fn change_job(
         &mut self,
         id: &str,
-        change: impl Fn(Option<&str>) -> Option<String>,
+        mut change: impl FnMut(Option<&str>) -> Option<String>,
     ) -> Result<(), String> {
         let (store, name) = (&*self.host.services.store, self.version.source.name());
         let namespace = self.version.storage(store).await.map_err(failed)?.jobs_namespace(name);
@@ -82,13 +82,13 @@ impl Instance<'_> {
     }
 
     pub(super) async fn unschedule(&mut self, id: &str) -> Result<bool, String> {
-        let was_there = std::sync::atomic::AtomicBool::new(false);
+        let mut was_there = false;
         let remove = |old: Option<&str>| {
-            was_there.store(old.is_some(), std::sync::atomic::Ordering::Relaxed);
+            was_there = old.is_some();
             None
         };
         self.change_job(id, remove).await?;
-        Ok(was_there.into_inner())
+        Ok(was_there)
     }
 }
 

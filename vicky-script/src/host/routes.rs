@@ -120,11 +120,11 @@ impl Webhook {
             _ => false,
         };
         // Each signature costs a hash of the body.
-        let mut proofs = self.headers.iter().filter(|(name, _)| {
+        let proofs = self.headers.iter().filter(|(name, _)| {
             name == "authorization" || SIGNATURE_HEADERS.contains(&name.as_str())
         });
         self.query().find(|(name, _)| name == "token").is_some_and(|(_, token)| is(&token, secret))
-            || proofs.by_ref().take(SIGNATURE_HEADERS.len() + 1).any(in_header)
+            || proofs.take(SIGNATURE_HEADERS.len() + 1).any(in_header)
     }
 
     /// The request as a prelude gets it. Behind the console's port, a browser would add its own credentials.

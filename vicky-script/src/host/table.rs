@@ -66,7 +66,7 @@ impl Table {
         &mut self,
         store: &dyn StateStore,
         (key, now_ms): (&str, i64),
-        change: impl Fn(Option<&str>) -> Result<Option<String>, String>,
+        mut change: impl FnMut(Option<&str>) -> Result<Option<String>, String>,
     ) -> Result<Option<String>, String> {
         let weight = |stored: &Option<String>| {
             stored.as_ref().map_or(0, |it| BYTES_PER_ENTRY + key.len() + it.len())

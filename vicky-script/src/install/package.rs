@@ -116,7 +116,7 @@ impl Package {
         if self.source.is_folder() {
             write(&self.files, path)
         } else {
-            fs::write(path, self.source.file(self.source.entry()).unwrap_or_default())
+            fs::write(path, self.source.entry_text())
         }
     }
 }
@@ -147,7 +147,7 @@ fn write(files: &Files, folder: &Path) -> io::Result<()> {
 }
 
 fn hash_of_file(source: &Source) -> String {
-    hex::encode(Sha256::digest(source.file(source.entry()).unwrap_or_default()))
+    hex::encode(Sha256::digest(source.entry_text()))
 }
 
 /// The hash of the lines that `sha256sum` prints for the files, in the order of their paths.

@@ -122,11 +122,7 @@ impl Desk<'_> {
         };
         let (file, admin) =
             (draft.entry(), ConversationId::private(self.context.user_id().as_str()));
-        let text = format!(
-            "{}\n{}",
-            self.texts().script_source_of(chat, file),
-            draft.file(file).unwrap_or_default()
-        );
+        let text = format!("{}\n{}", self.texts().script_source_of(chat, file), draft.entry_text());
         messenger
             .send(&admin, text.into())
             .map_err(|error| refusal(self.texts().script_source_not_sent(error)))?;

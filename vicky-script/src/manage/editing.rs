@@ -43,9 +43,10 @@ impl Desk<'_> {
     }
 
     fn single_file<'s>(&self, source: &'s Source) -> Result<&'s str, ToolError> {
-        Some(source.entry())
-            .filter(|entry| !entry.contains('/'))
-            .ok_or_else(|| refusal(self.texts().script_is_folder()))
+        if source.is_folder() {
+            return Err(refusal(self.texts().script_is_folder()));
+        }
+        Ok(source.entry())
     }
 
     /// The script's file as it is, kept in the history so that replacing it loses nothing.
@@ -131,9 +132,11 @@ impl Desk<'_> {
         }
         let unloaded = (!self.given.auto_load).then(|| source.fingerprint());
         Mark::Unloaded.set(&*self.host.services.store, source.name(), unloaded.as_deref()).await;
-        self.disk().save(source, old_file).await.map_err(|error| {
-            refusal(format!("{} {}: {error}", self.texts().script_cannot_write(), source.entry()))
-        })
+        self.disk().save(source, old_file).await.map_err(|error| self.not_written(source, error))
+    }
+
+    pub(super) fn not_written(&self, source: &Source, cause: impl std::fmt::Display) -> ToolError {
+        refusal(format!("{} {}: {cause}", self.texts().script_cannot_write(), source.top()))
     }
 
     /// Loads a script that is in the folder, perhaps before any scan has seen it.

@@ -36,8 +36,7 @@ pub struct Revision {
 
 impl Revision {
     pub(super) fn source(&self) -> Option<Source> {
-        let source = Source::new(&self.file, &self.text).ok()?.installed(self.installation.clone());
-        Some(self.granted.clone().into_iter().fold(source, Source::untrusted))
+        Source::restored(&self.file, &self.text, self.granted.clone(), self.installation.clone())
     }
 
     pub(super) fn is(&self, source: Option<&Source>, storage: &StorageId) -> bool {
@@ -73,7 +72,7 @@ pub(crate) async fn last_grant(
     store: &dyn StateStore,
     source: &Source,
 ) -> Result<Option<Permissions>, StoreError> {
-    let text = source.file(source.entry()).unwrap_or_default().trim();
+    let text = source.entry_text().trim();
     let last = read(store, source.name()).await?.pop();
     Ok(last.filter(|last| last.text.trim() == text).and_then(|last| last.granted))
 }
@@ -92,7 +91,7 @@ pub(super) async fn keep(
     let revision = Revision {
         number: revisions.last().map_or(1, |last| last.number + 1),
         file: source.entry().to_owned(),
-        text: source.file(source.entry()).unwrap_or_default().to_owned(),
+        text: source.entry_text().to_owned(),
         granted: source.granted().cloned(),
         saved_ms: chrono::Utc::now().timestamp_millis(),
         by: by.to_owned(),

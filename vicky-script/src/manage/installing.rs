@@ -230,9 +230,10 @@ impl Desk<'_> {
         storage.give_to(store, name).await.map_err(refusal)?;
         let saved = async {
             self.start(source, true).await.map_err(|error| self.not_saved(&error))?;
-            self.disk().install(Arc::clone(package), old).await.map_err(|error| {
-                refusal(format!("{} {}: {error}", self.texts().script_cannot_write(), source.top()))
-            })
+            self.disk()
+                .install(Arc::clone(package), old)
+                .await
+                .map_err(|error| self.not_written(source, error))
         };
         if let Err(error) = saved.await {
             self.undo_trial(source, &old_storage).await?;

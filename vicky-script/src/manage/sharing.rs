@@ -40,8 +40,7 @@ struct Saved {
 
 impl Saved {
     fn of(source: &Source) -> Self {
-        let (file, text) =
-            (source.entry().to_owned(), source.file(source.entry()).unwrap_or_default().to_owned());
+        let (file, text) = (source.entry().to_owned(), source.entry_text().to_owned());
         Self {
             file,
             text,
@@ -51,8 +50,7 @@ impl Saved {
     }
 
     fn source(&self) -> Option<Source> {
-        let source = Source::new(&self.file, &self.text).ok()?.installed(self.installation.clone());
-        Some(self.granted.clone().into_iter().fold(source, Source::untrusted))
+        Source::restored(&self.file, &self.text, self.granted.clone(), self.installation.clone())
     }
 }
 

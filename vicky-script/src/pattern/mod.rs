@@ -58,11 +58,7 @@ impl Patterns {
     }
 }
 
-pub(crate) struct Pattern {
-    engine: Engine,
-}
-
-enum Engine {
+pub(crate) enum Pattern {
     Linear(regex::Regex),
     Backtracking(Box<fancy_regex::Regex>),
 }
@@ -76,26 +72,25 @@ impl Pattern {
         let linear = regex::RegexBuilder::new(&translate(source, flags, Target::Linear))
             .size_limit(MAX_COMPILED_BYTES)
             .build();
-        let engine = match linear {
-            Ok(regex) => Engine::Linear(regex),
+        Ok(match linear {
+            Ok(regex) => Self::Linear(regex),
             Err(regex::Error::Syntax(_)) => {
                 let built =
                     fancy_regex::RegexBuilder::new(&translate(source, flags, Target::Backtracking))
                         .backtrack_limit(MAX_BACKTRACKS)
                         .build();
-                Engine::Backtracking(Box::new(
+                Self::Backtracking(Box::new(
                     built.map_err(|error| format!("it is no regular expression: {error}"))?,
                 ))
             }
             Err(_) => return Err("the pattern is too complex".to_owned()),
-        };
-        Ok(Self { engine })
+        })
     }
 
     fn is_match(&self, text: &str) -> bool {
-        match &self.engine {
-            Engine::Linear(regex) => regex.is_match(text),
-            Engine::Backtracking(regex) => {
+        match self {
+            Self::Linear(regex) => regex.is_match(text),
+            Self::Backtracking(regex) => {
                 text.chars().nth(MAX_BACKTRACKED_CHARS).is_none()
                     && regex.is_match(text).unwrap_or(false)
             }
@@ -107,12 +102,12 @@ impl Pattern {
         if !self.is_match(text) {
             return None;
         }
-        let (spans, names): (Vec<_>, Vec<_>) = match &self.engine {
-            Engine::Linear(regex) => (
+        let (spans, names): (Vec<_>, Vec<_>) = match self {
+            Self::Linear(regex) => (
                 regex.captures(text)?.iter().map(|group| Some(group?.range())).collect(),
                 regex.capture_names().collect(),
             ),
-            Engine::Backtracking(regex) => (
+            Self::Backtracking(regex) => (
                 regex.captures(text).ok()??.iter().map(|group| Some(group?.range())).collect(),
                 regex.capture_names().collect(),
             ),

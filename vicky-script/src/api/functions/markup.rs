@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use super::give;
 use crate::{
-    api::{Arguments, Bridge, Response, arguments::read},
+    api::{
+        Arguments, Bridge, Response,
+        arguments::{plain, read},
+    },
     packet::{Packet, blob},
 };
 
@@ -70,6 +73,12 @@ fn ends_in_style(markup: &str) -> bool {
     is_open("<style", "</style") || is_open("style=\"", "\"") || is_open("style='", "'")
 }
 
+/// No escape keeps these from being read as CSS.
+fn has_css_syntax(text: &str) -> bool {
+    let text = text.to_lowercase();
+    ["url(", "image-set(", ";", "{", "}", "\\"].iter().any(|it| text.contains(it))
+}
+
 struct Writer {
     text: String,
     seal: u32,
@@ -91,20 +100,17 @@ impl Writer {
             {
                 self.text.push_str(markup);
             }
-            // No escape keeps these from being read as CSS.
-            other
-                if is_in_style
-                    && ["url(", "image-set(", ";", "{", "}", "\\"]
-                        .iter()
-                        .any(|it| plain(other).to_lowercase().contains(it)) =>
-            {
-                return Err(
-                    "a value in a style must be one plain value, such as a colour or a length"
-                        .to_owned(),
-                );
+            other => {
+                let text = plain(other.clone());
+                if is_in_style && has_css_syntax(&text) {
+                    return Err(
+                        "a value in a style must be one plain value, such as a colour or a length"
+                            .to_owned(),
+                    );
+                }
+                // A colour or a length may stand in a style sheet, where no entity is read.
+                self.text.push_str(&escaped(&text, |c| "&<>\"'=".contains(c)));
             }
-            // A colour or a length may stand in a style sheet, where no entity is read.
-            other => self.text.push_str(&escaped(&plain(other), |c| "&<>\"'=".contains(c))),
         }
         Ok(())
     }
@@ -136,11 +142,7 @@ pub(super) fn html(bridge: &mut Bridge, given: &mut Arguments) -> Result<Respons
 }
 
 pub(super) fn escape(_: &mut Bridge, given: &mut Arguments) -> Result<Response, String> {
-    give(escaped(&plain(&given.take()?), |c| c.is_ascii_punctuation() || "\n\r".contains(c)))
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    give(escaped(&plain(given.take()?), |c| c.is_ascii_punctuation() || "\n\r".contains(c)))
 }
 
 /// HTML, XML and Markdown all read a numeric entity as the character, and never as markup.

@@ -11,7 +11,7 @@ use super::{Topic, Type, function, pages};
 use crate::{
     api::{
         Arguments, Bridge, Response,
-        arguments::{duration, read},
+        arguments::{duration, plain, read},
     },
     packet::{Packet, blob},
     protocol::{HttpRequest, Request},
@@ -163,10 +163,6 @@ struct FormField {
     file_name: Option<String>,
     #[serde(rename = "type")]
     media_type: Option<String>,
-}
-
-fn plain(value: Value) -> String {
-    if let Value::String(text) = value { text } else { value.to_string() }
 }
 
 fn fetch(bridge: &mut Bridge, given: &mut Arguments) -> Result<Response, String> {

@@ -4,8 +4,11 @@
 
 // oxlint-disable-next-line no-unused-expressions
 (/** @type {Toolkit} */ { host, library, bytesOf }) => {
-  /** A list of named values, of which a name may have several. */
-  class Fields {
+  /** @type {PairsClass} */
+  const Pairs = library("pairs").Pairs;
+
+  /** Keeps the pairs of `Headers` and `FormData`. */
+  class Fields extends Pairs {
     /** @type {[string, any][]} */
     #pairs = [];
 
@@ -35,35 +38,8 @@
       return this.#pairs.filter(([key]) => key === this._normal(name, "")[0]).map((it) => it[1]);
     }
 
-    /** @param {string} name */
-    get(name) {
-      return this.getAll(name)[0] ?? null;
-    }
-
-    /** @param {string} name */
-    has(name) {
-      return this.getAll(name).length > 0;
-    }
-
-    /** @param {(value: any, name: string) => void} visit */
-    forEach(visit) {
-      for (const [name, value] of this) visit(value, name);
-    }
-
     entries() {
       return this.#pairs.values();
-    }
-
-    keys() {
-      return this.entries().map(([name]) => name);
-    }
-
-    values() {
-      return this.entries().map(([, value]) => value);
-    }
-
-    [Symbol.iterator]() {
-      return this.entries();
     }
   }
 

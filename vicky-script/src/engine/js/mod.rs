@@ -33,11 +33,12 @@ use crate::{
 
 const PRELUDE: &str = include_str!("prelude.js");
 /// The prelude evaluates each of these when a script first needs it.
-const LIBRARIES: [(&str, &str); 6] = [
+const LIBRARIES: [(&str, &str); 7] = [
     ("bytes", include_str!("bytes.js")),
     ("commonJs", include_str!("common-js.js")),
     ("fetch", include_str!("fetch.js")),
     ("locale", include_str!("locale.js")),
+    ("pairs", include_str!("pairs.js")),
     ("streams", include_str!("streams.js")),
     ("url", include_str!("url.js")),
 ];

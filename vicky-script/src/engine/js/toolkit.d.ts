@@ -27,3 +27,15 @@ interface Native {
   open(path: string): { run?: Function; data?: unknown };
   needsRequire: boolean;
 }
+
+/** What a subclass of `Pairs` must have. */
+interface PairStore {
+  getAll(name: string): any[];
+  entries(): IteratorObject<any[]>;
+}
+
+/** The class in `pairs.js`, for its subclasses. */
+type PairsClass = new () => Iterable<[string, any]> & {
+  get(name: string): any;
+  has(name: string): boolean;
+};

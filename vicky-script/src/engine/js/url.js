@@ -3,7 +3,10 @@
 "use strict";
 
 // oxlint-disable-next-line no-unused-expressions
-(/** @type {Toolkit} */ { host }) => {
+(/** @type {Toolkit} */ { host, library }) => {
+  /** @type {PairsClass} */
+  const Pairs = library("pairs").Pairs;
+
   /** @type {(url: string, base?: string) => Record<string, string> | null} */
   const parseUrl = (url, base) => host("URL.parse", url, base);
 
@@ -33,12 +36,13 @@
   /** The URL that a `searchParams` is a view of. @type {WeakMap<URLSearchParams, URL>} */
   const owners = new WeakMap();
 
-  class URLSearchParams {
+  class URLSearchParams extends Pairs {
     /** @type {string[][]} */
     #own;
 
     /** @param {any} [init] */
     constructor(init = "") {
+      super();
       const pairs =
         typeof init === "string"
           ? readQuery(init)
@@ -85,39 +89,12 @@
       return this.#pairs.filter(([key]) => key === name).map(([, value]) => value);
     }
 
-    /** @param {string} name */
-    get(name) {
-      return this.getAll(name)[0] ?? null;
-    }
-
-    /** @param {string} name */
-    has(name) {
-      return this.get(name) !== null;
-    }
-
     sort() {
       this.#pairs = this.#pairs.toSorted(([a], [b]) => Number(a > b) - Number(a < b));
     }
 
-    /** @param {(value: string, name: string) => void} visit */
-    forEach(visit) {
-      this.#pairs.forEach(([name, value]) => visit(value, name));
-    }
-
     entries() {
       return this.#pairs.values();
-    }
-
-    keys() {
-      return this.entries().map(([name]) => name);
-    }
-
-    values() {
-      return this.entries().map(([, value]) => value);
-    }
-
-    [Symbol.iterator]() {
-      return this.entries();
     }
 
     toString() {
