@@ -328,6 +328,11 @@ impl Peer {
         assert!(!clients.is_empty(), "no client is connected");
     }
 
+    /// Sends a frame over one of the open connections alone, counted from 0.
+    pub(crate) fn emit_to(&self, client: usize, frame: impl ToString) {
+        self.state.lock().clients[client].send(Message::text(frame.to_string())).unwrap();
+    }
+
     /// Lets `sends_before` sends pass. At `moment` of the next one, calls `callback` with the number
     /// of the connection that has brought it, and then ends that connection with no response.
     pub(crate) fn interrupt_send(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use image::ImageFormat;
 
 use crate::prelude::*;
 
@@ -30,9 +31,56 @@ async fn a_message_that_all_hear_is_answered_once_and_in_order() {
     assert_eq!(world.model.saw("user"), ["one", "two", "three"]);
     // Another node may store the first question before this one has heard the chatter.
     assert_eq!(world.model.last_request().to_string().matches("plums are ripe").count(), 1);
-    // By then those who stood by have asked for all of them.
+    // By then, any node that would answer a second time has done so.
     tokio::time::sleep(std::time::Duration::from_secs(3)).await;
     world.stays_silent().await;
+}
+
+/// The stored question has the time at which the other node heard it, which is earlier than the time
+/// at which the paused node hears what came before it.
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn a_node_that_hears_late_shows_the_model_what_came_before_the_question() {
+    let (web, cluster) = (Web::start().await, Cluster::start(2, json!({}), &[]).await);
+    let world = &cluster.world;
+    world.model.will(["ok", "ok"].map(says));
+    // One of the two takes the group's chatter.
+    for (round, late) in [(1, &world.bot), (2, &cluster.others[0].process)] {
+        let photo = web.put(&format!("photo{round}"), picture(ImageFormat::Png, round, 6));
+        let (before, after) = (format!("plums {round}"), format!("pears {round}"));
+        late.signal(Signal::STOP);
+        world.person(STRANGER, GROUP).says(&before);
+        world.member().posts(json!([image(&photo)])).asks("what is it?");
+        world.person(STRANGER, GROUP).says(&after);
+        cluster.comes_to("SELECT count(*) FROM vicky.inbox", &round.to_string()).await;
+        late.signal(Signal::CONT);
+
+        world.member().hears("ok").await;
+        let request = world.model.last_request().to_string();
+        assert_eq!(request.matches(&before).count(), 1, "{request}");
+        assert!(!request.contains(&after), "{request}");
+        assert_eq!(world.model.pictures().last(), Some(&format!("Png {round}x6")));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn a_copy_that_comes_after_the_answer_does_not_hide_what_became_of_the_message() {
+    let cluster = Cluster::start(2, json!({}), &[]).await;
+    let (world, peer) = (&cluster.world, &cluster.world.peer);
+    world.model.will(["ok", "ok"].map(says));
+    // One of the two answers in the group.
+    for (early, late) in [(0, 1), (1, 0)] {
+        let question = peer.message_event(GROUP, MEMBER, json!([at(BOT), text(" hello")]));
+        peer.emit_to(early, &question);
+        world.member().hears("ok").await;
+        peer.emit_to(late, &question);
+
+        let id = question["message_id"].as_i64().unwrap();
+        let why = peer.message_event(GROUP, ADMIN, json!([quote(id), text("/why")]));
+        peer.emit_to(late, &why);
+        world.admin().hears_about("A turn began").await;
+    }
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
+use chrono::{DateTime, FixedOffset, TimeDelta};
 use futures_util::FutureExt;
 use tokio::time::timeout;
 use vicky_core::{
@@ -25,6 +26,9 @@ use crate::{
     script_chats::Original,
     wake::Verdict,
 };
+
+/// How much later than another node this one is expected to hear a message.
+const MAX_LINK_DELAY: TimeDelta = TimeDelta::seconds(1);
 
 pub(crate) struct Opener {
     pub(crate) components: Arc<Components>,
@@ -179,10 +183,11 @@ impl Opener {
         let is_same = |old: &Entry| {
             old.inbound.id == inbound.id && (!is_live || old.inbound.sent_at == inbound.sent_at)
         };
-        match log.find_recent(&inbound.conversation, is_same) {
+        let known = log.find_recent(&inbound.conversation, is_same);
+        match &known {
             Some(entry) if is_live => {
                 entry.is_opened.store(true, Relaxed);
-                return Some(entry);
+                return known;
             }
             Some(entry)
                 if details.verdict == Verdict::PossibleReply
@@ -195,6 +200,7 @@ impl Opener {
         }
         if !is_live {
             *inbound = inbound.clone().traced(Trace::default());
+            inbound.heard_at = self.heard_at(message, known.as_deref());
         }
         let (account, parts) = (place.account.clone(), details.parts.clone());
         let entry = Arc::new(Entry::new(inbound.clone(), account, details.verdict, parts));
@@ -208,6 +214,18 @@ impl Opener {
         }
         log.replace(&entry);
         Some(entry)
+    }
+
+    /// When this node heard a message that another one has stored. `known` is its own copy.
+    fn heard_at(&self, message: &Queued, known: Option<&Entry>) -> Option<DateTime<FixedOffset>> {
+        self.agent.cluster()?;
+        // Messages without an id, such as pokes, cannot be told apart.
+        match known.filter(|entry| entry.inbound.id.is_some()) {
+            Some(copy) => Some(copy.inbound.local_time()),
+            None if message.is_resumed || message.inbound.id.is_none() => None,
+            // The copy is still on its way here, behind what was said before it.
+            None => Some(self.components.settings.now().timezone.now() + MAX_LINK_DELAY),
+        }
     }
 
     async fn replies_to_bot(&self, entry: &Entry, platform: &Platform, place: &Address) -> bool {

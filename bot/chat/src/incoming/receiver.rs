@@ -174,10 +174,11 @@ impl Inner {
             if matches!(parts[..], [Part::Text(_)]) { Vec::new() } else { parts.clone() };
         let entry = Arc::new(Entry::new(inbound.clone(), place.account.clone(), verdict, parts));
         entry.set_verdict(verdict, &settings, ids);
+        let (chat, needs_row) = (&inbound.conversation, agent.is_for_agent(&inbound));
         // After a failure to store it, such a platform delivers the message again.
         if platform.adapter.capabilities().redelivers {
             components.log.replace(&entry);
-        } else {
+        } else if !(needs_row && self.has_taken_up(&inbound)) {
             components.log.add(&entry);
         }
         if verdict == Verdict::Own && settings.allows(ids, &inbound.conversation) {
@@ -186,7 +187,6 @@ impl Inner {
         if !verdict.is_heard() && !verdict.is_command_only() {
             return None;
         }
-        let (chat, needs_row) = (&inbound.conversation, agent.is_for_agent(&inbound));
         if !needs_row && !nodes::is_responsible(agent, ids, chat, &place.account) {
             let note = settings.language.texts().why_left_to_another_node();
             inbound.trace()?.note(note);
@@ -206,6 +206,16 @@ impl Inner {
         let accepted = agent.submit(submission);
         let stored = Arc::clone(self).await_row(accepted, entry, place, kept_key?);
         Some(tokio::spawn(stored).map(|joined| joined.unwrap_or(Err(NotStored))).boxed())
+    }
+
+    /// Whether another node's copy of a message has got here first, through the inbox. A second entry
+    /// in the chat log would hide the one that has the trace and what the hooks let through.
+    fn has_taken_up(&self, inbound: &Inbound) -> bool {
+        let Some(id) = inbound.id.as_ref().filter(|_| self.agent.cluster().is_some()) else {
+            return false;
+        };
+        let is_same = |old: &Entry| old.has_id(id) && old.inbound.speaker.id == inbound.speaker.id;
+        self.components.log.find_recent(&inbound.conversation, is_same).is_some()
     }
 
     async fn await_row(
