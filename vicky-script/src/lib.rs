@@ -23,6 +23,7 @@
 //! A [`Folder`] keeps the scripts in step with the files of a directory. The feature `watch`
 //! follows saves, and `manage` adds `manage_scripts` and transcripts; both are on by default.
 
+mod apart;
 mod api;
 mod authoring;
 mod builder;
@@ -58,7 +59,7 @@ pub use engine::globals_read_by;
 pub use error::{ScriptError, ScriptErrorKind};
 pub use folder::Folder;
 pub use host::script_of;
-pub use host::{LogLine, StorageEraser, Webhook, WebhookAnswer, WebhookError};
+pub use host::{LogLine, StorageEraser, Webhook, WebhookAdmission, WebhookAnswer, WebhookError};
 #[cfg(feature = "manage")]
 #[doc(hidden)]
 pub use manage::{Candidate, Installer, Revision};

@@ -14,7 +14,7 @@ use vicky_core::{Agent, Inbound, Mode, Role};
 
 use crate::{
     LogLine, Permissions, ScriptError, ScriptErrorKind, ScriptSettings, ScriptsBuilder, Source,
-    Webhook, WebhookAnswer, WebhookError, api::HookEvent, host::Host,
+    Webhook, WebhookAdmission, WebhookAnswer, WebhookError, api::HookEvent, host::Host,
 };
 
 /// How long `unload` waits. The unloading script may be the one that asked.
@@ -116,9 +116,14 @@ impl Scripts {
         self.host().board.mode(name)
     }
 
-    /// The most bytes that a request to a route may have. A server need read only one more.
-    pub fn webhook_limit(&self, script: &str, route: &str) -> Result<usize, WebhookError> {
-        self.host().webhook_limit(script, route)
+    /// Looks at the headers and the query of a request whose body is yet to be read.
+    pub async fn admit_webhook(
+        &self,
+        script: &str,
+        route: &str,
+        head: &Webhook,
+    ) -> Result<WebhookAdmission, WebhookError> {
+        self.host().admit_webhook(script, route, head).await
     }
 
     /// Checks a request's secret, and has the script's `vicky.route` answer it.

@@ -44,8 +44,13 @@ pub trait Scripting: Send + Sync {
 
     fn log(&self) -> Vec<LogLine>;
 
-    /// The most bytes that a webhook's body may have, if there is such a route.
-    fn webhook_limit(&self, script: &str, route: &str) -> Option<usize>;
+    /// Looks at a webhook whose body is yet to be read.
+    async fn admit_webhook(
+        &self,
+        script: &str,
+        route: &str,
+        head: Webhook,
+    ) -> Result<WebhookAdmission, ApiError>;
 
     /// Checks a webhook's secret, size and rate, and has the script answer it.
     async fn webhook(
@@ -120,11 +125,19 @@ pub fn owner_of(collection: &str) -> Option<&str> {
 }
 
 /// A request to a script's route.
+#[derive(Clone)]
 pub struct Webhook {
     /// Names in lower case, and values.
     pub headers: Vec<(String, String)>,
     pub query: String,
     pub body: Vec<u8>,
+}
+
+pub struct WebhookAdmission {
+    /// The most bytes that the body may have.
+    pub max_bytes: usize,
+    /// Whether the caller has shown that it knows the route's secret.
+    pub has_token: bool,
 }
 
 pub struct WebhookAnswer {

@@ -159,7 +159,8 @@ impl Server {
     /// Serves for as long as it is polled.
     pub async fn serve(&self, listeners: Listeners, host: Host) -> Infallible {
         let host = Arc::new(host);
-        let hooks = || webhooks::router(&host);
+        let webhooks = webhooks::router(&host);
+        let hooks = || webhooks.clone();
         let all = || route::router(routes::all(), &self.0, &host).merge(hooks());
         tokio::select! {
             never = self.serve_port(&API, listeners.api, all) => never,

@@ -21,7 +21,7 @@ use crate::{
     route::Reply,
 };
 
-/// A signature can be checked only once the whole body is there, so strangers' bodies share this much memory.
+/// The size of each part of [`Memory`].
 const MAX_KB_AT_ONCE: usize = 64 << 10;
 /// The start of a body takes none of that, so the usual small webhook gets through a flood of large ones.
 const FREE_KB: usize = 64;
@@ -29,8 +29,17 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(20);
 /// A script chooses what it answers, and that must not run as a page of the console.
 const POLICY: &str = "sandbox; default-src 'none'";
 
+/// The kilobytes that are left for bodies. Strangers must not use up those of callers with a token.
+struct Memory {
+    with_token: Semaphore,
+    /// For all others, since a signature can be checked only once the whole body is there.
+    unproven: Semaphore,
+}
+
+/// Its clones share one allowance of memory.
 pub(crate) fn router(host: &Arc<Host>) -> Router {
-    let (host, memory) = (Arc::clone(host), Arc::new(Semaphore::new(MAX_KB_AT_ONCE)));
+    let [with_token, unproven] = [MAX_KB_AT_ONCE; 2].map(Semaphore::new);
+    let (host, memory) = (Arc::clone(host), Arc::new(Memory { with_token, unproven }));
     let handle = async move |Path((script, route)): Path<(String, String)>, request: Request| {
         let mut response = answer(&host, &memory, (&script, &route), request).await.into_response();
         for (name, value) in
@@ -45,25 +54,22 @@ pub(crate) fn router(host: &Arc<Host>) -> Router {
 
 async fn answer(
     host: &Host,
-    memory: &Semaphore,
+    memory: &Memory,
     (script, route): (&str, &str),
     request: Request,
 ) -> Reply<Response> {
-    let limit =
-        host.scripts.webhook_limit(script, route).ok_or_else(|| ApiError::no_such("route"))?;
     let (head, body) = request.into_parts();
-    let read = tokio::time::timeout(BODY_TIMEOUT, read_body(body, limit, memory)).await;
-    let (body, _held) =
-        read.map_err(|_| ApiError::new(408, "timeout", "the body took too long"))??;
     let headers = head.headers.iter().map(|(name, value)| {
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     });
-    let request = Webhook {
-        headers: headers.collect(),
-        query: head.uri.query().unwrap_or_default().to_owned(),
-        body,
-    };
-    let answer = host.scripts.webhook(script, route, request).await?;
+    let query = head.uri.query().unwrap_or_default().to_owned();
+    let head = Webhook { headers: headers.collect(), query, body: Vec::new() };
+    let admission = host.scripts.admit_webhook(script, route, head.clone()).await?;
+    let memory = if admission.has_token { &memory.with_token } else { &memory.unproven };
+    let read = tokio::time::timeout(BODY_TIMEOUT, read_body(body, admission.max_bytes, memory));
+    let (body, _held) =
+        read.await.map_err(|_| ApiError::new(408, "timeout", "the body took too long"))??;
+    let answer = host.scripts.webhook(script, route, Webhook { body, ..head }).await?;
     let content_type = HeaderValue::from_str(&answer.content_type)
         .unwrap_or(HeaderValue::from_static("application/octet-stream"));
     let status = StatusCode::from_u16(answer.status).unwrap_or(StatusCode::OK);
@@ -84,7 +90,7 @@ async fn read_body(
     while bytes.len() <= limit
         && let Some(piece) = pieces.next().await
     {
-        bytes.extend(piece.map_err(|_| ApiError::invalid("the body broke off"))?);
+        bytes.extend_from_slice(&piece.map_err(|_| ApiError::invalid("the body broke off"))?);
         held.merge(take(bytes.len().div_ceil(1024).saturating_sub(FREE_KB) - held.num_permits())?);
     }
     Ok((bytes, held))

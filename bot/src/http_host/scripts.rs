@@ -9,7 +9,8 @@ use vicky_script::{Folder, ScriptError, ScriptLanguage, Scripts, Source, read_tr
 use vicky_server::{
     ApiError,
     host::{
-        LogLine, Script, ScriptSource, ScriptVersion, Scripting, TestCase, Webhook, WebhookAnswer,
+        LogLine, Script, ScriptSource, ScriptVersion, Scripting, TestCase, Webhook,
+        WebhookAdmission, WebhookAnswer,
     },
 };
 
@@ -102,8 +103,16 @@ impl Scripting for AppScripts {
             .collect()
     }
 
-    fn webhook_limit(&self, script: &str, route: &str) -> Option<usize> {
-        self.scripts.webhook_limit(script, route).ok()
+    async fn admit_webhook(
+        &self,
+        script: &str,
+        route: &str,
+        head: Webhook,
+    ) -> Result<WebhookAdmission, ApiError> {
+        match self.scripts.admit_webhook(script, route, &for_script(head)).await {
+            Ok(it) => Ok(WebhookAdmission { max_bytes: it.max_bytes, has_token: it.has_token }),
+            Err(error) => Err(ApiError::of_webhook(error.status(), error)),
+        }
     }
 
     async fn webhook(
@@ -112,9 +121,7 @@ impl Scripting for AppScripts {
         route: &str,
         request: Webhook,
     ) -> Result<WebhookAnswer, ApiError> {
-        let Webhook { headers, query, body } = request;
-        let request = vicky_script::Webhook { headers, query, body: body.into() };
-        match self.scripts.webhook(script, route, request).await {
+        match self.scripts.webhook(script, route, for_script(request)).await {
             Ok(it) => Ok(WebhookAnswer {
                 status: it.status,
                 content_type: it.content_type,
@@ -149,4 +156,8 @@ impl Scripting for AppScripts {
         });
         Ok(cases.collect())
     }
+}
+
+fn for_script(Webhook { headers, query, body }: Webhook) -> vicky_script::Webhook {
+    vicky_script::Webhook { headers, query, body: body.into() }
 }

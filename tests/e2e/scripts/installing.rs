@@ -356,3 +356,13 @@ async fn a_secret_setting_is_masked_whatever_its_name() {
     let shown = home.does("config").await;
     assert!(shown.contains("warm") && !shown.contains("hunter2"), "{shown}");
 }
+
+#[tokio::test]
+async fn a_refusal_is_in_the_operators_language() {
+    let home = Home::new();
+    home.save("config.json", r#"{"language": "zh-CN"}"#);
+    home.save("two.zip", zip(&[("a.js", b""), ("b.js", b"")]));
+    is_refused(&home, "script add nothing", "脚本库里没有 `nothing`").await;
+    let two = format!("script add {}", home.path("two.zip").display());
+    is_refused(&home, &two, "顶层必须恰好有一个").await;
+}

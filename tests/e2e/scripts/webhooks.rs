@@ -1,5 +1,7 @@
 //! `vicky.route` on the real server.
 
+use tokio::{io::AsyncWriteExt, net::TcpStream};
+
 use crate::prelude::*;
 
 const SCRIPT: &str = "vicky.route('own', async (request) => ({ got: await request.text(), query: request.query }), { secret: \"It's a Secret to Everybody\" });
@@ -75,4 +77,55 @@ async fn the_port_for_webhooks_serves_nothing_else_and_has_limits() {
         status == 429 && error.to_string().contains("scripts.limits.a.routesPerMinute"),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn a_body_that_is_no_json_is_the_callers_fault() {
+    let js = "vicky.route('read', async (request) => (await request.json()).a.b, { secret: 'p' });
+        vicky.route('catch', (request) => request.json().catch(() => ({ caught: true })), { secret: 'p' });
+        vicky.route('own', () => JSON.parse('{'), { secret: 'p' })";
+    let lua = "vicky.route('read', function(request) return request.json().a.b end, { secret = 'p' })
+        vicky.route('catch', function(request) return { caught = not pcall(request.json) } end, { secret = 'p' })
+        vicky.route('own', function(request) pcall(request.json); error('its own') end, { secret = 'p' })";
+    let (world, api) =
+        World::serving(json!({}), &[("scripts/js.js", js), ("scripts/lua.lua", lua)]).await;
+    for script in ["js", "lua"] {
+        let post = async |route: &str, body: &'static str| {
+            let request = api.with("p").request(&format!("POST /hooks/{script}/{route}"));
+            let response = request.body(body).send().await.unwrap();
+            (response.status().as_u16(), response.text().await.unwrap())
+        };
+        // Ten errors of the script's in a row would pause the route.
+        for body in ["{\"a\": ", ""].repeat(6) {
+            assert_eq!(post("read", body).await, (400, "the body is not valid JSON".to_owned()));
+        }
+        assert_eq!(post("read", r#"{"a": {"b": "c"}}"#).await, (200, "c".to_owned()));
+        assert_eq!(post("catch", "{").await, (200, r#"{"caught":true}"#.to_owned()));
+        assert_eq!(post("read", "{}").await.0, 500);
+        assert_eq!(post("own", "{").await.0, 500);
+    }
+    world.log().has("lua.lua:3: its own").await;
+}
+
+#[tokio::test]
+async fn uploads_that_strangers_leave_unfinished_do_not_block_a_caller_with_the_token() {
+    let (world, api) = World::serving(json!({}), &[("scripts/a.js", SCRIPT)]).await;
+    let (address, megabyte) = (api.url.trim_start_matches("http://"), vec![b'a'; 1 << 20]);
+    let head = "POST /hooks/a/page HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000\r\n\r\n";
+    let status = async |key: &str| {
+        let request = api.with(key).request("POST /hooks/a/page").body(megabyte.clone());
+        // A refusal may close the connection before the body is sent.
+        request.send().await.map(|response| response.status().as_u16()).ok()
+    };
+    let mut uploads = Vec::new();
+    while status("wrong").await == Some(401) {
+        assert!(uploads.len() < 200, "strangers get any amount of memory:\n{}", world.log().text());
+        for _ in 0..10 {
+            let mut upload = TcpStream::connect(address).await.unwrap();
+            upload.write_all(&[head.as_bytes(), &megabyte].concat()).await.ok();
+            uploads.push(upload);
+        }
+    }
+    assert!(uploads.len() > 60);
+    assert_eq!(status("p").await, Some(200));
 }

@@ -67,7 +67,7 @@ use self::{
 pub use self::{
     erasing::StorageEraser,
     log::LogLine,
-    routes::{Webhook, WebhookAnswer, WebhookError},
+    routes::{Webhook, WebhookAdmission, WebhookAnswer, WebhookError},
     tools::script_of,
 };
 #[cfg(feature = "manage")]

@@ -31,6 +31,16 @@ pub struct Webhook {
     pub body: Bytes,
 }
 
+/// What is known of a [`Webhook`] before its body is read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WebhookAdmission {
+    /// The most bytes that the body may have. A server need read only one more.
+    pub max_bytes: usize,
+    /// Whether it has the route's secret as a token. A signature can be checked only with the body.
+    pub has_token: bool,
+}
+
 /// What a script has answered to a [`Webhook`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -85,6 +95,11 @@ fn hmac_hex(key: &str, data: &[u8]) -> String {
     mac.map(|mac| hex::encode(mac.chain_update(data).finalize().into_bytes())).unwrap_or_default()
 }
 
+/// Compares in constant time.
+fn is_same(given: &str, right: &str) -> bool {
+    given.trim().as_bytes().ct_eq(right.as_bytes()).into()
+}
+
 /// The secret of a route whose script has chosen none. It lasts as long as the script's stored data.
 pub(crate) async fn made_secret(
     store: &dyn StateStore,
@@ -106,25 +121,26 @@ impl Webhook {
         url::form_urlencoded::parse(self.query.as_bytes()).into_owned()
     }
 
-    fn knows(&self, secret: &str) -> bool {
-        let is =
-            |given: &str, right: &str| bool::from(given.trim().as_bytes().ct_eq(right.as_bytes()));
-        let in_header = |(name, value): &(String, String)| match name.as_str() {
-            "authorization" => value.split_once(' ').is_some_and(|(scheme, token)| {
-                scheme.eq_ignore_ascii_case("bearer") && is(token, secret)
-            }),
-            name if SIGNATURE_HEADERS.contains(&name) => is(
-                &value.trim_start_matches("sha256=").to_lowercase(),
-                &hmac_hex(secret, &self.body),
-            ),
-            _ => false,
-        };
-        // Each signature costs a hash of the body.
-        let proofs = self.headers.iter().filter(|(name, _)| {
-            name == "authorization" || SIGNATURE_HEADERS.contains(&name.as_str())
+    fn has_token(&self, secret: &str) -> bool {
+        let in_query = self.query().find(|(name, _)| name == "token");
+        let mut bearer_tokens = self.headers.iter().filter_map(|(name, value)| {
+            let (scheme, token) = value.split_once(' ')?;
+            (name == "authorization" && scheme.eq_ignore_ascii_case("bearer")).then_some(token)
         });
-        self.query().find(|(name, _)| name == "token").is_some_and(|(_, token)| is(&token, secret))
-            || proofs.take(SIGNATURE_HEADERS.len() + 1).any(in_header)
+        in_query.is_some_and(|(_, token)| is_same(&token, secret))
+            || bearer_tokens.any(|token| is_same(token, secret))
+    }
+
+    fn is_signed_with(&self, secret: &str) -> bool {
+        let headers = self.headers.iter();
+        let mut signatures =
+            headers.filter(|(name, _)| SIGNATURE_HEADERS.contains(&name.as_str())).peekable();
+        if signatures.peek().is_none() {
+            return false;
+        }
+        let right = hmac_hex(secret, &self.body);
+        signatures
+            .any(|(_, given)| is_same(&given.trim_start_matches("sha256=").to_lowercase(), &right))
     }
 
     /// The request as a prelude gets it. Behind the console's port, a browser would add its own credentials.
@@ -176,10 +192,16 @@ impl WebhookAnswer {
 }
 
 impl Host {
-    /// The size that a body for this route may have.
-    pub(crate) fn webhook_limit(&self, script: &str, route: &str) -> Result<usize, WebhookError> {
+    pub(crate) async fn admit_webhook(
+        &self,
+        script: &str,
+        route: &str,
+        head: &Webhook,
+    ) -> Result<WebhookAdmission, WebhookError> {
         let (door, _) = self.board.route(script, route).ok_or(WebhookError::NotFound)?;
-        Ok(door.version.settings.limits.route_bytes)
+        let max_bytes = door.version.settings.limits.route_bytes;
+        let has_token = head.has_token(&self.route_secret(script, route).await?);
+        Ok(WebhookAdmission { max_bytes, has_token })
     }
 
     /// The secret of a live script's route.
@@ -213,7 +235,7 @@ impl Host {
                 limits.route_bytes >> 10
             )));
         }
-        if !request.knows(&secret) {
+        if !request.has_token(&secret) && !request.is_signed_with(&secret) {
             return Err(WebhookError::Unauthorized);
         }
         // Only those who know the secret count, so that strangers cannot use up the rate.

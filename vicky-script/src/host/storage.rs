@@ -10,7 +10,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use vicky_core::{StateStore, StoreError};
+use vicky_core::{StatePage, StateStore, StoreError};
 
 use super::{Mark, entries, services::Services};
 
@@ -74,8 +74,9 @@ impl StorageId {
     }
 
     pub(crate) async fn has_data(&self, services: &Services, script: &str) -> io::Result<bool> {
+        let first = StatePage { prefix: "", after: None, max_entries: 1, max_bytes: 1 };
         for namespace in [self.namespace(script), self.jobs_namespace(script)] {
-            if services.store.size(&namespace).await.map_err(io::Error::other)?.0 > 0 {
+            if !services.store.page(&namespace, first).await.map_err(io::Error::other)?.is_empty() {
                 return Ok(true);
             }
         }

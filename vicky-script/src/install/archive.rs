@@ -29,10 +29,7 @@ struct Collector {
 }
 
 pub(super) fn too_large() -> InstallError {
-    InstallError::Contents(format!(
-        "it holds more than {} MB or {MAX_FILES} files",
-        MAX_BYTES >> 20
-    ))
+    InstallError::TooLarge { max_mb: MAX_BYTES >> 20, max_files: MAX_FILES }
 }
 
 /// Such files belong to git, an editor or macOS.
@@ -45,18 +42,12 @@ impl Collector {
     fn add(&mut self, path: &str, content: Option<impl Read>) -> Result<(), InstallError> {
         let parts = Vec::from_iter(path.split(['/', '\\']).filter(|part| *part != "."));
         if parts.iter().any(|part| ["", ".."].contains(part) || part.contains(':')) {
-            return Err(InstallError::Contents(format!(
-                "its file {path:?} would lie outside its folder"
-            )));
+            return Err(InstallError::Outside(path.to_owned()));
         }
         if parts.iter().any(|part| is_hidden(part)) {
             return Ok(());
         }
-        let content = content.ok_or_else(|| {
-            InstallError::Contents(format!(
-                "{path:?} is a link, and only plain files are installed"
-            ))
-        })?;
+        let content = content.ok_or_else(|| InstallError::Link(path.to_owned()))?;
         let mut bytes = Vec::new();
         self.bytes += content.take(MAX_BYTES + 1 - self.bytes).read_to_end(&mut bytes)? as u64;
         self.files.insert(parts.join("/"), bytes);

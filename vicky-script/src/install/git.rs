@@ -1,7 +1,7 @@
 //! Gets the newest files of a repository with the program `git`. Nothing is checked out, so no hook,
 //! filter or link of the repository's takes effect.
 
-use std::{io, path::Path, process::Stdio, time::Duration};
+use std::{path::Path, process::Stdio, time::Duration};
 
 use tokio::{io::AsyncReadExt, process::Command};
 use url::Url;
@@ -29,8 +29,11 @@ pub(super) async fn archive(
         clone
             .args(["clone", "--quiet", "--bare", "--depth=1"])
             .args(branch.map(|it| format!("--branch={it}")));
-        let cloned =
-            clone.args(["--", repository, "clone.git"]).output().await.map_err(not_started)?;
+        let cloned = clone
+            .args(["--", repository, "clone.git"])
+            .output()
+            .await
+            .map_err(InstallError::NoGit)?;
         if !cloned.status.success() {
             let reason = String::from_utf8_lossy(&cloned.stderr);
             return Err(InstallError::Git(reason.trim().chars().take(500).collect()));
@@ -45,7 +48,7 @@ pub(super) async fn archive(
     };
     let outcome = tokio::time::timeout(DOWNLOAD_TIME, bounded).await;
     unblock(|| Ok(scratch.close()?)).await.ok();
-    outcome.map_err(|_| InstallError::Git(format!("it took more than {DOWNLOAD_TIME:?}")))?
+    outcome.map_err(|_| InstallError::GitTimeout(DOWNLOAD_TIME))?
 }
 
 /// git has no limit on what it downloads.
@@ -69,12 +72,6 @@ fn git(directory: &Path) -> Command {
         .stdin(Stdio::null())
         .kill_on_drop(true);
     git
-}
-
-fn not_started(error: io::Error) -> InstallError {
-    InstallError::Git(format!(
-        "it cannot be started ({error}); install git, or add an archive of the repository"
-    ))
 }
 
 /// Holds git to a public address of this one server, and keeps the operator's logins from it.
@@ -107,17 +104,16 @@ async fn keep_public(
 async fn pack(scratch: &Path) -> Result<Vec<u8>, InstallError> {
     let mut command = git(scratch);
     command.args(["--git-dir=clone.git", "archive", "--format=tar", "HEAD"]);
-    let mut child =
-        command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_started)?;
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(InstallError::NoGit)?;
     let (mut tar, limit) = (Vec::new(), 2 * archive::MAX_BYTES);
     if let Some(output) = child.stdout.take()
         && output.take(limit).read_to_end(&mut tar).await? as u64 == limit
     {
         return Err(archive::too_large());
     }
-    if child.wait().await?.success() {
-        Ok(tar)
-    } else {
-        Err(InstallError::Git("the repository is empty, or its main branch is missing".to_owned()))
-    }
+    if child.wait().await?.success() { Ok(tar) } else { Err(InstallError::EmptyRepository) }
 }

@@ -1,6 +1,7 @@
 //! Gets a script from the gallery, a path or an address. Nothing here changes the scripts folder.
 
 mod archive;
+mod error;
 mod git;
 mod package;
 
@@ -14,42 +15,14 @@ use url::Url;
 use vicky_core::net::{FetchError, FetchRequest, Hosts};
 
 use self::archive::{Files, Format};
-pub(crate) use self::package::{Package, hash_of_installed};
-use crate::{Folder, ScriptError, ScriptLanguage, host::Host, settings::file_too_large};
+pub(crate) use self::{
+    error::InstallError,
+    package::{Package, hash_of_installed},
+};
+use crate::{Folder, ScriptLanguage, host::Host};
 
 const QUERY_LEFT_OUT: &str = "?…";
 const DOWNLOAD_TIME: Duration = Duration::from_secs(120);
-
-/// Why a script cannot be had.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum InstallError {
-    #[error("the gallery has no `{0}`, and that is no path or address; the gallery has {1}")]
-    Unknown(String, String),
-    #[error(
-        "a chat can install only from the gallery and from public addresses, and from git only by https; for the rest, use `vicky script add`"
-    )]
-    NotPublic,
-    #[error(
-        "the address holds a password or a token, which would be written into scripts.lock; download it and add the file, or give git the password in another way"
-    )]
-    Password,
-    #[error(
-        "its address had a query, which is not kept; give the whole address again, with `vicky script update NAME --from ADDRESS`"
-    )]
-    QueryLeftOut,
-    #[error("{0}: {1}")]
-    Path(String, io::Error),
-    #[error("cannot download it: {0}")]
-    Download(String),
-    #[error("git: {0}")]
-    Git(String),
-    #[error("cannot read it: {0}")]
-    Read(#[from] io::Error),
-    #[error("{0}")]
-    Contents(String),
-    #[error("{}", .0.detailed())]
-    Script(#[from] ScriptError),
-}
 
 /// From where a script may be taken.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -226,7 +199,7 @@ fn read_path(path: &Path) -> Result<Files, InstallError> {
 
 async fn download(mut url: Url, reach: Reach, host: &Host) -> Result<Files, InstallError> {
     let file = file_name(&decoded(url.path())).to_owned();
-    let bytes = get(&url, reach, host).await?.map_err(InstallError::Download)?;
+    let bytes = get(&url, reach, host).await??;
     if let Some((_, format)) = Format::of(&file) {
         return unblock(move || format.unpack(&bytes)).await;
     }
@@ -244,8 +217,7 @@ async fn get(
     url: &Url,
     reach: Reach,
     host: &Host,
-) -> Result<Result<Vec<u8>, String>, InstallError> {
-    let failed = |reason: String| InstallError::Download(reason);
+) -> Result<Result<Vec<u8>, InstallError>, InstallError> {
     let (settings, mut request) = (host.settings("*"), FetchRequest::get(url.as_str()));
     (request.max_bytes, request.timeout) = (settings.limits.file_bytes, DOWNLOAD_TIME);
     request.proxy = settings.proxy;
@@ -253,25 +225,22 @@ async fn get(
         Reach::Public => Hosts::public(),
         Reach::Anywhere => Hosts::public().and_that_of(url.as_str()),
     };
-    let client =
-        host.services.web.as_ref().ok_or_else(|| failed("there is no network here".to_owned()))?;
+    let client = host.services.web.as_ref().ok_or(InstallError::NoNetwork)?;
     let response = client.fetch(request, &hosts).await.map_err(|error| match error {
         FetchError::Private(_) | FetchError::NotAllowed(_) if reach == Reach::Public => {
             InstallError::NotPublic
         }
-        FetchError::TooLarge(_) => failed(file_too_large("it", "*", &settings.limits)),
-        other => failed(other.to_string()),
+        FetchError::TooLarge(_) => InstallError::DownloadTooLarge(settings.limits.file_bytes >> 20),
+        other => InstallError::Download(other),
     })?;
     let is_page = response
         .headers
         .iter()
         .any(|(name, it)| name == "content-type" && it.starts_with("text/html"));
     match response.status {
-        200 if is_page => {
-            Ok(Err("that is a web page; give the address of the raw file".to_owned()))
-        }
+        200 if is_page => Ok(Err(InstallError::WebPage)),
         200 => Ok(Ok(response.body)),
-        status @ 400..=404 => Ok(Err(format!("its server answered with HTTP {status}"))),
-        status => Err(failed(format!("its server answered with HTTP {status}"))),
+        status @ 400..=404 => Ok(Err(InstallError::Status(status))),
+        status => Err(InstallError::Status(status)),
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Package {
 }
 
 fn text_of(file: &str, bytes: Vec<u8>) -> Result<String, InstallError> {
-    String::from_utf8(bytes).map_err(|_| InstallError::Contents(format!("{file} is not UTF-8")))
+    String::from_utf8(bytes).map_err(|_| InstallError::NotUtf8(file.to_owned()))
 }
 
 impl Package {
@@ -83,10 +83,7 @@ impl Package {
                     staging: None,
                 })
             }
-            _ => Err(InstallError::Contents(
-                "it must have one .js, .ts or .lua file at its top, or an index.js, .ts or .lua"
-                    .to_owned(),
-            )),
+            _ => Err(InstallError::NoScript),
         }
     }
 
@@ -100,9 +97,7 @@ impl Package {
         let staging = tempfile::tempdir()?;
         write(&files, &staging.path().join(&name))?;
         let found = scan(staging.path(), |_| archive::MAX_BYTES as usize)?.0.remove(&name);
-        let source = found.ok_or_else(|| {
-            InstallError::Contents(format!("a script cannot be called `{name}`"))
-        })??;
+        let source = found.ok_or_else(|| InstallError::Name(name.clone()))??;
         Ok(Self { source, transcript, hash: hash_of_folder(&files), files, staging: Some(staging) })
     }
 

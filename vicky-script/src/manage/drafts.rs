@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use vicky_core::{ConversationId, ToolError};
 
-use super::{Desk, describe_apart, refusal};
+use super::{Desk, refusal};
 use crate::{
     Permissions, Source,
+    apart::describe_apart,
     host::{Manifest, Offer},
     script_of, transcript,
 };

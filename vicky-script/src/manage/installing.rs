@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use vicky_core::{Texts, ToolContext, ToolError, ToolResult};
 
-use super::{Action, Desk, ManageScripts, describe_apart, refusal};
+use super::{Action, Desk, ManageScripts, refusal};
 use crate::{
     Installation, ScriptLanguage, Source,
+    apart::describe_apart,
     host::{Manifest, Mark, StorageId},
-    install::{self, Origin, Package, Reach},
+    install::{self, InstallError, Origin, Package, Reach},
     transcript,
 };
 
@@ -133,7 +134,9 @@ impl Desk<'_> {
                 self.given.name.take().ok_or_else(|| refusal(self.texts().script_needs_origin()))?
             }
         };
-        let origin = Origin::read(&from, reach, &self.host).await.map_err(refusal)?;
+        let texts = self.texts();
+        let refused = |error: InstallError| refusal(error.in_words(texts));
+        let origin = Origin::read(&from, reach, &self.host).await.map_err(refused)?;
         let is_from_gallery = matches!(origin, Origin::Gallery(_));
         // Fetching needs no approval, and an address can carry a secret away.
         let is_new_address = !is_from_gallery && (!is_update || self.given.from.is_some());
@@ -145,7 +148,7 @@ impl Desk<'_> {
         if !is_from_gallery {
             self.context.note_foreign_text();
         }
-        let mut package = origin.fetch(name, reach, &self.host).await.map_err(refusal)?;
+        let mut package = origin.fetch(name, reach, &self.host).await.map_err(refused)?;
         self.given.name = Some(package.source.top().to_owned());
         self.check_place(is_update).await?;
         if package.source.is_folder()

@@ -29,7 +29,6 @@ use crate::{
 };
 
 use self::drafts::Tested;
-pub(crate) use self::trying::describe_apart;
 pub use self::{history::Revision, installer::Installer, installing::Candidate};
 
 const NAME: &str = "manage_scripts";

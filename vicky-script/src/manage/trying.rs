@@ -1,19 +1,20 @@
 //! The actions that run a script apart from the live ones.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use serde_json::json;
 use vicky_core::{
     Agent, Answer, Approval, ConversationId, Event, Inbound, Messenger, OnDelta, Provider,
     ProviderError, ProviderErrorKind, Request, Speaker, ToolContext, ToolError, ToolKind,
-    ToolResult, TurnError, testing::ScriptedModel,
+    ToolResult, TurnError,
 };
 
 use super::{Desk, drafts::Tested, refusal};
 use crate::{
-    Folder, Permissions, ScriptError, ScriptErrorKind, Scripts, Source,
-    host::{self, Host, Manifest, services::Services},
-    transcript::{self, stage::Said},
+    Folder, Permissions, Source,
+    apart::{Said, describe_apart, start_apart},
+    host::{Manifest, services::Services},
+    transcript,
 };
 
 const RUNNER: &str = "run";
@@ -33,42 +34,6 @@ impl Provider for Metered {
             other => ProviderError::new(ProviderErrorKind::Quota, other.to_string()),
         })
     }
-}
-
-/// A host with its own agent and storage, where what is sent goes only to `said`.
-fn apart(real: &Host, agent: Agent, said: &Said, services: Services, has_config: bool) -> Scripts {
-    let (settings, can_isolate) =
-        (Arc::clone(&real.settings.read()), real.services.child.is_some());
-    let settings = move |name: &str| {
-        let mut settings = settings(name);
-        settings.config = if has_config { settings.config } else { json!({}) };
-        // Whether it once ran away is known only to the real storage.
-        settings.isolate |= can_isolate;
-        settings
-    };
-    let services = Services {
-        messenger: Some(Arc::new(said.clone())),
-        child: real.services.child.clone(),
-        ..services
-    };
-    Scripts::new(Host::start(agent, services, Arc::new(settings)))
-}
-
-/// Runs only the top level, where it can reach nothing. What has not been approved must not get the
-/// settings, which may hold keys.
-pub(crate) async fn describe_apart(
-    real: &Host,
-    source: Source,
-    has_config: bool,
-) -> Result<Manifest, ScriptError> {
-    let agent = Agent::builder(ScriptedModel::default()).build();
-    let agent =
-        agent.map_err(|error| ScriptError::new(ScriptErrorKind::Gone, source.entry(), error))?;
-    host::describe(
-        apart(real, agent, &Said::default(), Services::default(), has_config).host(),
-        source,
-    )
-    .await
 }
 
 impl Desk<'_> {
@@ -111,7 +76,7 @@ impl Desk<'_> {
             files: Some(files.path().to_owned()),
             ..Services::default()
         };
-        let scripts = apart(&self.host, agent.clone(), &said, services, true);
+        let scripts = start_apart(&self.host, agent.clone(), &said, services, true);
         scripts.load(source.clone()).await.map_err(|error| self.fault_in_file(&error))?;
 
         let offers: Vec<_> = scripts

@@ -10,11 +10,8 @@ use vicky_core::{
     chats::{ChatError, Chats, MediaKind, Posted, PostedMedia, PostedPart},
 };
 
-use super::{
-    pictures::{self, Pictures},
-    stage::Said,
-};
-use crate::host::simulation::Simulation;
+use super::pictures::{self, Pictures};
+use crate::{apart::Said, host::simulation::Simulation};
 
 /// The name of the bot in a transcript.
 pub(super) const BOT: &str = "bot";

@@ -6,7 +6,7 @@ mod export;
 mod parse;
 mod pictures;
 mod play;
-pub(crate) mod stage;
+mod stage;
 mod traffic;
 
 use std::{
@@ -24,9 +24,9 @@ pub use self::export::transcript_of;
 use self::parse::{Case, DEFAULT_GROUP, Step};
 use crate::{
     ChildCommand, Folder, Permissions, Source,
+    apart::describe_apart,
     folder::{Disk, Found},
     host::{Host, Offer, SettingsSource, services::RenderFn},
-    manage::describe_apart,
 };
 
 /// Pretended days can take real time, if a script does much in them.

@@ -15,11 +15,12 @@ use super::{
     comparing::{by_lines, difference},
     parse::{Case, DEFAULT_GROUP, Fault, Person, Step},
     pictures::Pictures,
-    stage::{Props, Question, Said, Understudy},
+    stage::{Props, Question, Understudy},
     traffic::Traffic,
 };
 use crate::{
     ScriptError, Scripts, Source, StorageEraser,
+    apart::Said,
     host::{
         Host,
         services::Services,

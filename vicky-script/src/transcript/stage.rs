@@ -10,31 +10,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use vicky_core::{
-    Answer, Content, ConversationId, Message, Messenger, OnDelta, Provider, ProviderError,
-    ProviderErrorKind, Registry, Request, SendError, ToolError, ToolResult, ToolSpec, tool_fn,
+    Answer, Message, OnDelta, Provider, ProviderError, ProviderErrorKind, Registry, Request,
+    ToolError, ToolResult, ToolSpec, tool_fn,
 };
-
-/// What the bot has said, and no line has yet expected.
-#[derive(Clone, Default)]
-pub(crate) struct Said(Arc<Mutex<VecDeque<(ConversationId, String)>>>);
-
-impl Said {
-    pub(crate) fn next(&self) -> Option<(ConversationId, String)> {
-        self.0.lock().pop_front()
-    }
-}
-
-impl Messenger for Said {
-    fn send(&self, to: &ConversationId, content: Content) -> Result<(), SendError> {
-        const MAX_UNREAD: usize = 1000;
-        let mut said = self.0.lock();
-        if said.len() >= MAX_UNREAD {
-            return Err(SendError::Full(to.clone()));
-        }
-        said.extend((!content.is_blank()).then(|| (to.clone(), content.to_string())));
-        Ok(())
-    }
-}
 
 pub(super) struct Question {
     /// The newest message of the request.

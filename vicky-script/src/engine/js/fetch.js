@@ -319,7 +319,21 @@
     for (const [name, value] of got.headers) {
       if (!(name in request.headers)) Object.assign(request.headers, { [name]: value });
     }
-    const answer = await fn(request);
+    // A body that is no JSON is the caller's fault, unless the script catches the error.
+    /** @type {Set<unknown>} */
+    const badBodies = new Set();
+    request.json = () =>
+      Body.prototype.json.call(request).catch((/** @type {unknown} */ error) => {
+        badBodies.add(error);
+        throw error;
+      });
+    let answer;
+    try {
+      answer = await fn(request);
+    } catch (error) {
+      if (!badBodies.has(error)) throw error;
+      return { status: 400, body: "the body is not valid JSON" };
+    }
     if (!(answer instanceof Response)) return answer;
     return {
       status: answer.status,

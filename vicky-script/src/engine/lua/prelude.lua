@@ -5,7 +5,8 @@ local native, outline = ...
 local callHost, files = native.call, native.files
 -- Scripts may change their own globals; these copies stay as they are.
 local create, resume, yield, status = coroutine.create, coroutine.resume, coroutine.yield, coroutine.status
-local isyieldable, info, pack, unpack = coroutine.isyieldable, debug.info, table.pack, table.unpack
+local isyieldable, running = coroutine.isyieldable, coroutine.running
+local info, pack, unpack = debug.info, table.pack, table.unpack
 local error, pcall, select, tostring, type = error, pcall, select, tostring, type
 
 type Task = { thread: thread, call: number }
@@ -161,11 +162,17 @@ function vicky.hears(...)
 		end
 		else fn)
 end
+-- For the coroutine of a route, the error of a body that is no JSON. A `pcall` around the route could
+-- catch it too, but other errors would then lose their line.
+local badBodies: { [thread]: string } = setmetatable({}, { __mode = "k" }) :: any
 function vicky.route(...)
 	local name, fn, options = withoutSelf(...)
 	route(name, if type(fn) == "function"
 		then function(request: any): any
-			return fn(loadWeb().newRequest(request))
+			local thread = running()
+			return fn(loadWeb().newRequest(request, function(reason: string)
+				badBodies[thread] = reason
+			end))
 		end
 		else fn, options)
 end
@@ -313,6 +320,9 @@ end
 
 local function advance(task: Task, ...: any)
 	local ok, first, request = resume(task.thread, ...)
+	if not ok and first ~= nil and first == badBodies[task.thread] then
+		ok, first = true, { status = 400, body = "the body is not valid JSON" }
+	end
 	if not ok then
 		blame(task, first)
 	elseif first == WAIT then

@@ -93,8 +93,19 @@ function web.fetch(url: string, options: any): any
 	return withBody(response, got.body, got.stream)
 end
 
-function web.newRequest(got: any): any
-	return withBody({ method = "POST", query = got.query, headers = newHeaders(got.headers) }, got.body, nil)
+-- `onBadJson` gets the error that `json` is about to throw.
+function web.newRequest(got: any, onBadJson: (string) -> ()): any
+	local request = withBody({ method = "POST", query = got.query, headers = newHeaders(got.headers) }, got.body, nil)
+	local parse = request.json
+	function request.json(): any
+		local ok, result = pcall(parse)
+		if not ok then
+			onBadJson(result)
+			error(result, 0)
+		end
+		return result
+	end
+	return request
 end
 
 function web.newForm(): any
