@@ -62,9 +62,6 @@ pub struct Inbound {
     pub text: String,
     /// When, in the zone that the model should see.
     pub sent_at: DateTime<FixedOffset>,
-    /// When this process heard it, if [`sent_at`](Self::sent_at) comes from another node. Only this
-    /// time tells which of the messages that were heard here came before it.
-    pub heard_at: Option<DateTime<FixedOffset>>,
     /// Whether it was meant for the agent. If not, only a known command has any effect.
     pub addressed: bool,
     /// The channel's id for it, with which it can be quoted.
@@ -98,7 +95,6 @@ impl Inbound {
             speaker,
             text: text.into(),
             sent_at,
-            heard_at: None,
             addressed: true,
             id: None,
             route: None,
@@ -145,11 +141,6 @@ impl Inbound {
     pub fn at(mut self, sent_at: DateTime<FixedOffset>) -> Self {
         self.sent_at = sent_at;
         self
-    }
-
-    /// Its time by this process's clock, for comparing it with other messages that were heard here.
-    pub fn local_time(&self) -> DateTime<FixedOffset> {
-        self.heard_at.unwrap_or(self.sent_at)
     }
 
     /// Sets whether it was meant for the agent.

@@ -154,7 +154,7 @@ impl Fetcher {
         let asked = &self.message.inbound;
         let recent = self.components.log.last(&asked.conversation, MESSAGES_BEFORE);
         let before = Vec::from_iter(recent.iter().filter_map(|entry| {
-            let age = asked.local_time() - entry.inbound.local_time();
+            let age = asked.sent_at - entry.inbound.sent_at;
             let fits =
                 entry.source() == Source::Heard && age > TimeDelta::zero() && age <= JUST_BEFORE;
             Some((entry, fits.then(|| entry.readable_parts(self.has_hooks))??))

@@ -63,6 +63,37 @@ async fn a_node_that_hears_late_shows_the_model_what_came_before_the_question() 
     }
 }
 
+/// The history knows a turn by the time of its message, which is then not the one in its row.
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn a_turn_that_a_late_node_has_begun_goes_on_after_its_death() {
+    let cluster = Cluster::start(2, json!({}), &[]).await;
+    let world = &cluster.world;
+    // One of the two answers in the group, and only that one changes the time.
+    for (round, late) in [(1, &world.bot), (2, &cluster.others[0].process)] {
+        let (question, release) = (format!("when {round}?"), Arc::default());
+        world.model.will([calls("current_time", json!({})), says("soon").held_until(&release)]);
+        late.signal(Signal::STOP);
+        world.member().asks(&question);
+        cluster.comes_to("SELECT count(*) FROM vicky.inbox", &round.to_string()).await;
+        late.signal(Signal::CONT);
+        world.model.has_had(2 * round).await;
+        let sql = "SELECT count(*) FROM vicky.inbox WHERE progress LIKE '%sent_at%'";
+        if cluster.database.sql(sql).await == "0" {
+            release.notify_one();
+            world.member().hears("soon").await;
+            continue;
+        }
+        world.model.will([says("noon")]);
+        late.signal(Signal::KILL);
+        world.member().hears("noon").await;
+        assert_eq!(world.model.saw("user").iter().filter(|it| **it == question).count(), 1);
+        assert_eq!(world.model.saw("tool").len(), round);
+        return;
+    }
+    panic!("neither node has given the question its own time:\n{}", cluster.logs());
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL with pgvector"]
 async fn a_copy_that_comes_after_the_answer_does_not_hide_what_became_of_the_message() {
@@ -178,8 +209,9 @@ async fn reminders_and_cron_jobs_fire_once() {
     let world = &cluster.world;
     world.admin().says(r#"/tool set_reminder {"text": "stretch", "inSeconds": 2}"#);
     let mut sent = Vec::<Sent>::new();
+    let is_reminder = |it: &Sent| it.segments[0]["type"] == "at" && it.text.contains("stretch");
     for _ in 0..3 {
-        while sent.iter().all(|it| it.text != "tick")
+        while !(sent.iter().any(|it| it.text == "tick") && sent.iter().any(is_reminder))
             && let Some(next) = world.peer.next_sent().await
         {
             sent.push(next);
@@ -189,11 +221,7 @@ async fn reminders_and_cron_jobs_fire_once() {
     sent.extend(world.peer.unread());
     let count = |fits: fn(&Sent) -> bool| sent.iter().filter(|it| fits(it)).count();
     assert_eq!(count(|it| it.text == "tick"), 1, "{sent:?}\n{}", cluster.logs());
-    assert_eq!(
-        count(|it| it.segments[0]["type"] == "at" && it.text.contains("stretch")),
-        1,
-        "{sent:?}"
-    );
+    assert_eq!(count(is_reminder), 1, "{sent:?}");
 }
 
 #[tokio::test]

@@ -233,8 +233,7 @@ fn merge(mut opening: Inbound, messages: Vec<Inbound>) -> Inbound {
     let mut pending = Vec::new();
     for next in messages {
         opening.speaker.role = opening.speaker.role.min(next.speaker.role);
-        (opening.sent_at, opening.heard_at) = (next.sent_at, next.heard_at);
-        opening.foreign |= next.foreign;
+        (opening.sent_at, opening.foreign) = (next.sent_at, opening.foreign || next.foreign);
         pending.extend(next.attachments);
     }
     opening.attachments = Some(attachments::merged(pending));

@@ -11,6 +11,7 @@
 //! Say a question is followed by `/help`, and a hook takes longer for the question. Then `/help`
 //! waits at the second point until the question has joined the queue of turns, but not for its answer.
 
+mod arrivals;
 mod command;
 mod debounce;
 mod handle;
@@ -40,13 +41,13 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::listeners::{MessageFilter, NextMessage};
+use self::{arrivals::Arrivals, list::List, listeners::Listeners, overheard::Overheard};
 pub(crate) use self::{
     job::{BackgroundTask, Position},
     queued_turn::QueuedTurn,
     receiving::Receipt,
     routing::MAX_MESSAGE_CHARS,
 };
-use self::{list::List, listeners::Listeners, overheard::Overheard};
 use crate::{
     coordination::{Channel, Cluster, InboxStore},
     identity::{ConversationId, UserId},
@@ -65,6 +66,8 @@ pub(crate) struct Conversations {
     pub(crate) state: Arc<dyn StateStore>,
     pub(crate) inbox: Option<Arc<dyn InboxStore>>,
     pub(crate) overheard: Overheard,
+    /// It stays empty unless there are several nodes.
+    arrivals: Arrivals,
     listeners: Listeners,
     /// A conversation is in here for as long as it has a worker.
     active: Mutex<HashMap<ConversationId, Arc<Conversation>>>,
@@ -97,6 +100,7 @@ impl Conversations {
             state,
             inbox,
             overheard: Overheard::default(),
+            arrivals: Arrivals::default(),
             listeners: Listeners::default(),
             active: Mutex::default(),
             entries: AtomicUsize::new(0),

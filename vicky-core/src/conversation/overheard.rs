@@ -87,8 +87,7 @@ impl Overheard {
     pub(crate) fn take(&self, inbound: &Inbound) -> Vec<Excerpt> {
         let mut groups = self.groups.lock();
         let Some(unseen) = groups.peek_mut(&inbound.conversation) else { return Vec::new() };
-        let asked_at = inbound.local_time();
-        let age = |it: &Excerpt| asked_at - it.sent_at.unwrap_or(asked_at);
+        let age = |it: &Excerpt| inbound.sent_at - it.sent_at.unwrap_or(inbound.sent_at);
         let earlier = unseen.iter().take_while(|it| age(it) >= TimeDelta::zero()).count();
         unseen.drain(..earlier).filter(|it| age(it) <= MAX_AGE).collect()
     }

@@ -147,6 +147,14 @@ impl Agent {
             && self.conversations().with_list(&id, |list| list.may_debounce(&author.user))
                 == Some(true)
             && !settle().is_zero();
+        if self.cluster().is_some() {
+            self.conversations().arrivals.note(&key, inbound.sent_at);
+        }
+        let payload = || {
+            let mut payload = Payload::new(kind.clone(), &inbound, details.clone(), settle());
+            payload.has_copies = preferred_node.is_some();
+            payload.to_json()
+        };
         let (receipt, stored) = oneshot::channel();
         let (to_job, from_worker) = oneshot::channel();
         let has_row = (needs_row || may_be_merged) && self.conversations().inbox.is_some();
@@ -155,7 +163,7 @@ impl Agent {
                 key: key.clone(),
                 speaker: author.user.clone(),
                 route: route.clone(),
-                payload: Payload::new(kind.clone(), &inbound, details.clone(), settle()).to_json(),
+                payload: payload(),
                 summary,
             },
             preferred_node,
@@ -291,8 +299,9 @@ pub(super) fn add_stored(slot: Slot<'_>, stored: &InboxRow, mut row: Row) {
     let Ok(payload) = payload else {
         return slot.fill(Stage::Finishing, None, set_up, |handle| drop_message(handle, Some(row)));
     };
-    row.skips_debounce = payload.skips_debounce;
-    let inbound = payload.inbound(id);
+    (row.skips_debounce, row.expects_copy) = (payload.skips_debounce, payload.has_copies);
+    let mut inbound = payload.inbound(id);
+    inbound.sent_at = row.progress.sent_at.unwrap_or(inbound.sent_at);
     let (author, progress) = (payload.kind.author(&inbound), row.progress.clone());
     let message = Queued {
         inbound,
@@ -333,13 +342,22 @@ async fn open_and_run(
     handle: EntryHandle,
     kind: Kind,
     mut message: Queued,
-    row: Option<Row>,
+    mut row: Option<Row>,
     task: Option<BackgroundTask>,
 ) {
     let agent = handle.agent.clone();
     // A message that comes during the shutdown stays in the inbox.
     if agent.is_closing() {
         return;
+    }
+    if let Some(row) = &mut row {
+        let conversations = agent.conversations();
+        let adopting = conversations.arrivals.adopt_time(row, &mut message.inbound);
+        match conversations.until_stopped(adopting).await {
+            Some(Ok(())) => {}
+            Some(Err(_)) => return handle.with_list(List::lose_lease),
+            None => return,
+        }
     }
     message.is_resumed = row.as_ref().is_some_and(|row| row.is_resumed);
     let Some(opened) = agent.conversations().until_stopped(open(&handle, &message)).await else {

@@ -63,6 +63,9 @@ pub(super) struct Payload {
     /// Whether `settle` was zero when the message came.
     #[serde(default)]
     pub(super) skips_debounce: bool,
+    /// Whether the other nodes hear the message too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_copies: bool,
     /// The channel's own.
     pub(super) details: String,
 }
@@ -81,6 +84,7 @@ impl Payload {
             follows_up: inbound.follows_up,
             is_chatter: !inbound.addressed,
             skips_debounce: settle.is_zero(),
+            has_copies: false,
             details,
         }
     }
@@ -107,6 +111,9 @@ impl Payload {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Progress {
+    /// The time that [takes the place](super::arrivals) of the one in the payload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) sent_at: Option<DateTime<FixedOffset>>,
     pub(super) is_past_hooks: bool,
     /// Whether the hooks that hear the message have left it to the model.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -150,6 +157,8 @@ pub(super) struct Row {
     /// [`Payload::skips_debounce`] for a row that was read from the inbox. It is false for a message
     /// that was submitted in this process.
     pub(super) skips_debounce: bool,
+    /// Likewise [`Payload::has_copies`].
+    pub(super) expects_copy: bool,
     /// How old the row was when the worker took it, and when that was.
     age_when_taken: Duration,
     taken_at: Instant,
@@ -166,6 +175,7 @@ impl Row {
             key: row.key.clone(),
             is_resumed: row.is_resumed,
             skips_debounce: false,
+            expects_copy: false,
             route: row.route.clone(),
             age_when_taken: row.age,
             taken_at: Instant::now(),

@@ -24,7 +24,8 @@ pub struct Submission {
     pub details: String,
     /// See [`NewInboxRow::summary`](super::NewInboxRow::summary). A message with one is always stored.
     pub summary: Option<String>,
-    /// The node that should handle it if no node is working on its conversation.
+    /// The node that should handle it if no node is working on its conversation. A channel names one
+    /// for a message that every node hears and submits.
     pub preferred_node: Option<NodeId>,
 }
 

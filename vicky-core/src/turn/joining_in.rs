@@ -34,7 +34,7 @@ impl Exchange {
         let mut lines = agent.conversations().overheard.peek(&inbound.conversation);
         let forgotten = agent.forgotten(&inbound.conversation).await?;
         lines.retain(|line| {
-            line.sent_at <= Some(inbound.local_time()) && !forgotten.may_have_missed(line, inbound)
+            line.sent_at <= Some(inbound.sent_at) && !forgotten.may_have_missed(line, inbound)
         });
         let message = UserMessage {
             excerpts: lines.split_off(lines.len().saturating_sub(MAX_LINES)),

@@ -5,7 +5,6 @@
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use chrono::{DateTime, FixedOffset, TimeDelta};
 use futures_util::FutureExt;
 use tokio::time::timeout;
 use vicky_core::{
@@ -26,9 +25,6 @@ use crate::{
     script_chats::Original,
     wake::Verdict,
 };
-
-/// How much later than another node this one is expected to hear a message.
-const MAX_LINK_DELAY: TimeDelta = TimeDelta::seconds(1);
 
 pub(crate) struct Opener {
     pub(crate) components: Arc<Components>,
@@ -183,16 +179,15 @@ impl Opener {
         let is_same = |old: &Entry| {
             old.inbound.id == inbound.id && (!is_live || old.inbound.sent_at == inbound.sent_at)
         };
-        let known = log.find_recent(&inbound.conversation, is_same);
-        match &known {
+        match log.find_recent(&inbound.conversation, is_same) {
             Some(entry) if is_live => {
                 entry.is_opened.store(true, Relaxed);
-                return known;
+                return Some(entry);
             }
             Some(entry)
                 if details.verdict == Verdict::PossibleReply
                     && !message.is_resumed
-                    && entry.is_opened.load(Relaxed) =>
+                    && self.is_handled_as_chatter(&entry, platform, place) =>
             {
                 return None;
             }
@@ -200,7 +195,6 @@ impl Opener {
         }
         if !is_live {
             *inbound = inbound.clone().traced(Trace::default());
-            inbound.heard_at = self.heard_at(message, known.as_deref());
         }
         let (account, parts) = (place.account.clone(), details.parts.clone());
         let entry = Arc::new(Entry::new(inbound.clone(), account, details.verdict, parts));
@@ -216,16 +210,12 @@ impl Opener {
         Some(entry)
     }
 
-    /// When this node heard a message that another one has stored. `known` is its own copy.
-    fn heard_at(&self, message: &Queued, known: Option<&Entry>) -> Option<DateTime<FixedOffset>> {
-        self.agent.cluster()?;
-        // Messages without an id, such as pokes, cannot be told apart.
-        match known.filter(|entry| entry.inbound.id.is_some()) {
-            Some(copy) => Some(copy.inbound.local_time()),
-            None if message.is_resumed || message.inbound.id.is_none() => None,
-            // The copy is still on its way here, behind what was said before it.
-            None => Some(self.components.settings.now().timezone.now() + MAX_LINK_DELAY),
-        }
+    /// Whether this node's own copy of a message has been opened, or is in line as chatter.
+    fn is_handled_as_chatter(&self, copy: &Entry, platform: &Platform, place: &Address) -> bool {
+        let chat = &copy.inbound.conversation;
+        copy.is_opened.load(Relaxed)
+            || (copy.verdict() == Verdict::Chatter
+                && nodes::is_responsible(&self.agent, &platform.ids, chat, &place.account))
     }
 
     async fn replies_to_bot(&self, entry: &Entry, platform: &Platform, place: &Address) -> bool {

@@ -3,7 +3,11 @@
 //! Among several nodes, each submits what is meant for the agent, and the inbox keeps one copy.
 //! Chatter and notices have no row, so only the node that looks after the chat takes them.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{
+    future::ready,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
@@ -178,8 +182,10 @@ impl Inner {
         // After a failure to store it, such a platform delivers the message again.
         if platform.adapter.capabilities().redelivers {
             components.log.replace(&entry);
-        } else if !(needs_row && self.has_taken_up(&inbound)) {
+        } else if !self.has_taken_up(&inbound) {
             components.log.add(&entry);
+        } else if !needs_row {
+            return None;
         }
         if verdict == Verdict::Own && settings.allows(ids, &inbound.conversation) {
             components.log.save(&entry);
@@ -214,7 +220,11 @@ impl Inner {
         let Some(id) = inbound.id.as_ref().filter(|_| self.agent.cluster().is_some()) else {
             return false;
         };
-        let is_same = |old: &Entry| old.has_id(id) && old.inbound.speaker.id == inbound.speaker.id;
+        let is_same = |old: &Entry| {
+            old.has_id(id)
+                && old.inbound.speaker.id == inbound.speaker.id
+                && old.is_opened.load(Relaxed)
+        };
         self.components.log.find_recent(&inbound.conversation, is_same).is_some()
     }
 
