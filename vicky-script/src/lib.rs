@@ -23,6 +23,7 @@
 //! A [`Folder`] keeps the scripts in step with the files of a directory. The feature `watch`
 //! follows saves, and `manage` adds `manage_scripts` and transcripts; both are on by default.
 
+#[cfg(feature = "manage")]
 mod apart;
 mod api;
 mod authoring;

@@ -89,7 +89,7 @@ impl Session<'_> {
                 self.install(self.installer.fetch_new(&from, name.as_deref()).await?, yes).await
             }
             InstallCommand::Update { names, from: Some(from), yes } => {
-                let [name] = &names[..] else { bail!("with --from, give the name of one script") };
+                let [name] = &names[..] else { bail!(self.texts.install_from_needs_name()) };
                 self.install(self.installer.fetch_update(name, Some(&from)).await?, yes).await
             }
             InstallCommand::Update { names, yes, .. } => self.update(names, yes).await,
@@ -135,7 +135,7 @@ impl Session<'_> {
                 failed.push(name);
             }
         }
-        ensure!(failed.is_empty(), "not updated: {}", failed.join(", "));
+        ensure!(failed.is_empty(), self.texts.install_not_updated(failed.join(", ")));
         Ok(())
     }
 
@@ -161,9 +161,9 @@ impl Session<'_> {
         match answer.trim().to_lowercase().as_str() {
             "y" | "yes" | "是" => Ok(()),
             "" if !std::io::stdin().is_terminal() => {
-                bail!("nothing was changed; to agree without a terminal, add --yes")
+                bail!(self.texts.install_needs_yes())
             }
-            _ => bail!("nothing was changed"),
+            _ => bail!(self.texts.install_declined()),
         }
     }
 }

@@ -90,7 +90,7 @@ async fn a_failure_shows_the_line_and_the_difference() {
         ("a: /up [image: ../../config.png]", "in the transcript's folder"),
         ("a quoting b: /a", "b has said nothing"),
         ("webhook r\nanswered 200 bad", "but got   answered 200 fine"),
-        ("webhook other", "there is no such route"),
+        ("webhook other", r#"there is no route `other`; the routes are ["s/r"]"#),
         ("use missing\nsilence", "there is no script `missing`"),
     ] {
         let (code, out) = verdict(transcript).await;

@@ -364,5 +364,9 @@ async fn a_refusal_is_in_the_operators_language() {
     home.save("two.zip", zip(&[("a.js", b""), ("b.js", b"")]));
     is_refused(&home, "script add nothing", "脚本库里没有 `nothing`").await;
     let two = format!("script add {}", home.path("two.zip").display());
-    is_refused(&home, &two, "顶层必须恰好有一个").await;
+    is_refused(&home, &two, r#"实际找到的是 ["a.js", "b.js"]"#).await;
+    let broken = format!("script add {}", home.save("b.zip", "junk").path("b.zip").display());
+    is_refused(&home, &broken, "压缩包已损坏").await;
+    is_refused(&home, "script add ./gone.js", "找不到文件或文件夹：./gone.js").await;
+    is_refused(&home, "script add rss", "请加上 --yes").await;
 }

@@ -114,8 +114,13 @@ async fn uploads_that_strangers_leave_unfinished_do_not_block_a_caller_with_the_
     let head = "POST /hooks/a/page HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000\r\n\r\n";
     let status = async |key: &str| {
         let request = api.with(key).request("POST /hooks/a/page").body(megabyte.clone());
-        // A refusal may close the connection before the body is sent.
-        request.send().await.map(|response| response.status().as_u16()).ok()
+        // A refusal may close the connection before the body is sent, so none is used again.
+        request
+            .header("connection", "close")
+            .send()
+            .await
+            .map(|response| response.status().as_u16())
+            .ok()
     };
     let mut uploads = Vec::new();
     while status("wrong").await == Some(401) {
@@ -128,4 +133,21 @@ async fn uploads_that_strangers_leave_unfinished_do_not_block_a_caller_with_the_
     }
     assert!(uploads.len() > 60);
     assert_eq!(status("p").await, Some(200));
+}
+
+#[tokio::test]
+async fn a_transcript_gives_a_route_its_query_and_says_why_nothing_came_of_it() {
+    let script = "vicky.route('alert', async (request) => { await vicky.send('group:300', (await request.json()).title + request.query.level) })";
+    let home = Home::new();
+    home.save("scripts/a.js", script);
+    for (call, shown) in [
+        (r#"alert?level=2 {"title": "full"}"#, "1 passed, 0 failed"),
+        (r#"a/alert?level=2 {"title": "full"}"#, "1 passed, 0 failed"),
+        ("alret {}", r#"there is no route `alret`; the routes are ["a/alert"]"#),
+        ("alert {title: 1}", "silence, and the route has answered 400 the body is not valid JSON"),
+    ] {
+        home.save("scripts/a.test.txt", format!("webhook {call}\nbot in group 300: full2"));
+        let tested = home.run(&["test"]).await;
+        assert!(tested.out.contains(shown), "{call}: {tested:?}");
+    }
 }

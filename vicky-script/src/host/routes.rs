@@ -62,7 +62,7 @@ pub enum WebhookError {
     NotFound,
     /// The secret is missing or wrong.
     #[error(
-        "give the route's secret as a bearer token, as ?token=, or as the signature X-Hub-Signature-256"
+        "the route's secret is missing or wrong; give it as a bearer token, as ?token=, or as the signature X-Hub-Signature-256"
     )]
     Unauthorized,
     /// The body is too large.

@@ -100,12 +100,17 @@ impl Format {
 
     pub(super) fn unpack(self, archive: &[u8]) -> Result<Files, InstallError> {
         let mut collector = Collector::default();
-        match self {
-            Self::Zip => collector.add_zip(archive)?,
-            Self::Tar => collector.add_tar(archive)?,
-            Self::TarGz => collector.add_tar(flate2::read::MultiGzDecoder::new(archive))?,
+        let unpacked = match self {
+            Self::Zip => collector.add_zip(archive),
+            Self::Tar => collector.add_tar(archive),
+            Self::TarGz => collector.add_tar(flate2::read::MultiGzDecoder::new(archive)),
+        };
+        match unpacked {
+            Ok(()) => Ok(collector.files),
+            // The archive is in memory, so its bytes are at fault.
+            Err(InstallError::Read(error)) => Err(InstallError::Unpack(error)),
+            Err(error) => Err(error),
         }
-        Ok(collector.files)
     }
 }
 

@@ -26,6 +26,7 @@ pub(crate) enum InstallError {
     GitTimeout(Duration),
     EmptyRepository,
     Read(io::Error),
+    Unpack(io::Error),
     TooLarge {
         max_mb: u64,
         max_files: usize,
@@ -34,7 +35,8 @@ pub(crate) enum InstallError {
     Outside(String),
     Link(String),
     NotUtf8(String),
-    NoScript,
+    /// The scripts at its top, which are none or several.
+    NoScript(Vec<String>),
     Name(String),
     Script(ScriptError),
 }
@@ -60,6 +62,9 @@ impl InstallError {
             Self::NotPublic => texts.install_not_public().to_owned(),
             Self::Password => texts.install_password().to_owned(),
             Self::QueryLeftOut => texts.install_query_left_out().to_owned(),
+            Self::Path(path, error) if error.kind() == io::ErrorKind::NotFound => {
+                texts.install_no_such_path(path)
+            }
             Self::Path(path, error) => format!("{path}: {error}"),
             Self::NoNetwork => texts.install_no_network().to_owned(),
             Self::Download(error) => texts.install_download_failed(error),
@@ -67,15 +72,16 @@ impl InstallError {
             Self::Status(status) => texts.install_status(status),
             Self::WebPage => texts.install_web_page().to_owned(),
             Self::NoGit(error) => texts.install_no_git(error),
-            Self::Git(printed) => format!("git: {printed}"),
+            Self::Git(printed) => texts.install_git_failed(printed),
             Self::GitTimeout(limit) => texts.install_git_timeout(limit.as_secs()),
             Self::EmptyRepository => texts.install_empty_repository().to_owned(),
             Self::Read(error) => texts.install_unreadable(error),
+            Self::Unpack(error) => texts.install_bad_archive(error),
             Self::TooLarge { max_mb, max_files } => texts.install_too_large(max_files, max_mb),
             Self::Outside(path) => texts.install_outside(quoted(path)),
             Self::Link(path) => texts.install_link(quoted(path)),
             Self::NotUtf8(file) => texts.install_not_text(file),
-            Self::NoScript => texts.install_no_script().to_owned(),
+            Self::NoScript(found) => texts.install_no_script(format!("{found:?}")),
             Self::Name(name) => texts.install_bad_name(name),
             Self::Script(error) => error.detailed(),
         }

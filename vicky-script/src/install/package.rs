@@ -13,6 +13,8 @@ use crate::{Folder, ScriptLanguage, Source, folder::scan};
 
 /// Folders whose names say nothing of the script. npm packs everything into the first.
 const NAMELESS_FOLDERS: [&str; 4] = ["package", "src", "dist", "lib"];
+/// An error names at most this many files.
+const MAX_NAMED: usize = 5;
 
 /// A script that has been fetched, and is not installed.
 pub(crate) struct Package {
@@ -83,7 +85,9 @@ impl Package {
                     staging: None,
                 })
             }
-            _ => Err(InstallError::NoScript),
+            _ => Err(InstallError::NoScript(
+                scripts.iter().take(MAX_NAMED).map(|(path, ..)| path.clone()).collect(),
+            )),
         }
     }
 

@@ -329,7 +329,10 @@ impl Play {
         match self.said.next() {
             Some((to, text)) if to == *chat && fits(pattern, &by_lines(&text)) => Ok(()),
             Some((to, text)) => Err(difference(&expected, &self.line(&to, &text))),
-            None if self.model.0.lock().is_empty() => Err(difference(&expected, "silence")),
+            None if self.model.0.lock().is_empty() => {
+                let refusal = self.traffic.refusal().map(|it| format!(", and the route has {it}"));
+                Err(difference(&expected, &format!("silence{}", refusal.unwrap_or_default())))
+            }
             None => Err(difference(
                 &expected,
                 "a request to the model; add a `model:` line before this one",

@@ -131,28 +131,16 @@ impl Traffic {
         }
     }
 
-    /// Calls `NAME` or `SCRIPT/NAME` with its secret, and does not wait for the answer.
+    /// Calls `NAME` or `SCRIPT/NAME`, which may have a query, with its secret. It does not wait for
+    /// the answer.
     pub(super) async fn call_route(
         &mut self,
         scripts: &Scripts,
-        route: &str,
+        address: &str,
         body: &str,
     ) -> Result<(), String> {
-        let (script, route) = match route.split_once('/') {
-            Some((script, route)) => (Some(script.to_owned()), route),
-            None => {
-                let offer = format!("route:{route}");
-                (
-                    scripts
-                        .list()
-                        .into_iter()
-                        .find(|it| it.offers.contains(&offer))
-                        .map(|it| it.name),
-                    route,
-                )
-            }
-        };
-        let (script, route) = (script.unwrap_or_default(), route.to_owned());
+        let (name, query) = address.split_once('?').unwrap_or((address, ""));
+        let (script, route) = find_route(scripts, name)?;
         let secret = scripts
             .host()
             .route_secret(&script, &route)
@@ -160,7 +148,7 @@ impl Traffic {
             .map_err(|error| error.to_string())?;
         let mut headers = std::mem::take(&mut self.headers);
         headers.push(("authorization".to_owned(), format!("Bearer {secret}")));
-        let request = Webhook { headers, query: String::new(), body: self.body(body)?.into() };
+        let request = Webhook { headers, query: query.to_owned(), body: self.body(body)?.into() };
         self.answer = Arc::default();
         let (host, answer, simulation) =
             (Arc::clone(scripts.host()), Arc::clone(&self.answer), Arc::clone(&self.simulation));
@@ -180,6 +168,13 @@ impl Traffic {
         Ok(())
     }
 
+    /// The answer to the last `webhook` line, if it was a refusal. That may be why the bot is silent.
+    pub(super) fn refusal(&self) -> Option<String> {
+        let answer = self.answer.lock();
+        let WebhookAnswer { status, body, .. } = answer.as_ref().filter(|it| it.status >= 400)?;
+        Some(format!("answered {status} {}", self.pictures.describe(body)))
+    }
+
     pub(super) fn expect_answer(&self, status: u16, body: &str) -> Result<(), String> {
         let answer =
             self.answer.lock().as_ref().map(|it| (it.status, self.pictures.describe(&it.body)));
@@ -190,4 +185,19 @@ impl Traffic {
         };
         Err(difference(&format!("answered {status} {body}"), &got))
     }
+}
+
+/// The script and the route that `NAME` or `SCRIPT/NAME` stands for.
+fn find_route(scripts: &Scripts, name: &str) -> Result<(String, String), String> {
+    let mut names = Vec::new();
+    for script in scripts.list() {
+        for route in script.offers.iter().filter_map(|offer| offer.strip_prefix("route:")) {
+            let full_name = format!("{}/{route}", script.name);
+            if name == route || name == full_name {
+                return Ok((script.name.clone(), route.to_owned()));
+            }
+            names.push(full_name);
+        }
+    }
+    Err(format!("there is no route `{name}`; the routes are {names:?}"))
 }

@@ -324,7 +324,7 @@
     const badBodies = new Set();
     request.json = () =>
       Body.prototype.json.call(request).catch((/** @type {unknown} */ error) => {
-        badBodies.add(error);
+        if (error instanceof SyntaxError) badBodies.add(error);
         throw error;
       });
     let answer;

@@ -96,12 +96,13 @@ end
 -- `onBadJson` gets the error that `json` is about to throw.
 function web.newRequest(got: any, onBadJson: (string) -> ()): any
 	local request = withBody({ method = "POST", query = got.query, headers = newHeaders(got.headers) }, got.body, nil)
-	local parse = request.json
 	function request.json(): any
-		local ok, result = pcall(parse)
+		local ok, result = pcall(call, "JSON.parse", request.text())
 		if not ok then
-			onBadJson(result)
-			error(result, 0)
+			-- These words tell it from the error of any other JSON.
+			local reason = `the request's body: {result}`
+			onBadJson(reason)
+			error(reason, 0)
 		end
 		return result
 	end
