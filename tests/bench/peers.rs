@@ -11,7 +11,7 @@ use tokio::{process::Command, time::sleep};
 use crate::{
     RUNS,
     support::{
-        meter,
+        free_port, meter,
         model::{KEY, Model},
         peer::{BOT, Peer, TOKEN},
         program::{Home, Process, repository},
@@ -49,7 +49,7 @@ async fn start(bot: &str, folder: &Path) -> World {
     // AstrBot asks for the name of each member that is mentioned.
     peer.state.lock().qq.groups.extend(2000..2200);
     // AstrBot only listens.
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let link =
         if bot == "AstrBot" { format!("ws://127.0.0.1:{port}/ws") } else { peer.url.clone() };
     let mut command = Command::new(program);

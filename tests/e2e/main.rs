@@ -30,7 +30,7 @@ mod prelude {
         desk::*,
         dialect::Dialect,
         embeddings::*,
-        eventually,
+        eventually, free_port,
         mcp::*,
         model::*,
         peer::*,

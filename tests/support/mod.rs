@@ -22,7 +22,11 @@ pub(crate) mod web;
 pub(crate) mod workload;
 pub(crate) mod world;
 
-use std::time::Duration;
+use std::{
+    net::TcpListener,
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
 
 /// How long to wait for something that must happen. No test measures speed.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
@@ -33,4 +37,19 @@ pub(crate) async fn eventually(what: impl Fn() -> String, mut is_so: impl FnMut(
         assert!(std::time::Instant::now() < deadline, "waited in vain for {}", what());
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
+}
+
+/// A port for a server that must be told one, and may be restarted on it. The system could give a
+/// port of its own range to any other socket in the meantime, so this one lies below that range.
+pub(crate) fn free_port() -> u16 {
+    const FIRST: u32 = 12_000;
+    const COUNT: u32 = 20_000;
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Test programs that run side by side start far apart.
+    let start = std::process::id() % COUNT * 997;
+    let mut ports = (0..COUNT).map(|_| {
+        let offset = start + TRIED.fetch_add(1, Ordering::Relaxed);
+        u16::try_from(FIRST + offset % COUNT).unwrap()
+    });
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("no port is free")
 }

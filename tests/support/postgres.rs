@@ -5,7 +5,10 @@ use std::{fs, os::unix::fs::chown, path::PathBuf, process::Stdio};
 use rustix::process::{Signal, geteuid};
 use tokio::process::Command;
 
-use super::program::{Process, finish};
+use super::{
+    free_port,
+    program::{Process, finish},
+};
 
 const PASSWORD: &str = "pg-password-0123";
 /// PostgreSQL refuses to run as root.
@@ -20,7 +23,7 @@ pub(crate) struct Database {
 
 impl Database {
     pub(crate) async fn start() -> Self {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let url = format!("postgres://vicky:{PASSWORD}@localhost:{port}/postgres");
         let mut database = Self { url, server: None, folder: tempfile::tempdir().unwrap(), port };
         let certified = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();

@@ -258,7 +258,7 @@ async fn it_serves_tools_through_the_gate_and_keeps_its_output_clean() {
 async fn the_reference_server_works_over_both_transports_and_a_restart() {
     let program =
         repository().join(".ci/node_modules/@modelcontextprotocol/server-everything/dist/index.js");
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let start = async || {
         let mut command = tokio::process::Command::new("node");
         command

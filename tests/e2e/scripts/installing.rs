@@ -191,7 +191,7 @@ async fn folders_archives_and_repositories_give_the_same_script() {
         ("hi.test.txt", TRANSCRIPT.as_bytes()),
         ("__MACOSX/hi/._index.js", b""),
     ]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let exec_path = Command::new("git").arg("--exec-path").output().await.unwrap().stdout;
     let mut daemon =
         Command::new(format!("{}/git-daemon", String::from_utf8(exec_path).unwrap().trim()));

@@ -13,7 +13,7 @@ pub(crate) async fn prometheus(home: &Home, scrape: &str) -> (Process, String) {
         "../prometheus.yml",
         format!("{{rule_files: [rules.yml], scrape_configs: {scrapes}}}"),
     );
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = format!("127.0.0.1:{}", free_port());
     let mut command = tokio::process::Command::new("prometheus");
     command.args([
         "--config.file=prometheus.yml",
