@@ -29,6 +29,11 @@ impl Call {
                 call.fields = serde_json::from_slice(&body).ok().filter(Value::is_object)?;
             }
             "multipart/form-data" => {
+                // A form's reader stops at the last boundary. If the end of the body had not come by
+                // then, the server would close a connection that the client means to use again.
+                let (head, body) = request.into_parts();
+                let body = Bytes::from_request(Request::from_parts(head.clone(), body), &());
+                let request = Request::from_parts(head, body.await.ok()?.into());
                 let mut form = Multipart::from_request(request, &()).await.ok()?;
                 while let Some(field) = form.next_field().await.ok()? {
                     let name = field.name()?.to_owned();
