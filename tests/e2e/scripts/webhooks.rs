@@ -35,6 +35,9 @@ async fn a_route_takes_its_secret_in_three_ways_and_nothing_else() {
     ] {
         assert_eq!(read(request).await.0, 401);
     }
+    let guess = |request: reqwest::RequestBuilder, token: &&str| request.bearer_auth(token);
+    assert_eq!(read(["b", "c", "p"].iter().fold(post("a", "boom"), guess)).await.0, 500);
+    assert_eq!(read(["b", "c", "d", "p"].iter().fold(post("a", "boom"), guess)).await.0, 401);
     assert_eq!(read(post("p", "missing")).await.0, 404);
     let (status, failure) = read(post("p", "boom")).await;
     assert!(status == 500 && !failure.to_string().contains("hunter2"), "{failure}");

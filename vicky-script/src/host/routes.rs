@@ -121,9 +121,19 @@ impl Webhook {
         url::form_urlencoded::parse(self.query.as_bytes()).into_owned()
     }
 
+    /// The headers that may show the secret. Only the first few count, so that one request cannot
+    /// make many guesses.
+    fn proofs(&self) -> impl Iterator<Item = &(String, String)> {
+        let is_proof = |name: &str| name == "authorization" || SIGNATURE_HEADERS.contains(&name);
+        self.headers
+            .iter()
+            .filter(move |(name, _)| is_proof(name))
+            .take(SIGNATURE_HEADERS.len() + 1)
+    }
+
     fn has_token(&self, secret: &str) -> bool {
         let in_query = self.query().find(|(name, _)| name == "token");
-        let mut bearer_tokens = self.headers.iter().filter_map(|(name, value)| {
+        let mut bearer_tokens = self.proofs().filter_map(|(name, value)| {
             let (scheme, token) = value.split_once(' ')?;
             (name == "authorization" && scheme.eq_ignore_ascii_case("bearer")).then_some(token)
         });
@@ -132,9 +142,8 @@ impl Webhook {
     }
 
     fn is_signed_with(&self, secret: &str) -> bool {
-        let headers = self.headers.iter();
         let mut signatures =
-            headers.filter(|(name, _)| SIGNATURE_HEADERS.contains(&name.as_str())).peekable();
+            self.proofs().filter(|(name, _)| SIGNATURE_HEADERS.contains(&name.as_str())).peekable();
         if signatures.peek().is_none() {
             return false;
         }
