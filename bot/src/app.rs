@@ -14,7 +14,9 @@ use vicky_server::Server;
 use vicky_tools::Workbench;
 
 use crate::{
+    added_adapters::AddedAdapters,
     authorizer::Switched,
+    bot::Bot,
     channels::{ByRoute, Channels, ChatPlatforms},
     chat_observer::ChatObserver,
     commands,
@@ -73,16 +75,23 @@ pub(crate) struct App {
 
 impl App {
     pub(crate) async fn start(
+        bot: &Bot,
         loaded: Loaded,
         purpose: Purpose,
         log: Log,
         screen: &Screen,
     ) -> anyhow::Result<(Self, Folder)> {
         log.set_zone(loaded.config.timezone.0.clone());
+        bot.check_adapters()?;
+        let added = AddedAdapters::new(bot.adapters.clone());
+        if purpose == Purpose::Serve {
+            added.configure(&loaded.config)?;
+            added.advice(&loaded.config).iter().for_each(|advice| tracing::warn!("{advice}"));
+        }
         let (storage, overrides) = open_for(purpose, &loaded).await?;
         let state = Arc::clone(&storage.state);
         let (platforms, reminders) =
-            (ChatPlatforms::new(&storage), Reminders::new(Arc::clone(&state)));
+            (ChatPlatforms::new(&storage, added), Reminders::new(Arc::clone(&state)));
         let recall = Recall::new(Arc::clone(&storage.notes), Arc::clone(&state));
         recall.knowledge.refresh().await?;
         let live = LiveConfig::new(
@@ -99,7 +108,7 @@ impl App {
         )
         .tools(reminders.tools().into_iter().chain(platforms.tools()))
         .store(Arc::clone(&storage.history))
-        .state(Arc::clone(&state))
+        .with_states(bot.states.clone())
         .authorizer(Switched(Arc::clone(&live)));
         if purpose == Purpose::Serve {
             agent = agent.inbox(storage.inbox().await?);
@@ -111,13 +120,13 @@ impl App {
         // Unless it is serving, the channel refuses what it is given.
         let workbench = Workbench::new(
             work::settings(&loaded, None),
-            Arc::clone(&state),
+            state,
             Arc::new(platforms.layer.clone()),
             document_worker(),
         );
         agent.registry().register_all(workbench.tools())?;
-        let scripts = script_host::builder(&agent, &loaded)
-            .state(state)
+        bot.add_to(&agent)?;
+        let scripts = script_host::builder(&agent, bot, &loaded)
             .files(loaded.data_directory().join("scripts"))
             .scope(move |script, chat| for_scope.runs_script(script, chat));
         // A look at the scripts must leave no trace, and an `onLoad` may well write.

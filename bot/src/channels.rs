@@ -13,23 +13,25 @@ use vicky_server::Server;
 use vicky_telegram::Telegram;
 
 use crate::{
+    added_adapters::AddedAdapters,
     config::{Config, Loaded},
     recall::document_worker,
     storage::Storage,
     wiring,
 };
 
-/// The chat layer with its adapters. A further platform is added here and in [`wiring::chats`].
+/// The chat layer with its adapters. A further built-in platform is added here and in [`wiring::chats`].
 #[derive(Clone)]
 pub(crate) struct ChatPlatforms {
     pub(crate) layer: ChatLayer,
     pub(crate) onebot: OneBot,
     pub(crate) telegram: Arc<Telegram>,
+    pub(crate) added: Arc<AddedAdapters>,
 }
 
 impl ChatPlatforms {
     /// All platforms are off until they are [configured](Self::configure).
-    pub(crate) fn new(storage: &Storage) -> Self {
+    pub(crate) fn new(storage: &Storage, added: AddedAdapters) -> Self {
         let onebot = OneBot::new(Arc::clone(&storage.state));
         let stores = ChatStores {
             state: Arc::clone(&storage.state),
@@ -37,15 +39,20 @@ impl ChatPlatforms {
             chat_log: storage.chat_log(),
         };
         let telegram = Arc::new(Telegram::default());
-        let adapters: Vec<Arc<dyn Adapter>> =
+        let mut adapters: Vec<Arc<dyn Adapter>> =
             vec![Arc::new(onebot.clone()), Arc::clone(&telegram) as _];
-        Self { layer: ChatLayer::new(stores, adapters, document_worker()), onebot, telegram }
+        adapters.extend(added.all.iter().cloned());
+        let layer = ChatLayer::new(stores, adapters, document_worker());
+        Self { layer, onebot, telegram, added: Arc::new(added) }
     }
 
     pub(crate) fn configure(&self, files: &Loaded, config: &Config) {
         self.onebot.configure(wiring::onebot(config));
         if let Err(error) = self.telegram.configure(config.telegram_adapter()) {
             tracing::error!("the old settings for Telegram stay: {error}");
+        }
+        if let Err(error) = self.added.configure(config) {
+            tracing::error!("an adapter keeps its old settings: {error}");
         }
         self.layer.configure(wiring::chats(files, config));
     }
@@ -114,7 +121,8 @@ impl Channel for ByRoute {
     }
 
     async fn open(&self, message: &Queued) -> Result<Option<Opened>, StoreError> {
-        let channel = if message.route.starts_with("api") { &self.server } else { &self.chats };
+        let channel =
+            if self.server.routes().contains(&message.route) { &self.server } else { &self.chats };
         channel.open(message).await
     }
 }

@@ -3,16 +3,18 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use vicky_core::{Agent, NoteStore, StateStore, Zone};
+use vicky_core::{Agent, StateStore, Zone, notes::NoteStore};
 use vicky_documents::Worker;
 use vicky_memory::{
     Embedder, HttpEmbedder, HttpReranker, Knowledge, KnowledgeSettings, Memories, MemoryError,
     MemorySettings, Rerank, Reranker, Retrieval, Retriever, Service,
 };
 
-use crate::config::{self, Config, DEFAULT_COLLECTION, HttpUrl, Loaded, RerankApi};
+use crate::{
+    config::{self, Config, DEFAULT_COLLECTION, HttpUrl, Loaded, RerankApi},
+    process,
+};
 
-pub(crate) const CHILD_ARGUMENT: &str = "--document-child";
 const DASHSCOPE: &str = "https://dashscope.aliyuncs.com";
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -66,7 +68,7 @@ impl Recall {
 }
 
 pub(crate) fn document_worker() -> Worker {
-    Worker::new(crate::own_program(), CHILD_ARGUMENT)
+    Worker::new(process::own_program(), process::DOCUMENT_CHILD)
 }
 
 fn memory_settings(config: &Config) -> MemorySettings {

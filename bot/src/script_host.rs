@@ -11,11 +11,10 @@ use vicky_documents::DocumentError;
 use vicky_script::{Card, ChildCommand, Markup, RenderError, Scripts, ScriptsBuilder, Trouble};
 
 use crate::{
-    channels::ChatPlatforms, config::Loaded, gallery, live_config::LiveConfig,
+    bot::Bot, channels::ChatPlatforms, config::Loaded, gallery, live_config::LiveConfig, process,
     recall::document_worker, terminal::Screen, wiring,
 };
 
-pub(crate) const CHILD_ARGUMENT: &str = "--script-child";
 /// Each drawing is a process of its own.
 const DRAWINGS_AT_ONCE: usize = 2;
 const DRAWING_TIME: Duration = Duration::from_secs(20);
@@ -23,10 +22,12 @@ const DRAWING_MEMORY_BYTES: u64 = 1 << 30;
 
 type Drawing = Pin<Box<dyn Future<Output = Result<Vec<u8>, RenderError>> + Send>>;
 
-/// What every use of scripts needs, and nothing with an effect.
-pub(crate) fn builder(agent: &Agent, loaded: &Loaded) -> ScriptsBuilder {
-    let child = ChildCommand::new(crate::own_program(), [CHILD_ARGUMENT]);
-    Scripts::builder(agent)
+/// What every use of scripts needs. Only the program's host functions can have an effect.
+pub(crate) fn builder(agent: &Agent, bot: &Bot, loaded: &Loaded) -> ScriptsBuilder {
+    let child = ChildCommand::new(process::own_program(), [process::SCRIPT_CHILD]);
+    let functions = bot.host_functions.iter().cloned();
+    functions
+        .fold(Scripts::builder(agent), ScriptsBuilder::host_function)
         .child_command(child)
         .settings(wiring::script_settings(&loaded.config))
         .gallery(gallery::FILES)

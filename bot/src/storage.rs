@@ -9,8 +9,9 @@ use std::{
 
 use anyhow::{Context, bail};
 use vicky_core::{
-    NoteStore, SqliteStore, StateStore, Store,
+    SqliteStore, StateStore, Store,
     coordination::{ChatLogStore, InboxStore, OutboxStore},
+    notes::NoteStore,
 };
 #[cfg(feature = "postgres")]
 use vicky_postgres::Postgres;

@@ -193,7 +193,7 @@ pub(crate) fn chats(files: &Loaded, config: &Config) -> ChatSettings {
     }
     if let Some(given) = config.one_bot.as_ref().filter(|_| config.has_qq()) {
         let access = Access {
-            settings_key: "oneBot",
+            settings_key: "oneBot".to_owned(),
             admins: ids(&given.admin_list),
             groups: ids(&given.group_whitelist),
             users: ids(&given.user_whitelist),
@@ -204,7 +204,7 @@ pub(crate) fn chats(files: &Loaded, config: &Config) -> ChatSettings {
     }
     if let Some(given) = &config.telegram {
         let access = Access {
-            settings_key: "telegram",
+            settings_key: "telegram".to_owned(),
             admins: ids(&given.admin_list),
             groups: ids(&given.group_whitelist),
             users: ids(&given.user_whitelist),
@@ -212,6 +212,17 @@ pub(crate) fn chats(files: &Loaded, config: &Config) -> ChatSettings {
             errors_to_admins: given.errors_to_admins,
         };
         settings.platforms.push((vicky_telegram::PLATFORM.to_owned(), access));
+    }
+    for (name, given) in &config.adapters {
+        let access = Access {
+            settings_key: format!("adapters.{name}"),
+            admins: ids(&given.admin_list),
+            groups: ids(&given.group_whitelist),
+            users: ids(&given.user_whitelist),
+            max_message_age: millis(given.max_message_age_ms),
+            errors_to_admins: given.errors_to_admins,
+        };
+        settings.platforms.push((name.clone(), access));
     }
     settings
 }

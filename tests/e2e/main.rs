@@ -6,6 +6,7 @@ mod busy;
 mod chat;
 mod conformance;
 mod delivery;
+mod embedding;
 mod forgetting;
 mod mcp;
 mod memory;

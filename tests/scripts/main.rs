@@ -7,6 +7,7 @@ mod errors;
 mod first_tries;
 mod forms;
 mod hooks;
+mod host_functions;
 mod kotlin;
 mod limits;
 mod origins;

@@ -39,7 +39,9 @@ pub(crate) struct Embeddings {
 fn vector(text: &str) -> Vec<i8> {
     let meaning = MEANINGS.iter().find(|words| words.iter().any(|word| text.contains(word)));
     let mut random =
-        fastrand::Rng::with_seed(vicky_core::fingerprint(&[meaning.map_or(text, |it| it[0])]));
+        fastrand::Rng::with_seed(vicky_core::text::fingerprint(
+            &[meaning.map_or(text, |it| it[0])],
+        ));
     (0..DIMENSIONS).map(|_| random.i8(-9..=9)).collect()
 }
 

@@ -17,15 +17,31 @@ use tokio::{
 
 use super::{PATIENCE, eventually};
 
-pub(crate) struct Home(tempfile::TempDir);
+pub(crate) struct Home {
+    folder: tempfile::TempDir,
+    program: PathBuf,
+}
+
+/// The program of an example. `cargo test --workspace` builds them, but `--test e2e` does not.
+pub(crate) fn example(name: &str) -> PathBuf {
+    let program = Path::new(env!("CARGO_BIN_EXE_vicky")).with_file_name("examples").join(name);
+    assert!(program.exists(), "run `cargo test --workspace --no-run` first, which builds {name}");
+    program
+}
 
 impl Home {
     pub(crate) fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        let installed = std::env::var_os("TEST_PROGRAM");
+        Self::of(installed.unwrap_or(env!("CARGO_BIN_EXE_vicky").into()))
+    }
+
+    /// For another program than `vicky`.
+    pub(crate) fn of(program: impl Into<PathBuf>) -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), program: program.into() }
     }
 
     pub(crate) fn path(&self, file: &str) -> PathBuf {
-        self.0.path().join("config").join(file)
+        self.folder.path().join("config").join(file)
     }
 
     pub(crate) fn save(&self, file: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -36,9 +52,8 @@ impl Home {
 
     /// With none of the developer's own keys or proxies.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
-        let installed = std::env::var("TEST_PROGRAM");
-        let mut command = Command::new(installed.as_deref().unwrap_or(env!("CARGO_BIN_EXE_vicky")));
-        command.args(arguments).env_clear().current_dir(self.0.path()).kill_on_drop(true);
+        let mut command = Command::new(&self.program);
+        command.args(arguments).env_clear().current_dir(self.folder.path()).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -64,7 +64,11 @@ impl World {
 
     /// The same on the files of `vicky init`, and with nothing else set but the way to the stand-ins.
     pub(crate) async fn on_starter(settings: Value) -> Self {
-        let (home, model, peer) = (Home::new(), Model::start().await, Peer::start().await);
+        Self::on_starter_in(Home::new(), settings).await
+    }
+
+    pub(crate) async fn on_starter_in(home: Home, settings: Value) -> Self {
+        let (model, peer) = (Model::start().await, Peer::start().await);
         home.does("init").await;
         let mut local = json!({
             "baseUrl": model.url, "apiKey": KEY, "model": "test",

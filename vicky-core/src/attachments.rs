@@ -2,11 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{DateTime, FixedOffset};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
+use imagesize::ImageType;
 use serde::{Deserialize, Serialize};
 
 use crate::identity::UserId;
@@ -58,7 +60,6 @@ pub struct Excerpt {
     pub text: String,
     /// The message that it comes from, where `id` and `user` do not tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[doc(hidden)]
     pub provenance: Option<Provenance>,
 }
 
@@ -88,7 +89,7 @@ impl Excerpt {
     }
 }
 
-/// A picture that came with a message. History stores its reference, and never its bytes.
+/// A picture that came with a message or from a tool. History stores its reference, and never its bytes.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Image {
@@ -96,7 +97,6 @@ pub struct Image {
     pub reference: String,
     /// The message that it comes from, unless that is the one which carries it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[doc(hidden)]
     pub provenance: Option<Provenance>,
     #[serde(skip)]
     content: Option<(Arc<str>, Arc<str>)>,
@@ -106,6 +106,22 @@ impl Image {
     /// A picture that the model can be shown, with a type such as `image/png` and its bytes in base64.
     pub fn new(reference: impl Into<String>, media_type: &str, base64: &str) -> Self {
         Self { content: Some((media_type.into(), base64.into())), ..Self::unseen(reference) }
+    }
+
+    /// A picture that the model can be shown, from the bytes of a PNG, JPEG, GIF or WebP file.
+    pub fn from_bytes(reference: impl Into<String>, bytes: &[u8]) -> Result<Self, NotAnImage> {
+        let media_type = match imagesize::image_type(bytes) {
+            Ok(ImageType::Png) => "image/png",
+            Ok(ImageType::Jpeg) => "image/jpeg",
+            Ok(ImageType::Gif) => "image/gif",
+            Ok(ImageType::Webp) => "image/webp",
+            _ => return Err(NotAnImage),
+        };
+        Ok(Self::new(reference, media_type, &BASE64_STANDARD.encode(bytes)))
+    }
+
+    pub(crate) fn from_base64(reference: String, base64: &str) -> Result<Self, NotAnImage> {
+        Self::from_bytes(reference, &BASE64_STANDARD.decode(base64).map_err(|_| NotAnImage)?)
     }
 
     /// A picture of which the model is told only that it was there.
@@ -122,6 +138,12 @@ impl Image {
         self.content = None;
     }
 }
+
+/// Bytes that no model could be shown as a picture.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the picture is not a PNG, JPEG, GIF or WebP file")]
+#[non_exhaustive]
+pub struct NotAnImage;
 
 impl fmt::Debug for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

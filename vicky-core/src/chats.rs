@@ -1,4 +1,6 @@
 //! What chat platforms know and can do besides sending. Scripts reach them through this.
+//!
+//! [Unstable](crate#stability).
 
 use async_trait::async_trait;
 

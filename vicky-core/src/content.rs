@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
 /// One part of a message.
@@ -36,6 +37,11 @@ pub enum Segment {
 }
 
 impl Segment {
+    /// A picture, from the bytes of its file.
+    pub fn image(bytes: &[u8]) -> Self {
+        Self::ImageData(BASE64_STANDARD.encode(bytes))
+    }
+
     /// A file with this name. `data` is its bytes, in base64.
     pub fn file(name: impl Into<String>, data: impl Into<String>) -> Self {
         Self::File { name: name.into(), data: data.into() }

@@ -1,4 +1,6 @@
 //! The HTTP client for a server that the operator has named.
+//!
+//! [Unstable](crate#stability).
 
 use std::{net::IpAddr, time::Duration};
 

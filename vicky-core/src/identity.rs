@@ -4,6 +4,9 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+/// The namespace of the questions that belong to no conversation.
+const ONE_OFF_NAMESPACE: &str = "(question)";
+
 /// What kind of place a conversation is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -63,6 +66,16 @@ impl ConversationId {
             return Err(ParseIdError(format!("api:{key}")));
         }
         Ok(Self { kind: ConversationKind::Api, key: key.into() })
+    }
+
+    /// A new conversation for one question.
+    pub(crate) fn one_off() -> Self {
+        let key = format!("{ONE_OFF_NAMESPACE}/{:032x}", fastrand::u128(..));
+        Self { kind: ConversationKind::Api, key: key.into() }
+    }
+
+    pub(crate) fn is_one_off(&self) -> bool {
+        self.namespace() == Some(ONE_OFF_NAMESPACE)
     }
 
     /// The part before the colon.

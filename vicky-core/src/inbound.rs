@@ -39,7 +39,6 @@ impl Occasion {
     }
 
     /// Whether the message is the agent's own, which nobody has posted in the chat.
-    #[doc(hidden)]
     pub fn is_own(self) -> bool {
         matches!(self, Self::Reminder | Self::Scripted)
     }
@@ -75,7 +74,8 @@ pub struct Inbound {
     /// Whether it waits for the end of its speaker's running turn, and does not enter that.
     pub follows_up: bool,
     /// The message in its channel's own terms, which only that channel reads.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub original: Option<Arc<dyn Any + Send + Sync>>,
     /// The messages that make up its text, if it was merged from several.
     pub(crate) merged: Vec<MergedMessage>,
@@ -111,7 +111,8 @@ impl Inbound {
     }
 
     /// A prompt with which a script has the agent speak first.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn from_script(conversation: ConversationId, script: &str, prompt: String) -> Self {
         let speaker = Speaker::member(format!("{SCRIPT_USER_PREFIX}{script}")).named(script);
         Self {

@@ -23,7 +23,8 @@ impl Language {
     }
 
     /// The catalogue of the agent's own messages.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn texts(self) -> Texts {
         self.pick(Texts::En, Texts::Zh)
     }

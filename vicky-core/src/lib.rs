@@ -29,34 +29,41 @@
 //! # }
 //! ```
 //!
+//! That is how a chat talks to the agent. A program that only wants an answer calls [`Agent::ask`],
+//! [`Agent::ask_as`] or [`Agent::stream`].
+//!
 //! # Features
 //!
 //! `http` adds `HttpProvider`, and `sqlite` adds `SqliteStore`; both are on by default. `net` adds a
 //! guarded HTTP client, and `calendar` adds `Zone`, `Crontab` and `Reminders`. `skills`
 //! adds `Library`, which reads skills from folders, and `mcp` a client and a server for that protocol.
+//!
+//! # Stability
+//!
+//! An item or a module that is marked *unstable* serves Vicky's other crates, which pin this version.
+//! It may change in any release.
 
 mod agent;
 mod attachments;
-#[doc(hidden)]
 pub mod chats;
 mod content;
 mod conversation;
-#[doc(hidden)]
 pub mod coordination;
 #[cfg(feature = "calendar")]
 mod crontab;
 mod event;
-#[doc(hidden)]
 pub mod forgetting;
 mod gate;
 mod history;
 #[cfg(any(feature = "http", feature = "mcp"))]
-#[doc(hidden)]
 pub mod http_client;
 mod identity;
 mod inbound;
 mod language;
 
+#[cfg(all(test, feature = "skills"))]
+#[path = "../../tests/support/mangled.rs"]
+mod mangled;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod memory;
@@ -67,6 +74,7 @@ mod mode;
 pub mod net;
 mod overrides;
 mod provider;
+mod question;
 #[cfg(feature = "calendar")]
 mod reminders;
 mod session;
@@ -74,7 +82,7 @@ mod settings;
 mod shelf;
 mod store;
 pub mod testing;
-mod text;
+pub mod text;
 mod tool;
 mod trace;
 mod turn;
@@ -88,34 +96,26 @@ pub use agent::{
     ending::{Ending, Turn, TurnError},
 };
 pub use async_trait::async_trait;
-#[doc(hidden)]
-pub use attachments::Provenance;
-pub use attachments::{Attachments, Excerpt, Image, Relation};
+pub use attachments::{Attachments, Excerpt, Image, NotAnImage, Provenance, Relation};
 pub use content::{Content, Segment};
-#[doc(hidden)]
-pub use conversation::MessageFilter;
-pub use conversation::NextMessage;
+pub use conversation::{MessageFilter, NextMessage};
 #[cfg(feature = "calendar")]
 pub use crontab::{Crontab, CrontabError};
 pub use event::{Event, Sink};
 pub use gate::{
-    approval::{Approval, ApprovalPolicy, RiskyCall, Verdict},
+    approval::{Approval, ApprovalPolicy, IgnoredCall, IntoApprovalPolicy, RiskyCall, Verdict},
     call::Authorizer,
     held::PendingApproval,
     hooks::{Decision, HookPoint, Hooks, Rewrite},
 };
-pub use history::{AnsweredCall, Message, Outcome, Step, Summary, UserMessage};
-#[doc(hidden)]
 pub use history::{
+    AnsweredCall, Message, Outcome, Step, Summary, UserMessage,
     importing::{Imported, import_history},
     pruning::Pruned,
 };
 pub use identity::{ConversationId, ConversationKind, ParseIdError, Role, Speaker, UserId};
 pub use inbound::{Inbound, Occasion};
-pub use language::Language;
-#[doc(hidden)]
-pub use language::{Text, Texts};
-#[doc(hidden)]
+pub use language::{Language, Text, Texts};
 pub use memory::{Memory, Recalled, Recollection};
 pub use messenger::{Messenger, SendError};
 pub use meter::{
@@ -130,6 +130,7 @@ pub use provider::{
     Answer, Model, OnDelta, ParseThinkingError, Provider, ProviderError, ProviderErrorKind, Replay,
     Request, Thinking, ThinkingSent, ToolCall, Usage,
 };
+pub use question::{AskError, Events, Question};
 #[cfg(feature = "calendar")]
 pub use reminders::{Admission, Reminders, Venue};
 pub use session::{Session, SessionChange, SessionError, SessionStatistics, Sessions, TreeTurn};
@@ -139,26 +140,17 @@ pub use shelf::{Library, LibraryFolders, Template};
 pub use shelf::{Shelf, Skill, SkillGroup, SubAgent};
 #[cfg(feature = "sqlite")]
 pub use store::SqliteStore;
-pub use store::{Entry, EntryId, InMemoryStore, StatePage, StateStore, Store, StoreError};
-#[doc(hidden)]
 pub use store::{
-    ErasableStore, Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings,
-    Scope, Terms,
+    Entry, EntryId, ErasableStore, InMemoryStore, StatePage, StateStore, Store, StoreError,
 };
-#[doc(hidden)]
-pub use text::{causes, estimate_tokens, fingerprint, has_keyword, read_number, spelt_out};
-#[doc(hidden)]
-pub use tool::fit_to_schema;
 #[doc(hidden)]
 pub use tool::macro_support as __private;
 pub use tool::{
-    CallError, Egress, FromContext, IntoToolResult, Owner, Registry, RegistryError, Risk, Tool,
-    ToolContext, ToolError, ToolGroup, ToolKind, ToolResult, ToolSpec, annotated_group,
-    annotated_tools, tool_fn,
+    CallError, Egress, FromContext, IntoTool, IntoToolResult, Owner, Registry, RegistryError, Risk,
+    State, States, Tool, ToolContext, ToolError, ToolGroup, ToolKind, ToolResult, ToolSpec,
+    annotated_group, annotated_tools, fit_to_schema, tool_fn,
 };
-#[doc(hidden)]
-pub use trace::TraceStep;
-pub use trace::{Trace, TraceArchive, TraceRecord};
+pub use trace::{Trace, TraceArchive, TraceRecord, TraceStep};
 pub use turn::prompt::ContextUsage;
 #[cfg(feature = "calendar")]
 pub use zone::{Zone, ZoneError};
@@ -168,3 +160,12 @@ pub use {chrono, schemars, serde, serde_json};
 pub use vicky_macros::tool;
 #[doc = include_str!("../docs/tool_group.md")]
 pub use vicky_macros::tool_group;
+
+/// The rows of long-term memory and of a knowledge base, and the trait of the stores that keep them.
+///
+/// `SqliteStore` is such a store. Implementing [`NoteStore`](notes::NoteStore) is [unstable](crate#stability).
+pub mod notes {
+    pub use crate::store::{
+        Note, NoteChange, NoteId, NoteKind, NoteQuery, NoteStore, Posting, Postings, Scope, Terms,
+    };
+}

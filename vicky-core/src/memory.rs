@@ -9,15 +9,15 @@ use serde_json::json;
 
 use crate::{
     agent::Agent,
-    forgetting::Forgetting,
+    forgetting::{Eraser, Forgetting},
     history::{Message, UserMessage, one_line},
     identity::{ConversationId, UserId},
     store::{NoteId, NoteKind, StoreError},
     text::estimate_tokens,
-    tool::ToolContext,
+    tool::{Tool, ToolContext},
 };
 
-/// Remembers beyond the context.
+/// Remembers beyond the context. The crate `vicky-memory` implements it.
 #[async_trait]
 #[allow(unused_variables)]
 pub trait Memory: Send + Sync + 'static {
@@ -29,6 +29,17 @@ pub trait Memory: Send + Sync + 'static {
         message: &UserMessage,
         before: &[Arc<Message>],
     ) -> Recollection;
+
+    /// The tools and commands that [`AgentBuilder::memory`](crate::AgentBuilder::memory) adds with it.
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        Vec::new()
+    }
+
+    /// What erases people's words from it when they are forgotten. An agent that is built with this
+    /// memory adds it.
+    fn eraser(&self) -> Option<Arc<dyn Eraser>> {
+        None
+    }
 
     /// Learns that a turn has ended well. It must not block.
     fn turn_ended(&self, conversation: &ConversationId) {}
@@ -92,7 +103,7 @@ impl Recollection {
 
 impl Recalled {
     /// A note's text, as its owner's own words.
-    pub fn of(note: &crate::Note) -> Self {
+    pub fn of(note: &crate::notes::Note) -> Self {
         Self {
             id: note.id,
             kind: note.kind,

@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::{agent::choice::Choice, inbound::Inbound, settings::Settings};
+use crate::{
+    agent::choice::Choice, inbound::Inbound, question::QuestionOptions, settings::Settings,
+};
 
 /// A message of a context that the channel supplies.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,6 +23,7 @@ pub(crate) struct MessageOverrides {
     pub(crate) adjust: Option<Arc<Adjust>>,
     pub(crate) choice: Option<Choice>,
     pub(crate) context: Option<Vec<Earlier>>,
+    question: Option<QuestionOptions>,
 }
 
 impl Inbound {
@@ -42,6 +45,15 @@ impl Inbound {
         self.overridden(|it| it.context = Some(context))
     }
 
+    pub(crate) fn with_question(self, options: QuestionOptions) -> Self {
+        self.overridden(|it| it.question = Some(options))
+    }
+
+    /// Gives none for a chat message.
+    pub(crate) fn question(&self) -> Option<&QuestionOptions> {
+        self.overrides.as_ref()?.question.as_ref()
+    }
+
     fn overridden(mut self, change: impl FnOnce(&mut MessageOverrides)) -> Self {
         change(Arc::make_mut(self.overrides.get_or_insert_default()));
         self
@@ -52,7 +64,6 @@ impl Inbound {
     }
 
     /// Whether it was given a context with [`Inbound::after`].
-    #[doc(hidden)]
     pub fn has_own_context(&self) -> bool {
         self.own_context().is_some()
     }

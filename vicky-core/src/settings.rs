@@ -85,7 +85,6 @@ pub struct Settings {
     /// Skills and resources. Default: none.
     pub shelf: Shelf,
     /// Long-term memory. Default: none.
-    #[doc(hidden)]
     pub memory: Option<Arc<dyn Memory>>,
     /// Rates and budgets. Default: none.
     pub limits: Limits,

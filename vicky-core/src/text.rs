@@ -1,4 +1,6 @@
 //! Measuring and cutting text.
+//!
+//! [Unstable](crate#stability).
 
 /// Cuts `text` to `limit` characters and says how much is missing.
 pub(crate) fn cut(text: &mut String, limit: usize) {
@@ -95,9 +97,16 @@ pub fn read_number<T: std::str::FromStr>(text: &str) -> Option<T> {
 }
 
 /// reqwest says only "error sending request"; the reason lies further down.
-pub fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+pub fn causes(error: &(impl std::error::Error + ?Sized)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        // Many errors quote their cause in their own message.
+        if !text.ends_with(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }
 
 #[cfg(test)]

@@ -2,24 +2,24 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{
-    Attribute, ItemFn, PatType, ReturnType, Safety, Signature, ext::IdentExt, spanned::Spanned,
-};
+use syn::{Attribute, ItemFn, PatType, Signature, ext::IdentExt, spanned::Spanned};
 
 use crate::{
+    call::Call,
     options::{Options, Title, doc_comment},
-    parameter::{self, Parameter},
+    parameter,
 };
 
 const MAX_NAME_LENGTH: usize = 64;
 
 /// For `fn roll`, generates `fn roll_tool()` and enters it in the list of annotated tools.
 pub(crate) fn free_function(
+    defaults: Options,
     options: TokenStream,
     function: &mut ItemFn,
 ) -> syn::Result<TokenStream> {
     let parameters = parameter::take_annotated(&mut function.sig);
-    let options = Options::default().parse(options)?;
+    let options = defaults.parse(options)?;
     if let Some(receiver) = function.sig.receiver() {
         let fix = "a method is a tool only in a group; put `#[tool_group]` on its impl block";
         return Err(syn::Error::new_spanned(receiver, fix));
@@ -30,7 +30,7 @@ pub(crate) fn free_function(
         let function = &sig.ident;
         quote!(#function(#(#passed),*))
     })?;
-    let core = options.core();
+    let core = &options.core;
     let constructor = format_ident!("{}_tool", sig.ident.unraw());
     let doc = format!("`{}` as a tool.", sig.ident.unraw());
     Ok(quote! {
@@ -60,14 +60,14 @@ pub(crate) struct Source<'a> {
 }
 
 impl Source<'_> {
-    /// An expression of type `Arc<dyn Tool>`. `call` gets the arguments and names the function.
+    /// An expression of type `Arc<dyn Tool>`. `invoke` gets the arguments and names the function.
     pub(crate) fn tool(
         &self,
         state: &TokenStream,
-        call: impl FnOnce(Vec<&TokenStream>) -> TokenStream,
+        invoke: impl FnOnce(Vec<&TokenStream>) -> TokenStream,
     ) -> syn::Result<TokenStream> {
-        self.check_signature()?;
-        let core = self.options.core();
+        let core = &self.options.core;
+        let call = Call::new(core, self.signature, &self.parameters)?;
         let spec = self.spec()?;
         let assess = match &self.options.assess {
             Some(function) => {
@@ -76,60 +76,21 @@ impl Source<'_> {
             }
             None => quote!(::core::option::Option::None),
         };
-        let parameters: Vec<Parameter> = self
-            .parameters
-            .iter()
-            .map(|typed| parameter::classify(typed, &core))
-            .collect::<syn::Result<_>>()?;
-        let fields = parameters.iter().map(|parameter| &parameter.field);
-        let defaults = parameters.iter().map(|parameter| &parameter.default_fn);
-        let call = call(parameters.iter().map(|parameter| &parameter.passed).collect());
-
-        let returned_at = match &self.signature.output {
-            ReturnType::Type(_, ty) => ty.span(),
-            ReturnType::Default => self.signature.ident.span(),
-        };
-        let settle = |value: TokenStream| quote_spanned!(returned_at=> #core::__private::Returned(#value).settle());
-        let body = if self.signature.asyncness.is_some() {
-            let settled = settle(quote!(#call.await));
-            quote!(async move { #settled })
-        } else {
-            let settled = settle(call);
-            quote!(#core::__private::off_the_workers(move || #settled))
-        };
-
-        let (context, arguments) = parameter::variables();
-        let state_variable = state_variable();
-        let private = quote!(#core::__private).to_string().replace(' ', "");
-        let (serde, schemars) = (format!("{private}::serde"), format!("{private}::schemars"));
+        let (inputs, body) = call.closure(
+            invoke,
+            |value| quote_spanned!(value.span()=> #core::__private::Returned(#value).convert()),
+        );
+        let (declarations, spec_calls, state_variable) =
+            (call.declarations(), call.spec_calls(), state_variable());
         Ok(quote!({
-            #[allow(unused_imports)]
-            use #core::__private::SettlePlain as _;
-            #[derive(#core::__private::serde::Deserialize, #core::__private::schemars::JsonSchema)]
-            #[serde(crate = #serde)]
-            #[schemars(crate = #schemars)]
-            struct __Arguments { #(#fields)* }
-            #(#defaults)*
+            #declarations
             #core::__private::typed_tool(
-                #spec,
+                #spec #spec_calls,
                 #assess,
                 #state,
-                |#state_variable, #context: #core::ToolContext, #arguments: __Arguments| #body,
+                move |#state_variable, #inputs| #body,
             )
         }))
-    }
-
-    fn check_signature(&self) -> syn::Result<()> {
-        let Signature { generics, safety, .. } = self.signature;
-        if !generics.params.is_empty() {
-            let fix = "a tool cannot be generic; give each parameter a concrete type";
-            return Err(syn::Error::new_spanned(generics, fix));
-        }
-        if let Safety::Unsafe(token) = safety {
-            let fix = "a model cannot uphold safety conditions; wrap this in a safe function";
-            return Err(syn::Error::new_spanned(token, fix));
-        }
-        Ok(())
     }
 
     pub(crate) fn name(&self) -> syn::Result<(String, Span)> {
@@ -149,7 +110,7 @@ impl Source<'_> {
     fn spec(&self) -> syn::Result<TokenStream> {
         let Options { description, group, fold, admin, risky, alone, timeout_ms, .. } =
             self.options;
-        let core = self.options.core();
+        let core = &self.options.core;
         let (name, _) = self.name()?;
         let description =
             description.as_ref().map_or_else(|| doc_comment(self.attributes), |text| text.value());

@@ -17,7 +17,11 @@ struct Marked<'a> {
     parameters: Vec<PatType>,
 }
 
-pub(crate) fn expand(options: TokenStream, block: &mut ItemImpl) -> syn::Result<TokenStream> {
+pub(crate) fn expand(
+    defaults: Options,
+    options: TokenStream,
+    block: &mut ItemImpl,
+) -> syn::Result<TokenStream> {
     let ItemImpl { items, generics, self_ty, .. } = block;
     let marked: Vec<Marked<'_>> = items.iter_mut().filter_map(unmark).collect();
     if marked.is_empty() {
@@ -26,7 +30,7 @@ pub(crate) fn expand(options: TokenStream, block: &mut ItemImpl) -> syn::Result<
     }
 
     // The group's options are each method's defaults, and its name is their `group`.
-    let mut shared = Options::default().parse(options)?;
+    let mut shared = defaults.parse(options)?;
     shared.group = shared.name.take().or(shared.group);
     if let Some(description) = &shared.description {
         let fix = "describe each tool in the doc comment of its method";
@@ -64,7 +68,7 @@ pub(crate) fn expand(options: TokenStream, block: &mut ItemImpl) -> syn::Result<
         tools.push(quote!(#(#conditions)* #tool));
     }
 
-    let core = shared.core();
+    let core = &shared.core;
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     Ok(quote! {
         impl #impl_generics #core::ToolGroup for #self_ty #where_clause {

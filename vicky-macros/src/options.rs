@@ -5,10 +5,9 @@ use syn::{
     Attribute, Expr, ExprLit, Ident, Lit, LitInt, LitStr, Path, Token,
     meta::ParseNestedMeta,
     parse::{ParseStream, Parser},
-    parse_quote,
 };
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Options {
     pub(crate) name: Option<LitStr>,
     pub(crate) description: Option<LitStr>,
@@ -22,10 +21,28 @@ pub(crate) struct Options {
     pub(crate) risky: bool,
     pub(crate) alone: bool,
     pub(crate) timeout_ms: Option<u64>,
-    core: Option<Path>,
+    /// How generated code names `vicky-core`.
+    pub(crate) core: Path,
 }
 
 impl Options {
+    pub(crate) fn new(core: Path) -> Self {
+        Self {
+            name: None,
+            description: None,
+            group: None,
+            fold: None,
+            assess: None,
+            egress: None,
+            titles: Vec::new(),
+            admin: false,
+            risky: false,
+            alone: false,
+            timeout_ms: None,
+            core,
+        }
+    }
+
     /// Reads `tokens` on top of the options that are already set.
     pub(crate) fn parse(mut self, tokens: TokenStream) -> syn::Result<Self> {
         let parser = syn::meta::parser(|meta| {
@@ -44,7 +61,7 @@ impl Options {
                 "timeout_ms" => {
                     self.timeout_ms = Some(meta.value()?.parse::<LitInt>()?.base10_parse()?);
                 }
-                "crate" => self.core = Some(meta.value()?.parse()?),
+                "crate" => self.core = meta.value()?.parse()?,
                 _ => {
                     return Err(meta.error(
                         "unknown option; use `name`, `description`, `group`, `fold`, `role`, \
@@ -56,11 +73,6 @@ impl Options {
         });
         parser.parse2(tokens)?;
         Ok(self)
-    }
-
-    /// How generated code names `vicky-core`.
-    pub(crate) fn core(&self) -> Path {
-        self.core.clone().unwrap_or_else(|| parse_quote!(::vicky_core))
     }
 }
 

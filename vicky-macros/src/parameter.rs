@@ -1,21 +1,23 @@
 //! Sorts a tool's parameters into those the model fills and those the context supplies.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Attribute, Expr, ExprLit, FnArg, Ident, Lit, Pat, PatType, Path, Signature, Type,
-    ext::IdentExt, parse_quote, spanned::Spanned,
+    Attribute, Expr, ExprLit, FnArg, GenericArgument, Ident, Lit, Pat, PatType, Path,
+    PathArguments, Signature, Type, ext::IdentExt, parse_quote, spanned::Spanned,
 };
 
 use crate::options::doc_comment;
 
-/// The three pieces of generated code that one parameter needs.
+/// The pieces of generated code that one parameter needs.
 #[derive(Default)]
 pub(crate) struct Parameter {
-    /// Its field in the arguments struct.
-    pub(crate) field: TokenStream,
-    /// The function that supplies its default.
-    pub(crate) default_fn: TokenStream,
+    /// If the caller fills it, the statements that declare a variable which describes it.
+    pub(crate) declaration: TokenStream,
+    /// If the caller fills it, the call that adds it to the schema.
+    pub(crate) addition: TokenStream,
+    /// The `T` of a `State<T>`.
+    pub(crate) state: Option<Type>,
     /// The expression that is passed to the user's function.
     pub(crate) passed: TokenStream,
 }
@@ -39,75 +41,123 @@ pub(crate) fn take_annotated(signature: &mut Signature) -> Vec<PatType> {
     annotated
 }
 
-pub(crate) fn classify(typed: &PatType, core: &Path) -> syn::Result<Parameter> {
+pub(crate) fn classify(typed: &PatType, index: usize, core: &Path) -> syn::Result<Parameter> {
     let (context, _) = variables();
-    let inject = |ty: &Type| {
+    let injected = |passed: TokenStream, state: Option<&Type>| {
         if let Some(param) = typed.attrs.iter().find(|a| a.path().is_ident("param")) {
             let fix = "this parameter comes from the context, not the model; remove `#[param]`";
             return Err(syn::Error::new_spanned(param, fix));
         }
-        Ok(quote_spanned!(ty.span()=> <#ty as #core::FromContext>::from_context(&#context)))
+        Ok(Parameter { passed, state: state.cloned(), ..Parameter::default() })
     };
-    let passed = match ungrouped(&typed.ty) {
+    let borrowed = |ty: &Type| quote_spanned!(ty.span()=> <#ty as #core::FromContext>::from_context(&#context));
+    match ungrouped(&typed.ty) {
         Type::Reference(reference) if reference.mutability.is_some() => {
             let fix = "a tool cannot take `&mut`; take the value, or keep state behind a `Mutex`";
-            return Err(syn::Error::new_spanned(reference, fix));
+            Err(syn::Error::new_spanned(reference, fix))
         }
-        Type::Reference(reference) if is_named(&reference.elem, "str") => {
-            let mut owned = argument(typed, &parse_quote!(::std::string::String))?;
-            let value = owned.passed;
-            owned.passed = quote!(&#value);
-            return Ok(owned);
+        ty if let Some(state) = type_argument(ty, "State") => {
+            injected(quote!(#context.state::<#state>()?), Some(state))
         }
-        Type::Reference(reference) => inject(&reference.elem)?,
+        Type::Reference(reference) if let Some(state) = type_argument(&reference.elem, "State") => {
+            injected(quote!(&#context.state::<#state>()?), Some(state))
+        }
+        ty if let Some(owned) = owned_form(ty) => {
+            argument(typed, index, &owned, core, |value| quote!(&#value))
+        }
+        ty if let Some(owned) = type_argument(ty, "Option").and_then(owned_form) => {
+            let optional = parse_quote!(::core::option::Option<#owned>);
+            argument(typed, index, &optional, core, |value| quote!(#value.as_deref()))
+        }
+        Type::Reference(reference) => injected(borrowed(&reference.elem), None),
         // A macro cannot resolve types. An alias of one of these fails to compile instead of
         // reaching the model, because none of them has a schema.
         ty if CONTEXT_TYPES.iter().any(|name| is_named(ty, name)) => {
-            let borrowed = inject(ty)?;
-            quote!(::core::clone::Clone::clone(#borrowed))
+            let borrowed = borrowed(ty);
+            injected(quote!(::core::clone::Clone::clone(#borrowed)), None)
         }
         Type::ImplTrait(opaque) => {
             let fix = "a tool's schema needs a concrete type; replace `impl Trait` with one";
-            return Err(syn::Error::new_spanned(opaque, fix));
+            Err(syn::Error::new_spanned(opaque, fix))
         }
-        ty => return argument(typed, ty),
-    };
-    Ok(Parameter { passed, ..Parameter::default() })
+        ty => argument(typed, index, ty, core, |value| value),
+    }
 }
 
 const CONTEXT_TYPES: [&str; 4] = ["ToolContext", "UserId", "ConversationId", "Speaker"];
 
-fn argument(typed: &PatType, ty: &Type) -> syn::Result<Parameter> {
+/// The type into which an argument is read for a parameter that is a `&str` or a slice.
+fn owned_form(ty: &Type) -> Option<Type> {
+    let Type::Reference(reference) = ungrouped(ty) else { return None };
+    match ungrouped(&reference.elem) {
+        _ if reference.mutability.is_some() => None,
+        Type::Slice(slice) => {
+            let item = &slice.elem;
+            Some(parse_quote!(::std::vec::Vec<#item>))
+        }
+        other => is_named(other, "str").then(|| parse_quote!(::std::string::String)),
+    }
+}
+
+fn has_reference(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Punct(mark) => mark.as_char() == '&',
+        TokenTree::Group(group) => has_reference(group.stream()),
+        _ => false,
+    })
+}
+
+/// A parameter that the caller fills with a `ty`. `pass` turns that value into the function's argument.
+fn argument(
+    typed: &PatType,
+    index: usize,
+    ty: &Type,
+    core: &Path,
+    pass: impl FnOnce(TokenStream) -> TokenStream,
+) -> syn::Result<Parameter> {
+    if has_reference(ty.to_token_stream()) {
+        let fix =
+            "an argument cannot hold a reference; write `String` for `&str`, and `T` for `&T`";
+        return Err(syn::Error::new_spanned(&typed.ty, fix));
+    }
     let Pat::Ident(pattern) = &*typed.pat else {
         let fix = "the model needs a name for this parameter; write `name: Type`";
         return Err(syn::Error::new_spanned(&typed.pat, fix));
     };
-    let field = &pattern.ident;
     let Param { default, name } = Param::parse(&typed.attrs)?;
-    let name = name.unwrap_or_else(|| field.unraw().to_string());
-    let description = Some(doc_comment(&typed.attrs)).filter(|text| !text.is_empty());
-    let description = description.map(|text| quote!(#[doc = #text]));
-
-    let (default_attribute, default_fn) = default
-        .map(|value| {
-            let function = format_ident!("__default_{}", field.unraw());
-            let path = function.to_string();
-            let value = match value {
-                Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => {
-                    quote_spanned!(text.span()=> ::core::convert::From::from(#text))
-                }
-                other => quote!(#other),
-            };
-            (quote!(#[serde(default = #path)]), quote!(fn #function() -> #ty { #value }))
-        })
-        .unwrap_or_default();
-
+    let name = name.unwrap_or_else(|| pattern.ident.unraw().to_string());
+    let description = doc_comment(&typed.attrs);
+    let variable = format_ident!("_parameter_{index}", span = Span::mixed_site());
+    let function = format_ident!("__default_{index}");
+    let none = quote!(::core::option::Option::None);
+    let (default_fn, default, default_json) = match default.map(default_value) {
+        Some(value) => (
+            quote!(fn #function() -> #ty { #value }),
+            quote!(::core::option::Option::Some(#function)),
+            quote!(#core::__private::Returned(#function()).as_json()),
+        ),
+        None => (TokenStream::new(), none.clone(), none),
+    };
     let (_, arguments) = variables();
     Ok(Parameter {
-        field: quote!(#description #default_attribute #[serde(rename = #name)] #field: #ty,),
-        default_fn,
-        passed: quote!(#arguments.#field),
+        declaration: quote! {
+            #default_fn
+            let #variable = #core::__private::parameter::<#ty>(#name, #description, #default);
+        },
+        addition: quote!(.with(#variable, #default_json)),
+        state: None,
+        passed: pass(quote!(#variable.take_from(&mut #arguments)?)),
     })
+}
+
+/// A string literal also serves as the default of a `String`.
+fn default_value(given: Expr) -> TokenStream {
+    match given {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => {
+            quote_spanned!(text.span()=> ::core::convert::From::from(#text))
+        }
+        other => quote!(#other),
+    }
 }
 
 /// The contents of `#[param(...)]`.
@@ -153,4 +203,15 @@ fn ungrouped(ty: &Type) -> &Type {
 fn is_named(ty: &Type, name: &str) -> bool {
     matches!(ungrouped(ty), Type::Path(path)
         if path.path.segments.last().is_some_and(|segment| segment.ident == name))
+}
+
+/// The `T` of a type that is written `name<T>`.
+fn type_argument<'a>(ty: &'a Type, name: &str) -> Option<&'a Type> {
+    let Type::Path(path) = ungrouped(ty) else { return None };
+    let last = path.path.segments.last().filter(|segment| segment.ident == name)?;
+    let PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
+    match Vec::from_iter(&generics.args).as_slice() {
+        [GenericArgument::Type(only)] => Some(only),
+        _ => None,
+    }
 }

@@ -10,7 +10,7 @@ use vicky_core::{
 };
 
 use crate::{
-    Card, ChildCommand, RenderError, ScriptSettings, Scripts, Trouble,
+    Card, ChildCommand, HostFunction, RenderError, ScriptSettings, Scripts, Trouble,
     host::{Host, SettingsSource, services::Services},
 };
 
@@ -24,7 +24,11 @@ pub struct ScriptsBuilder {
 
 impl ScriptsBuilder {
     pub(crate) fn new(agent: &Agent) -> Self {
-        let services = Services { web: Some(GuardedClient::default()), ..Services::default() };
+        let services = Services {
+            store: Arc::clone(agent.state()),
+            web: Some(GuardedClient::default()),
+            ..Services::default()
+        };
         Self { agent: agent.clone(), services, settings: Arc::new(|_| ScriptSettings::default()) }
     }
 
@@ -54,7 +58,7 @@ impl ScriptsBuilder {
         self
     }
 
-    /// Keeps `vicky.kv` and earlier versions of scripts. Default: memory.
+    /// Keeps `vicky.kv` and earlier versions of scripts. Default: where the agent keeps its state.
     pub fn state(mut self, store: impl StateStore) -> Self {
         self.services.store = Arc::new(store);
         self
@@ -138,7 +142,8 @@ impl ScriptsBuilder {
     }
 
     /// Gives scripts the pictures and quotes of messages, the chat log and recalls.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn chats(mut self, chats: Arc<dyn Chats>) -> Self {
         self.services.chats = Some(chats);
         self
@@ -168,8 +173,14 @@ impl ScriptsBuilder {
         self
     }
 
-    /// Gives scripts `vicky.host.NAME(…)`. The function gets the caller and the arguments, and an
-    /// `Err` is thrown in the script.
+    /// Gives scripts a function that [`host_function`](macro@crate::host_function) has made.
+    pub fn host_function(self, function: HostFunction) -> Self {
+        let name = function.spec().name.clone();
+        self.function(&name, move |caller, given| function.clone().call(caller, given))
+    }
+
+    /// Gives scripts `vicky.host.NAME(…)` with no types. The function gets the caller and the
+    /// arguments as JSON, and an `Err` is thrown in the script.
     pub fn function<Fut>(
         mut self,
         name: &str,

@@ -20,8 +20,26 @@
 //! # }
 //! ```
 //!
-//! A [`Folder`] keeps the scripts in step with the files of a directory. The feature `watch`
-//! follows saves, and `manage` adds `manage_scripts` and transcripts; both are on by default.
+//! A [`Folder`] keeps the scripts in step with the files of a directory, and
+//! [`host_function`](macro@host_function) lets them call your own code.
+//!
+//! # Features
+//!
+//! All are on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `js`, `ts`, `lua` | That language. `ts` includes `js`. A script in another language does not load. |
+//! | `watch` | Following saves. |
+//! | `manage` | `manage_scripts`, installing, and transcripts. |
+//!
+//! # Stability
+//!
+//! An item that is marked *unstable* serves Vicky's own program, which pins this version. It may
+//! change in any release.
+
+// Each engine uses only a part of what they share.
+#![cfg_attr(not(all(feature = "js", feature = "lua")), allow(dead_code))]
 
 #[cfg(feature = "manage")]
 mod apart;
@@ -32,12 +50,16 @@ mod card;
 mod engine;
 mod error;
 mod folder;
+mod function;
 mod host;
 mod imports;
 #[cfg(feature = "manage")]
 mod install;
 #[cfg(feature = "manage")]
 mod manage;
+#[cfg(all(test, feature = "manage"))]
+#[path = "../../tests/support/mangled.rs"]
+mod mangled;
 mod packet;
 mod pattern;
 mod permissions;
@@ -51,18 +73,19 @@ mod vm;
 #[cfg(feature = "watch")]
 mod watch;
 
-#[doc(hidden)]
 pub use authoring::{GeneratedFile, api_reference, first_script, generated_files};
 pub use builder::ScriptsBuilder;
 pub use card::{Card, Markup, RenderError};
-#[doc(hidden)]
+#[cfg(feature = "js")]
 pub use engine::globals_read_by;
 pub use error::{ScriptError, ScriptErrorKind};
 pub use folder::Folder;
+pub use function::HostFunction;
+#[doc(hidden)]
+pub use function::macro_support as __private;
 pub use host::script_of;
 pub use host::{LogLine, StorageEraser, Webhook, WebhookAdmission, WebhookAnswer, WebhookError};
 #[cfg(feature = "manage")]
-#[doc(hidden)]
 pub use manage::{Candidate, Installer, Revision};
 pub use permissions::Permissions;
 pub use scripts::{Loading, ScriptInfo, Scripts, Trouble};
@@ -71,8 +94,9 @@ pub use source::{Installation, ScriptLanguage, Source};
 #[cfg(feature = "manage")]
 pub use transcript::{CaseFailure, CaseReport};
 #[cfg(feature = "manage")]
-#[doc(hidden)]
 pub use transcript::{read as read_transcript, transcript_of};
+#[doc = include_str!("../docs/host_function.md")]
+pub use vicky_macros::host_function;
 pub use vm::{ChildCommand, serve_child};
 #[cfg(feature = "watch")]
 pub use watch::{Watch, WatchError};

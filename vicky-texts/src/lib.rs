@@ -10,7 +10,6 @@
 //! ```
 //!
 //! Its items serve Vicky's other crates alone, which pin this version.
-#![doc(hidden)]
 
 #[allow(missing_docs, reason = "each method's text is in the catalogues")]
 mod generated {

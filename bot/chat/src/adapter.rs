@@ -15,7 +15,7 @@ use crate::{
 /// An adapter does not decide who is heard, and keeps no queue. The outbox retries a send.
 #[async_trait]
 pub trait Adapter: Send + Sync + 'static {
-    /// The platform's name in ids, such as `telegram`.
+    /// The platform's name in ids, in lower-case letters. With `telegram`, user 42 is `telegram:42`.
     fn platform(&self) -> &str;
 
     /// The platform's name for people, such as `Telegram`.
@@ -26,7 +26,15 @@ pub trait Adapter: Send + Sync + 'static {
     /// What the platform can do. It is asked often, and may follow the settings.
     fn capabilities(&self) -> Capabilities;
 
-    /// Stays connected and reports what happens, until the future is dropped.
+    /// Takes `adapters.PLATFORM.settings` from the operator's settings, before [`Adapter::run`] and
+    /// after each edit of them. An error stops the start, or after an edit is logged. It must not
+    /// hold a secret.
+    fn apply_settings(&self, _settings: &Value) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Stays connected and reports what happens, until the future is dropped. If it returns or
+    /// panics, it is called again after half a second.
     async fn run(&self, events: EventSender);
 
     /// Posts one message, and gives the id that the platform has given it. It may fall back to a
@@ -102,10 +110,11 @@ pub trait Adapter: Send + Sync + 'static {
     }
 }
 
-/// What a platform can do, and how fast it takes messages.
-#[derive(Debug, Clone, Default, PartialEq)]
+/// What a platform can do, and how fast it takes messages. Fill it in with `..Capabilities::default()`,
+/// because later versions add fields.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Capabilities {
-    /// The outbox cuts a longer text into pieces.
+    /// The outbox cuts a longer text into pieces. Default: 2,000.
     pub max_chars: usize,
     /// Whether the adapter formats Markdown. If not, the chat layer removes its marks.
     pub formats_markdown: bool,
@@ -122,6 +131,21 @@ pub struct Capabilities {
     pub redelivers: bool,
     /// Whether only one process may be connected. Among several nodes, one then runs the adapter.
     pub allows_one_connection: bool,
+}
+
+impl Default for Capabilities {
+    fn default() -> Self {
+        Self {
+            max_chars: 2000,
+            formats_markdown: false,
+            merges_pieces: false,
+            group_interval: Duration::ZERO,
+            private_interval: Duration::ZERO,
+            typing_lasts: None,
+            redelivers: false,
+            allows_one_connection: false,
+        }
+    }
 }
 
 /// One message to post. It is within [`Capabilities::max_chars`], and a file, a voice message or a video comes alone.

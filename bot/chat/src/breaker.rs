@@ -8,7 +8,7 @@ use std::{num::NonZeroUsize, time::Duration};
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use vicky_core::{ConversationId, Inbound, UserId, fingerprint};
+use vicky_core::{ConversationId, Inbound, UserId, text::fingerprint};
 
 /// A message that comes this long after the last answer starts a new streak.
 const STREAK_GAP: Duration = Duration::from_secs(45);

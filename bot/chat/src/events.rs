@@ -10,6 +10,7 @@ use crate::message::{Address, FileRef, Message};
 
 /// Something that has happened on a platform.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Event {
     /// Someone has posted a message.
     Message(Incoming),
@@ -74,6 +75,13 @@ pub struct Incoming {
     pub is_from_moderator: Option<bool>,
 }
 
+impl Incoming {
+    /// A message of which the platform says no more.
+    pub fn new(place: Address, message: Message) -> Self {
+        Self { place, message, quoted: None, is_from_moderator: None }
+    }
+}
+
 /// The database did not take a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the message was not stored")]
@@ -82,7 +90,7 @@ pub struct NotStored;
 /// Resolves once a message for the bot is stored. Dropping it changes nothing.
 pub type Receipt = BoxFuture<'static, Result<(), NotStored>>;
 
-/// Takes the events of one adapter. The chat layer implements it.
+/// Takes the events of one adapter. The chat layer implements it, and so can an adapter's test.
 #[async_trait]
 pub trait EventHandler: Send + Sync + 'static {
     /// See [`EventSender::submit`].

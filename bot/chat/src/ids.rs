@@ -10,6 +10,11 @@ use crate::message::{Address, Chat, ChatKind};
 /// The name of the platform whose ids are bare.
 pub const QQ: &str = "qq";
 
+/// Whether a platform can have this name in ids. It must be lower-case ASCII letters.
+pub fn is_platform_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
 /// The name of the platform that a conversation is on, if it is a chat.
 pub fn platform_of(conversation: &ConversationId) -> Option<&str> {
     matches!(conversation.kind(), ConversationKind::Group | ConversationKind::Private)

@@ -10,8 +10,8 @@
 //!    pass `answers` on the way.
 //! 4. A `sending::worker` hands the rows of one chat to the adapter.
 //!
-//! Its items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
+//! What an adapter needs is stable, and is exported as `vicky::adapter`. The other items serve the
+//! `vicky` program alone, which pins this version.
 
 mod adapter;
 mod alerts;
@@ -50,7 +50,7 @@ pub use adapter::{
     Adapter, Capabilities, Delivery, DownloadError, Outgoing, SendError, UnconfirmedSend,
 };
 pub use events::{Event, EventHandler, EventSender, Incoming, NotStored, Receipt};
-pub use ids::{QQ, platform_of};
+pub use ids::{QQ, is_platform_name, platform_of};
 pub use incoming::{Notice, Observer};
 pub use layer::{ChatLayer, ChatStores};
 pub use markdown::to_chat_text;

@@ -50,16 +50,24 @@ impl Chat {
 pub struct Address {
     /// The chat.
     pub chat: Chat,
-    /// The bot's own account that takes part in the chat.
+    /// The bot's own account that takes part in the chat. Its id must not contain `#`.
     pub account: String,
     /// The topic within the chat, on platforms that have topics.
     pub thread: Option<String>,
 }
 
+impl Address {
+    /// A chat with no topic, in which the bot is `account`.
+    pub fn new(chat: Chat, account: impl Into<String>) -> Self {
+        Self { chat, account: account.into(), thread: None }
+    }
+}
+
 /// A message that someone has posted.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
-    /// The id with which it can be quoted.
+    /// The id with which it can be quoted. A message that has one is handled once, however often
+    /// it is reported, so no other message of the chat may ever have the same.
     pub id: Option<String>,
     /// When the platform says that it was sent, in seconds since 1970.
     pub time: Option<i64>,

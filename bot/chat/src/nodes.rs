@@ -3,7 +3,7 @@
 //! All nodes work that out alike from the list of nodes, by rendezvous hashing. So when a node comes
 //! or goes, only its own share moves.
 
-use vicky_core::{Agent, ConversationId, coordination::NodeId, fingerprint};
+use vicky_core::{Agent, ConversationId, coordination::NodeId, text::fingerprint};
 
 use crate::ids::Ids;
 

@@ -1,15 +1,17 @@
 //! A platform: its adapter, the bot's accounts there, and which of them serves each chat.
 
-use std::{num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use vicky_core::ConversationId;
 
 use crate::{
-    adapter::Adapter,
+    adapter::{Adapter, Delivery, Outgoing, SendError, UnconfirmedSend},
     ids::{Ids, platform_of},
+    message::Address,
 };
 
 const MAX_CHATS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
@@ -34,6 +36,22 @@ impl Platform {
             accounts: watch::Sender::default(),
             serving: Mutex::new(LruCache::sparse(MAX_CHATS)),
         }
+    }
+
+    /// [`Adapter::send`], whose panic must not end the chat's send worker.
+    pub(crate) async fn send(
+        &self,
+        to: &Address,
+        message: &Outgoing,
+    ) -> Result<Option<String>, SendError> {
+        let sent = AssertUnwindSafe(self.adapter.send(to, message)).catch_unwind().await;
+        sent.unwrap_or_else(|_| Err(SendError::Unknown("the adapter panicked".to_owned())))
+    }
+
+    /// [`Adapter::was_sent`], guarded likewise.
+    pub(crate) async fn was_sent(&self, to: &Address, send: &UnconfirmedSend<'_>) -> Delivery {
+        let asking = AssertUnwindSafe(self.adapter.was_sent(to, send));
+        asking.catch_unwind().await.unwrap_or(Delivery::Unknown)
     }
 
     pub(crate) fn set_accounts(&self, accounts: Vec<(String, bool)>) {

@@ -1,7 +1,8 @@
 //! The chat layer's tasks, from start to shutdown.
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{convert::Infallible, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use tokio::{
     sync::SetOnce,
     task::JoinSet,
@@ -115,7 +116,11 @@ async fn run_adapter(
             }
         };
         tokio::select! {
-            () = run => {}
+            outcome = AssertUnwindSafe(run).catch_unwind() => {
+                if outcome.is_err() {
+                    tracing::error!("the adapter `{}` panicked, and starts again", ids.platform);
+                }
+            }
             () = settings.until(|settings| settings.access(ids).is_none()) => {}
         }
         platform.set_accounts(Vec::new());

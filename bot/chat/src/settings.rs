@@ -33,7 +33,7 @@ impl FromIterator<String> for Allowed {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Access {
     /// The key under which the operator configures the platform, such as `oneBot`.
-    pub settings_key: &'static str,
+    pub settings_key: String,
     /// The people with the role of admin. They are heard in every chat.
     pub admins: Vec<String>,
     /// Groups whose members are heard.
@@ -70,7 +70,7 @@ pub struct GroupSettings {
     pub is_enabled: Option<bool>,
     /// Whether a moderator has switched the bot off. They can switch it on again.
     pub is_paused: bool,
-    /// The moderators, by the platform's own ids, in place of those that the platform names.
+    /// The moderators, with or without the platform's name in their ids, in place of those that the platform names.
     pub moderators: Option<Vec<String>>,
     /// What wakes the bot.
     pub wake: WakeRules,
@@ -111,8 +111,8 @@ impl ChatSettings {
         self.platforms.iter().find(|(name, _)| *name == ids.platform).map(|(_, access)| access)
     }
 
-    pub(crate) fn settings_key(&self, ids: &Ids) -> &'static str {
-        self.access(ids).map_or("", |access| access.settings_key)
+    pub(crate) fn settings_key(&self, ids: &Ids) -> &str {
+        self.access(ids).map_or("", |access| &access.settings_key)
     }
 
     pub(crate) fn is_admin(&self, ids: &Ids, user: &UserId) -> bool {
@@ -127,7 +127,8 @@ impl ChatSettings {
     /// The role of a message's sender. `is_moderator` is what the platform says of them.
     pub(crate) fn role(&self, ids: &Ids, inbound: &Inbound, is_moderator: bool) -> Role {
         let (chat, user) = (&inbound.conversation, &inbound.speaker.id);
-        let is_listed = |list: &Vec<String>| list.iter().any(|id| id == ids.own(user.as_str()));
+        let is_listed =
+            |list: &Vec<String>| list.iter().any(|id| ids.own(id) == ids.own(user.as_str()));
         let listed = self.group(chat).and_then(|group| group.moderators.as_ref());
         if self.is_admin(ids, user) {
             Role::Admin

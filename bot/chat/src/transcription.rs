@@ -8,7 +8,7 @@ use reqwest::{
 };
 use serde::Deserialize;
 use tokio::sync::Mutex;
-use vicky_core::{causes, http_client};
+use vicky_core::{http_client, text::causes};
 
 const ROUTE: &str = "/audio/transcriptions";
 const TIME_LIMIT: Duration = Duration::from_secs(25);

@@ -5,7 +5,6 @@
 //! leaves those formats to a child process.
 //!
 //! Its items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
 
 mod docx;
 mod format;

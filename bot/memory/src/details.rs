@@ -1,7 +1,11 @@
 //! What a note holds besides its text. This is a stored format: fields may only be added.
 
 use serde::{Deserialize, Serialize};
-use vicky_core::{Note, NoteId, Terms, UserId, forgetting::Forgetting};
+use vicky_core::{
+    UserId,
+    forgetting::Forgetting,
+    notes::{Note, NoteId, Terms},
+};
 
 const MAX_ENTITIES: usize = 12;
 const MAX_LABEL_CHARS: usize = 60;

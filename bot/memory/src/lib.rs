@@ -1,26 +1,26 @@
-//! Long-term memory and a knowledge base, on any [`NoteStore`](vicky_core::NoteStore).
+//! Long-term memory and a knowledge base, on any [`NoteStore`](vicky_core::notes::NoteStore).
 //!
 //! One [`Retriever`] searches for both [`Memories`] and [`Knowledge`]. It needs no model; an
 //! [`Embedder`] and a [`Rerank`] make it better.
 //!
 //! ```
-//! use std::sync::Arc;
-//! use vicky_core::{ConversationId, NoteStore, StateStore};
-//! use vicky_memory::{Hit, Memories, MemoryError, Query, Retriever, Saying};
+//! use vicky_core::{Agent, Provider, RegistryError, StateStore, Store, notes::NoteStore};
+//! use vicky_memory::Memories;
 //!
-//! async fn find_the_cat(
-//!     store: Arc<impl NoteStore + StateStore>,
-//! ) -> Result<Vec<Hit>, MemoryError> {
-//!     let memories = Memories::new(Retriever::new(store.clone()), store);
-//!     let chat = ConversationId::group("300");
-//!     let now = chrono::Utc::now().fixed_offset();
-//!     memories.import(&chat, &[Saying::new("1", "20002", "我养了一只猫", now)]).await?;
-//!     memories.search(&chat, &Query::new("猫", 5)).await
+//! /// `store` may be a `SqliteStore`.
+//! fn agent_that_remembers(
+//!     model: impl Provider,
+//!     store: impl Store + NoteStore + StateStore + Clone,
+//! ) -> Result<Agent, RegistryError> {
+//!     let memories = Memories::in_store(store.clone());
+//!     let agent = Agent::builder(model).store(store).memory(memories.clone()).build()?;
+//!     let for_upkeep = agent.clone();
+//!     tokio::spawn(async move { memories.maintain(&for_upkeep).await });
+//!     Ok(agent)
 //! }
 //! ```
 //!
-//! Its items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
+//! [`Knowledge`] and what belongs to it serve the `vicky` program, and may change in any release.
 
 mod details;
 mod error;

@@ -1,6 +1,9 @@
 //! Reads many notes, a page at a time.
 
-use vicky_core::{Note, NoteId, NoteKind, NoteQuery, NoteStore, Scope, StoreError, UserId};
+use vicky_core::{
+    StoreError, UserId,
+    notes::{Note, NoteId, NoteKind, NoteQuery, NoteStore, Scope},
+};
 
 const PAGE: u32 = 256;
 
@@ -50,7 +53,7 @@ impl<'a> Pages<'a> {
 /// Deletes notes in small steps, between which the store serves others.
 pub(crate) async fn remove(store: &dyn NoteStore, ids: &[NoteId]) -> Result<(), StoreError> {
     for ids in ids.chunks(PAGE as usize) {
-        let mut change = vicky_core::NoteChange::default();
+        let mut change = vicky_core::notes::NoteChange::default();
         change.remove = ids.to_vec();
         store.change(change).await?;
     }

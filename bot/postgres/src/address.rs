@@ -40,7 +40,7 @@ impl Address {
         let mut config: Config = format!("{place}?{rest}").parse().map_err(|error| {
             format!(
                 "{}; percent-encode the special characters of a password",
-                vicky_core::causes(&error)
+                vicky_core::text::causes(&error)
             )
         })?;
         let (mode, roots) = (option("sslmode"), option("sslrootcert"));

@@ -14,7 +14,7 @@ use tokio_postgres::{
     Row,
     types::{FromSql, ToSql},
 };
-use vicky_core::{ConversationId, StoreError, causes, coordination::NodeId};
+use vicky_core::{ConversationId, StoreError, coordination::NodeId, text::causes};
 
 use crate::{address::Address, membership::Membership, migrations, text::unescape};
 

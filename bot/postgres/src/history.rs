@@ -1,7 +1,11 @@
 //! [`Store`] on the table `entries`.
 
+use std::sync::Arc;
+
 use tokio_postgres::Row;
-use vicky_core::{ConversationId, Entry, EntryId, ErasableStore, Store, StoreError, async_trait};
+use vicky_core::{
+    ConversationId, Entry, EntryId, ErasableStore, StateStore, Store, StoreError, async_trait,
+};
 
 use crate::{
     database::{Postgres, column, text},
@@ -48,6 +52,10 @@ pub(crate) fn entries(rows: &[Row]) -> Result<Vec<Entry>, StoreError> {
 
 #[async_trait]
 impl Store for Postgres {
+    fn state_store(&self) -> Option<Arc<dyn StateStore>> {
+        Some(Arc::new(self.clone()))
+    }
+
     fn erasable(&self) -> Option<&dyn ErasableStore> {
         Some(self)
     }

@@ -67,6 +67,7 @@ impl Import {
         self.0.execute(&sql, &[&Value::from(rows)]).await.map(drop).map_err(failed)
     }
 
+    /// How many rows a table has.
     pub async fn count(&self, table: &str) -> Result<u64, StoreError> {
         let row = self.0.query_one(&format!("SELECT count(*) FROM {}", known(table)?), &[]).await;
         Ok(column::<i64>(&row.map_err(failed)?, 0)?.unsigned_abs())

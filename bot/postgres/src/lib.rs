@@ -1,7 +1,6 @@
 //! Every storage trait on PostgreSQL with pgvector. The database also does all the coordinating.
 //!
 //! The Rust items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
 
 mod address;
 mod chat_log;

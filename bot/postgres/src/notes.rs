@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 use tokio_postgres::Row;
 use vicky_core::{
-    Note, NoteChange, NoteId, NoteQuery, NoteStore, Posting, Postings, Scope, StoreError, Terms,
-    async_trait, fingerprint,
+    StoreError, async_trait,
+    notes::{Note, NoteChange, NoteId, NoteQuery, NoteStore, Posting, Postings, Scope, Terms},
+    text::fingerprint,
 };
 
 use crate::{

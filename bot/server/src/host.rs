@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use vicky_core::{
-    ConversationId, Inbound, Library, NoteId, ToolContext, TraceRecord, UserId, async_trait,
+    ConversationId, Inbound, Library, ToolContext, TraceRecord, UserId, async_trait, notes::NoteId,
 };
 
 use crate::error::ApiError;
@@ -115,7 +115,7 @@ pub trait Recall: Send + Sync {
 }
 
 /// No collection of the operator's can have such a name.
-pub fn collection_of(namespace: &str) -> String {
+pub(crate) fn collection_of(namespace: &str) -> String {
     format!("api:{namespace}")
 }
 

@@ -1,7 +1,7 @@
 //! The HTTP API, the web console and the bridge of the `vicky` program.
 //!
 //! Its interface is the routes. The Rust items serve that program alone, which pins this version.
-#![doc(hidden)]
+#![allow(missing_docs, reason = "the routes are documented instead, in the OpenAPI document")]
 
 mod access;
 mod bridge;

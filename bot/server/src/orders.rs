@@ -80,7 +80,7 @@ impl Hub {
         let mut inbound = Inbound::new(chat.conversation.clone(), caller.speaker(), text)
             .at(self.settings().zone.now());
         if let Some((name, is_addressed)) = &options.plays {
-            let id = format!("test{}", vicky_core::fingerprint(&[name]) % 1_000_000);
+            let id = format!("test{}", vicky_core::text::fingerprint(&[name]) % 1_000_000);
             (inbound.speaker, inbound.addressed) = (Speaker::member(id).named(name), *is_addressed);
         }
         inbound.follows_up = !options.steers && !chat.is_group_or_private();

@@ -152,14 +152,20 @@ fn shelf(caller: &Caller) -> String {
     format!("api-sessions/{}", caller.namespace)
 }
 
-/// Whether a conversation's key has the form of a platform's chat, such as `300` or `telegram:-100`.
-fn has_chat_key(conversation: &ConversationId) -> bool {
-    let key = conversation.key();
-    let (platform, number) = key.split_once(':').unwrap_or(("", key));
-    let digits = number.strip_prefix('-').filter(|_| !platform.is_empty()).unwrap_or(number);
-    key.len() <= 40
-        && platform.bytes().all(|byte| byte.is_ascii_lowercase())
-        && digits.bytes().all(|byte| byte.is_ascii_digit())
+/// Whether a conversation's key has the form of a platform's chat, such as `300`, `telegram:-100` or `irc:#tea`.
+pub(crate) fn is_chat_key(key: &str) -> bool {
+    const MAX_BYTES: usize = 200;
+    let is_word =
+        |id: &str| !id.is_empty() && !id.contains(|c: char| c.is_whitespace() || c.is_control());
+    match key.split_once(':') {
+        None => key.len() <= 40 && key.bytes().all(|byte| byte.is_ascii_digit()),
+        Some((platform, id)) => {
+            key.len() <= MAX_BYTES
+                && is_word(platform)
+                && platform.bytes().all(|byte| byte.is_ascii_lowercase())
+                && is_word(id)
+        }
+    }
 }
 
 impl Hub {
@@ -171,7 +177,8 @@ impl Hub {
 
     /// Also one whose deletion has begun.
     pub(crate) async fn remains_of(&self, caller: &Caller, id: &str) -> Reply<Chat> {
-        let is_visible = |chat: &ConversationId| caller.id_of(chat).is_some() && has_chat_key(chat);
+        let is_visible =
+            |chat: &ConversationId| caller.id_of(chat).is_some() && is_chat_key(chat.key());
         if let Some(conversation) = id.parse().ok().filter(is_visible) {
             return Ok(Chat::new(
                 conversation,

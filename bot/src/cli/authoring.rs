@@ -9,6 +9,7 @@ use vicky_core::Agent;
 use vicky_script::{Folder, ScriptLanguage, ScriptsBuilder, Source, first_script};
 
 use crate::{
+    bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
     script_host, starter,
@@ -71,19 +72,22 @@ pub(super) async fn new_script(
 }
 
 /// A host with the operator's limits, and with no model, network or stored data.
-pub(super) fn offline(loaded: &Loaded) -> anyhow::Result<ScriptsBuilder> {
-    let agent = Agent::builder(vicky_core::testing::ScriptedModel::default()).build()?;
-    Ok(script_host::builder(&agent, loaded).offline())
+pub(super) fn offline(bot: &Bot, loaded: &Loaded) -> anyhow::Result<ScriptsBuilder> {
+    let agent = Agent::builder(vicky_core::testing::ScriptedModel::default())
+        .with_states(bot.states.clone())
+        .build()?;
+    Ok(script_host::builder(&agent, bot, loaded).offline())
 }
 
 pub(super) async fn trust(
+    bot: &Bot,
     loaded: Loaded,
     given: Vec<String>,
     screen: &Screen,
 ) -> anyhow::Result<ExitCode> {
     let _log = Log::start(screen, Detail::Problems);
     let names: Vec<_> = given.iter().map(|given| script_name(given)).collect();
-    let folder = Folder::new(&offline(&loaded)?.build(), loaded.scripts_directory());
+    let folder = Folder::new(&offline(bot, &loaded)?.build(), loaded.scripts_directory());
     for (name, was_confined) in names.iter().zip(folder.trust(&names).await?) {
         screen.line(format!("{name} is {} yours", if was_confined { "now" } else { "already" }));
     }

@@ -6,7 +6,9 @@ use vicky_core::{ConversationId, Price, Request, ToolKind, mcp::Status};
 use vicky_documents::{DocumentError, Page};
 
 use crate::{
+    added_adapters::AddedAdapters,
     app::{App, Purpose},
+    bot::Bot,
     config::{Config, DATABASE, Loaded, models::Resolved},
     logging::{Detail, Log},
     privacy,
@@ -31,6 +33,7 @@ impl Report<'_> {
 }
 
 pub(super) async fn run(
+    bot: &Bot,
     loaded: Loaded,
     connect: bool,
     screen: &Screen,
@@ -56,8 +59,17 @@ pub(super) async fn run(
         }
     }
     let (app, _) =
-        App::start(loaded, Purpose::Inspect, Log::start(screen, Detail::Nothing), screen).await?;
+        App::start(bot, loaded, Purpose::Inspect, Log::start(screen, Detail::Nothing), screen)
+            .await?;
     let loaded = app.loaded();
+    let added = AddedAdapters::new(bot.adapters.clone());
+    for advice in added.advice(&loaded.config) {
+        screen.remark(format!("warning: {advice}"));
+    }
+    if !added.all.is_empty() {
+        let names = Vec::from_iter(added.all.iter().map(|adapter| adapter.platform()));
+        report.add("adapters", added.configure(&loaded.config).map(|()| names.join(" ")));
+    }
     let scripts = app.scripts.list();
     for script in &scripts {
         let outcome = match (&script.error, script.offers.join(" ")) {

@@ -8,6 +8,7 @@ use vicky_script::{Folder, ScriptInfo, ScriptsBuilder};
 
 use crate::{
     app::{App, Purpose, stored_overrides},
+    bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
     starter,
@@ -23,7 +24,7 @@ pub(super) async fn init(directory: PathBuf, screen: &Screen) -> anyhow::Result<
     Ok(ExitCode::SUCCESS)
 }
 
-pub(super) async fn settings(mut loaded: Loaded, screen: &Screen) -> ExitCode {
+pub(super) async fn settings(bot: &Bot, mut loaded: Loaded, screen: &Screen) -> ExitCode {
     let overrides = stored_overrides(&loaded).await;
     overrides
         .iter()
@@ -34,14 +35,14 @@ pub(super) async fn settings(mut loaded: Loaded, screen: &Screen) -> ExitCode {
     }
     let mut settings = loaded.masked();
     if !loaded.config.scripts.settings.is_empty() {
-        mask_for_scripts(&mut settings, &declared_settings(loaded, screen).await);
+        mask_for_scripts(&mut settings, &declared_settings(bot, loaded, screen).await);
     }
     show(&settings, screen)
 }
 
 /// The schemas of the settings that each running script declares.
-async fn declared_settings(loaded: Loaded, screen: &Screen) -> Vec<ScriptInfo> {
-    let Ok(scripts) = super::authoring::offline(&loaded).map(ScriptsBuilder::build) else {
+async fn declared_settings(bot: &Bot, loaded: Loaded, screen: &Screen) -> Vec<ScriptInfo> {
+    let Ok(scripts) = super::authoring::offline(bot, &loaded).map(ScriptsBuilder::build) else {
         return Vec::new();
     };
     if let Err(error) = Folder::new(&scripts, loaded.scripts_directory()).read_only().sync().await {
@@ -73,12 +74,14 @@ pub(super) fn show(value: &Value, screen: &Screen) -> ExitCode {
 }
 
 pub(super) async fn tools(
+    bot: &Bot,
     loaded: Loaded,
     connect: bool,
     screen: &Screen,
 ) -> anyhow::Result<ExitCode> {
     let (app, _) =
-        App::start(loaded, Purpose::Inspect, Log::start(screen, Detail::Problems), screen).await?;
+        App::start(bot, loaded, Purpose::Inspect, Log::start(screen, Detail::Problems), screen)
+            .await?;
     if connect {
         app.mcp.configure(app.loaded().mcp_servers());
         app.mcp.settled().await;

@@ -9,6 +9,7 @@ use vicky_script::{Candidate, Folder, Installer};
 
 use crate::{
     app::{App, Purpose},
+    bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
     starter,
@@ -62,6 +63,7 @@ struct Session<'a> {
 }
 
 pub(super) async fn run(
+    bot: &Bot,
     loaded: Loaded,
     command: InstallCommand,
     screen: &Screen,
@@ -69,7 +71,8 @@ pub(super) async fn run(
     let (directory, adds) =
         (loaded.directory.clone(), matches!(command, InstallCommand::Add { .. }));
     let (app, folder) =
-        App::start(loaded, Purpose::Install, Log::start(screen, Detail::Warnings), screen).await?;
+        App::start(bot, loaded, Purpose::Install, Log::start(screen, Detail::Warnings), screen)
+            .await?;
     let operator = Inbound::new(ConversationId::console("script"), Speaker::admin("operator"), "");
     let context = app.agent.context(operator, |_| {});
     let session =

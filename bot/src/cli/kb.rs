@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 use anyhow::ensure;
 use clap::{Args, Subcommand};
 use serde_json::json;
-use vicky_core::{ConversationId, Scope};
+use vicky_core::{ConversationId, notes::Scope};
 use vicky_memory::{FileStatus, Hit, Indexing, Progress};
 
 use super::recall::{Desk, Search, bar};

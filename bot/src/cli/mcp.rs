@@ -7,6 +7,7 @@ use vicky_core::{Approval, ConversationId, Role, Speaker, ToolSpec, mcp};
 use super::signals::StopSignals;
 use crate::{
     app::{App, Purpose},
+    bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
     terminal::Screen,
@@ -27,13 +28,14 @@ pub(super) struct Options {
 }
 
 pub(super) async fn run(
+    bot: &Bot,
     loaded: Loaded,
     options: Options,
     screen: &Screen,
 ) -> anyhow::Result<ExitCode> {
     let mut stop = StopSignals::listen()?;
     let (app, folder) =
-        App::start(loaded, Purpose::Mcp, Log::start(screen, Detail::Events), screen).await?;
+        App::start(bot, loaded, Purpose::Mcp, Log::start(screen, Detail::Events), screen).await?;
     if options.allow_risky {
         let (live, scripts) = (Arc::clone(&app.live), app.scripts.clone());
         app.agent.configure_each(move |chat| {

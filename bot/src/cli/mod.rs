@@ -12,6 +12,7 @@ mod kb;
 mod location;
 mod mcp;
 mod memory;
+mod new;
 mod pair;
 mod recall;
 mod serve;
@@ -29,7 +30,7 @@ use clap::{Args, Parser, Subcommand};
 
 pub(crate) use self::location::Location;
 use self::talk::Seat;
-use crate::{config::Loaded, starter, terminal::Screen};
+use crate::{bot::Bot, config::Loaded, starter, terminal::Screen};
 
 /// An LLM agent for chat groups that you extend by saving a script.
 ///
@@ -46,6 +47,26 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
+    /// Whether the command runs tools or scripts, and so needs what the program has added.
+    pub(crate) fn needs_bot(&self) -> bool {
+        let Some(command) = &self.command else { return true };
+        !matches!(
+            command,
+            Command::Console
+                | Command::Pair(_)
+                | Command::Init
+                | Command::Config { schema: true }
+                | Command::Script(ScriptCommand::New { .. })
+                | Command::Trace(_)
+                | Command::Kb(_)
+                | Command::Backup { .. }
+                | Command::New(_)
+                | Command::Completions { .. }
+                | Command::Db(_)
+                | Command::Memory(_)
+        )
+    }
+
     /// Finds the config directory. It blocks.
     pub(crate) fn locate_config(&self) -> anyhow::Result<Location> {
         let workspace = match &self.command {
@@ -143,6 +164,8 @@ enum Command {
         #[arg(value_name = "DIR")]
         source: PathBuf,
     },
+    /// Write a Rust crate that is this bot with tools of your own
+    New(new::Options),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Delete old turns, or move the data to PostgreSQL
@@ -188,6 +211,7 @@ fn conversation_name(name: &str) -> Result<String, &'static str> {
 pub(crate) async fn run(
     arguments: Arguments,
     location: Location,
+    bot: &Bot,
     screen: &Screen,
 ) -> anyhow::Result<ExitCode> {
     let Location { directory, note } = location;
@@ -203,18 +227,23 @@ pub(crate) async fn run(
     };
     match arguments.command {
         None => match load().await? {
-            loaded if loaded.config.has_channel() => serve::run(loaded, screen).await,
-            loaded => talk::chat(loaded, Seat::default(), screen).await,
+            loaded if loaded.config.has_channel() => serve::run(bot, loaded, screen).await,
+            loaded => talk::chat(bot, loaded, Seat::default(), screen).await,
         },
-        Some(Command::Run) => serve::run(load().await?, screen).await,
+        Some(Command::Run) => serve::run(bot, load().await?, screen).await,
         Some(Command::Chat(conversation)) => {
-            talk::chat(load().await?, Seat { name: conversation.name, ..Seat::default() }, screen)
-                .await
+            talk::chat(
+                bot,
+                load().await?,
+                Seat { name: conversation.name, ..Seat::default() },
+                screen,
+            )
+            .await
         }
         Some(Command::Code { workspace, yes, fresh }) => {
             let seat =
                 Seat { name: None, folder: Some(workspace), approves_all: yes, is_fresh: fresh };
-            talk::chat(load().await?, seat, screen).await
+            talk::chat(bot, load().await?, seat, screen).await
         }
         Some(Command::Ask { conversation, workspace, yes, fresh, text }) => {
             let seat = Seat {
@@ -223,34 +252,35 @@ pub(crate) async fn run(
                 approves_all: yes,
                 is_fresh: fresh,
             };
-            talk::ask(load().await?, seat, text.join(" "), screen).await
+            talk::ask(bot, load().await?, seat, text.join(" "), screen).await
         }
         Some(Command::Console) => console::run(load().await?, screen).await,
         Some(Command::Pair(options)) => pair::run(load_existing().await?, options, screen).await,
+        Some(Command::New(options)) => new::run(options, screen).await,
         Some(Command::Init) => inspect::init(directory, screen).await,
-        Some(Command::Check { connect }) => check::run(load().await?, connect, screen).await,
+        Some(Command::Check { connect }) => check::run(bot, load().await?, connect, screen).await,
         Some(Command::Config { schema: true }) => {
             Ok(inspect::show(&crate::config::schema(), screen))
         }
         Some(Command::Config { schema: false }) => {
-            Ok(inspect::settings(load().await?, screen).await)
+            Ok(inspect::settings(bot, load().await?, screen).await)
         }
-        Some(Command::Test(options)) => testing::run(load().await?, options, screen).await,
+        Some(Command::Test(options)) => testing::run(bot, load().await?, options, screen).await,
         Some(Command::Script(ScriptCommand::New { name, lang })) => {
             authoring::new_script(load().await?, name, lang, screen).await
         }
         Some(Command::Script(ScriptCommand::Trust { names })) => {
-            authoring::trust(load_existing().await?, names, screen).await
+            authoring::trust(bot, load_existing().await?, names, screen).await
         }
         Some(Command::Script(ScriptCommand::Install(command))) => {
-            installing::run(load().await?, command, screen).await
+            installing::run(bot, load().await?, command, screen).await
         }
         Some(Command::Trace(command)) => trace::run(load().await?, command, screen).await,
         Some(Command::Memory(command)) => memory::run(load().await?, command, screen).await,
         Some(Command::Kb(command)) => kb::run(load().await?, command, screen).await,
         Some(Command::Db(command)) => db::run(load_existing().await?, command, screen).await,
         Some(Command::Backup { file }) => backup::run(load_existing().await?, file, screen).await,
-        Some(Command::Import { source }) => import::run(source, directory, screen).await,
+        Some(Command::Import { source }) => import::run(bot, source, directory, screen).await,
         Some(Command::Completions { shell }) => {
             let mut text = Vec::new();
             clap_complete::generate(
@@ -262,8 +292,10 @@ pub(crate) async fn run(
             screen.line(String::from_utf8(text)?.trim_end());
             Ok(ExitCode::SUCCESS)
         }
-        Some(Command::Tools { connect }) => inspect::tools(load().await?, connect, screen).await,
-        Some(Command::Mcp(options)) => mcp::run(load().await?, options, screen).await,
+        Some(Command::Tools { connect }) => {
+            inspect::tools(bot, load().await?, connect, screen).await
+        }
+        Some(Command::Mcp(options)) => mcp::run(bot, load().await?, options, screen).await,
     }
 }
 

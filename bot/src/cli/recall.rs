@@ -7,10 +7,11 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use vicky_core::{Agent, ConversationId, Inbound, Library, Scope, Speaker};
+use vicky_core::{Agent, ConversationId, Inbound, Library, Speaker, notes::Scope};
 use vicky_memory::{Hit, MemoryError, Query};
 
 use crate::{
+    added_adapters::AddedAdapters,
     channels::ChatPlatforms,
     config::{Loaded, Overrides},
     erasing,
@@ -72,15 +73,12 @@ impl<'a> Desk<'a> {
         recall.knowledge.refresh().await?;
         let providers = Providers::new(|_| {});
         let provider = Models::new(&loaded, &providers).named(&loaded.config.model).provider;
-        let agent = Agent::builder(provider)
-            .store(Arc::clone(&store.history))
-            .state(Arc::clone(&store.state))
-            .build()?;
+        let agent = Agent::builder(provider).store(Arc::clone(&store.history)).build()?;
         let mut config = loaded.config.clone();
         Overrides::read(&store.state).await?.lay_over(&mut config);
         let chats = Chats::new(&loaded, &config, &Library::default(), &recall.memories, &providers);
         agent.configure_each(move |chat| chats.plain_settings(chat));
-        let chat_layer = ChatPlatforms::new(&store).layer;
+        let chat_layer = ChatPlatforms::new(&store, AddedAdapters::new(Vec::new())).layer;
         chat_layer.configure(wiring::chats(&loaded, &config));
         erasing::set_up(&agent, &loaded, &store, &chat_layer, &recall.memories).await;
         Ok(Self { recall, agent, loaded, store, screen, _log: log })

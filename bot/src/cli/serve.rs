@@ -5,6 +5,7 @@ use std::{process::ExitCode, sync::Arc};
 use super::{console, signals::StopSignals};
 use crate::{
     app::{App, Purpose},
+    bot::Bot,
     config::Loaded,
     http_host,
     logging::{Detail, Log},
@@ -12,7 +13,7 @@ use crate::{
     terminal::Screen,
 };
 
-pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitCode> {
+pub(super) async fn run(bot: &Bot, loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitCode> {
     let log = Log::start(screen, Detail::Events);
     let mut stop = StopSignals::listen()?;
     let _lock = match loaded.config.database {
@@ -20,7 +21,7 @@ pub(super) async fn run(loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitC
         Some(_) => None,
     };
     advise(&loaded);
-    let (app, folder) = App::start(loaded, Purpose::Serve, log, screen).await?;
+    let (app, folder) = App::start(bot, loaded, Purpose::Serve, log, screen).await?;
     for advice in app.live.now().config.advice_on_admins() {
         tracing::warn!("{advice}");
     }

@@ -12,6 +12,7 @@ use vicky_core::ConversationId;
 
 use crate::{
     app::{App, Purpose},
+    bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
     terminal::{Approver, Coding, Manner, Screen, Terminal, Wizard},
@@ -71,6 +72,7 @@ impl Seat {
 }
 
 pub(super) async fn chat(
+    bot: &Bot,
     mut loaded: Loaded,
     seat: Seat,
     screen: &Screen,
@@ -79,13 +81,14 @@ pub(super) async fn chat(
     let detail = if seat.folder.is_some() { Detail::Problems } else { Detail::Events };
     let log = Log::start(screen, detail);
     if loaded.needs_set_up() && stdin().is_terminal() && stderr().is_terminal() {
-        loaded = set_up_model(loaded, log.with_detail(Detail::Nothing), screen.clone()).await?;
+        loaded =
+            set_up_model(bot, loaded, log.with_detail(Detail::Nothing), screen.clone()).await?;
         log.set_debug(loaded.config.debug);
     }
     if let Some(advice) = loaded.missing_model() {
         screen.remark(format!("warning: {advice}"));
     }
-    let (app, folder) = App::start(loaded, Purpose::Terminal, log, screen).await?;
+    let (app, folder) = App::start(bot, loaded, Purpose::Terminal, log, screen).await?;
     let terminal = seat.take(&app, screen, true);
     let outcome = tokio::select! {
         outcome = terminal.chat() => outcome,
@@ -98,9 +101,14 @@ pub(super) async fn chat(
 }
 
 /// Asks the first run's questions, and gives the settings as they are afterwards.
-async fn set_up_model(loaded: Loaded, log: Log, screen: Screen) -> anyhow::Result<Loaded> {
+async fn set_up_model(
+    bot: &Bot,
+    loaded: Loaded,
+    log: Log,
+    screen: Screen,
+) -> anyhow::Result<Loaded> {
     log.set_debug(false);
-    let (app, _) = App::start(loaded, Purpose::Inspect, log, &screen).await?;
+    let (app, _) = App::start(bot, loaded, Purpose::Inspect, log, &screen).await?;
     let request =
         trial::turn_request(&app.agent, ConversationId::console(DEFAULT_CONVERSATION)).await?;
     let loaded = app.loaded();
@@ -119,6 +127,7 @@ async fn set_up_model(loaded: Loaded, log: Log, screen: Screen) -> anyhow::Resul
 }
 
 pub(super) async fn ask(
+    bot: &Bot,
     loaded: Loaded,
     seat: Seat,
     text: String,
@@ -127,7 +136,8 @@ pub(super) async fn ask(
     ensure!(!text.trim().is_empty(), "there is nothing to ask; give some text");
     let seat = seat.checked(&loaded).await?;
     let (app, _) =
-        App::start(loaded, Purpose::Terminal, Log::start(screen, Detail::Problems), screen).await?;
+        App::start(bot, loaded, Purpose::Terminal, Log::start(screen, Detail::Problems), screen)
+            .await?;
     // A pipe gets only what is final.
     let streams = stdout().is_terminal();
     let code = seat.take(&app, screen, streams).ask(text).await;

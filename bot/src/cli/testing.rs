@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use vicky_script::{Folder, RenderError, ScriptLanguage, ScriptsBuilder, read_transcript};
 
 use super::authoring::offline;
-use crate::{config::Loaded, script_host, terminal::Screen};
+use crate::{bot::Bot, config::Loaded, script_host, terminal::Screen};
 
 const SUFFIX: &str = Folder::TRANSCRIPT_SUFFIX;
 
@@ -32,13 +32,14 @@ pub(super) struct Options {
 }
 
 pub(super) async fn run(
+    bot: &Bot,
     loaded: Loaded,
     options: Options,
     screen: &Screen,
 ) -> anyhow::Result<ExitCode> {
     let directory = loaded.scripts_directory();
     let files = spawn_blocking(move || transcripts(&directory, options.files)).await??;
-    let mut scripts = offline(&loaded)?;
+    let mut scripts = offline(bot, &loaded)?;
     if let Some(folder) = options.pictures {
         tokio::fs::create_dir_all(&folder)
             .await

@@ -57,7 +57,8 @@ fn ensure_owner(context: &ToolContext) -> Result<(), ToolError> {
 
 /// As `/session tree` shows it; none for no text.
 fn turn_number(context: &ToolContext, text: &str) -> Result<Option<EntryId>, ToolError> {
-    let number = if text.is_empty() { Some(None) } else { vicky_core::read_number(text).map(Some) };
+    let number =
+        if text.is_empty() { Some(None) } else { vicky_core::text::read_number(text).map(Some) };
     number.ok_or_else(|| ToolError::public(context.texts().session_turn_number_needed()))
 }
 

@@ -26,7 +26,7 @@ async fn report(context: &ToolContext, text: &str, currency: &str) -> Result<Str
     let days = if text.is_empty() {
         Some(1)
     } else {
-        vicky_core::read_number(text)
+        vicky_core::text::read_number(text)
             .filter(|days| context.speaker().moderates() && (1..=MAX_DAYS).contains(days))
     };
     let days = days.ok_or_else(|| ToolError::public(language.texts().usage_usage(MAX_DAYS)))?;

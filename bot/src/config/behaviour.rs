@@ -8,7 +8,7 @@ use serde_json::Value;
 use vicky_core::Pace;
 
 use super::{
-    TELEGRAM_PREFIX,
+    TELEGRAM_PREFIX, split_added_id,
     values::{Amount, Chance, HttpUrl, Id},
 };
 
@@ -61,7 +61,8 @@ pub(crate) enum Moderators {
     Listed(Vec<PersonId>),
 }
 
-/// A person's id on any platform, as a number or as text, and perhaps after an `@`.
+/// A person's id on any platform, as a number or as text, and perhaps after an `@`. An id that is
+/// no number must have its platform's name, as in `irc:ann`.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
 #[schemars(with = "Id", description = "")]
@@ -73,7 +74,9 @@ impl TryFrom<Value> for PersonId {
     fn try_from(given: Value) -> Result<Self, &'static str> {
         let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
         let id = text.trim().trim_start_matches('@').trim_start_matches(TELEGRAM_PREFIX);
-        vicky_core::read_number::<u64>(id).map(|id| Self(id.to_string())).ok_or("it is no id")
+        let number = vicky_core::text::read_number::<u64>(id).map(|id| id.to_string());
+        let added = || split_added_id(id).map(|_| id.to_owned());
+        number.or_else(added).map(Self).ok_or("it is no id")
     }
 }
 

@@ -24,12 +24,16 @@ impl Loaded {
     pub(crate) fn masked(&self) -> Value {
         let mut settings = serde_json::to_value(&self.config).unwrap_or_default();
         // Here a secret can have any name, so where it came from counts too.
-        for free_form in ["/scripts/settings", "/extraBody", "/models", "/mcpServers"] {
+        let free_forms =
+            ["/scripts/settings", "/extraBody", "/models", "/mcpServers"].map(str::to_owned);
+        let of_adapters =
+            self.config.adapters.keys().map(|name| format!("/adapters/{name}/settings"));
+        for free_form in free_forms.into_iter().chain(of_adapters) {
             let is_private = |text: &str| {
                 self.private_values.iter().any(|it| !it.is_empty() && text.contains(it))
             };
             settings
-                .pointer_mut(free_form)
+                .pointer_mut(&free_form)
                 .into_iter()
                 .for_each(|part| mask(part, false, &is_private));
         }

@@ -1,5 +1,6 @@
 //! The settings: `config.json`, then `config.local.json`, then the environment. All here blocks.
 
+mod adapters;
 mod behaviour;
 mod edits;
 mod layer;
@@ -28,6 +29,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 pub(crate) use self::{
+    adapters::{BUILT_IN_PLATFORMS, split_added_id},
     behaviour::{Group, Moderators, Replies, Wake},
     edits::Edits,
     local::{replace_file, save_locally},
@@ -184,6 +186,7 @@ impl Loaded {
             .map_err(|error| layers.report(&error_path(&error), plain_words(error.inner())))?;
         config.complete_models(environment);
         config.complete_github(environment);
+        config.complete_adapters();
         config.mcp_servers = mcp_entries.servers;
         warnings.extend(mcp_entries.warnings);
         private_values.extend(mcp_entries.secrets);
@@ -231,9 +234,16 @@ impl Loaded {
             .check_retrieval()
             .and(config.check_notifications())
             .and(config.check_telegram())
+            .and(config.check_adapters())
             .map_err(|(key, fault)| report(&key, &fault))?;
         let warnings = config.check_server().map_err(|(key, fault)| report(&key, &fault))?;
         self.warnings.extend(warnings.iter().map(|(key, warning)| report(key, warning)));
+        for id in config.groups.keys().filter(|id| !config.knows_platform_of(id.as_ref())) {
+            let path = ["groups".to_owned(), id.as_ref().to_owned()];
+            self.warnings.push(
+                layers.report(&path, "`adapters` has no such platform, so this has no effect"),
+            );
+        }
         let server = config.server.iter().map(|it| ("server.".to_owned(), it.mode.as_ref(), None));
         let groups = config.groups.iter().map(|(id, it)| {
             (format!("groups.{}.", id.as_ref()), it.mode.as_ref(), it.agent_md.as_ref())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use vicky_core::{StateStore, StoreError};
 
-use super::{Config, Group, GroupId, TELEGRAM_PREFIX};
+use super::{Config, Group, GroupId, TELEGRAM_PREFIX, split_added_id};
 
 /// Keys are paths such as `toolStates.dice` or `groups.300.wake.words`, and values are JSON.
 const NAMESPACE: &str = "settings";
@@ -39,12 +39,24 @@ impl Overrides {
         format!("{ADMINS}{user}")
     }
 
+    /// What the keys of a group's settings start with. A dot in the id is escaped, so that no
+    /// group's keys can be read as another's.
+    pub(crate) fn group_prefix(id: &str) -> String {
+        format!("groups.{}.", id.replace('%', "%25").replace('.', "%2E"))
+    }
+
     pub(crate) fn admins(&self) -> impl Iterator<Item = &str> {
         self.0.keys().filter_map(|key| key.strip_prefix(ADMINS))
     }
 
     pub(crate) fn lay_over(&self, config: &mut Config) {
         for admin in self.admins() {
+            if let Some((platform, id)) = split_added_id(admin) {
+                if let Some(given) = config.adapters.get_mut(platform) {
+                    given.admin_list.push(id.to_owned());
+                }
+                continue;
+            }
             match (admin.starts_with(TELEGRAM_PREFIX), &mut config.telegram, &mut config.one_bot) {
                 (true, Some(telegram), _) => {
                     telegram.admin_list.extend(admin.to_owned().try_into())
@@ -63,7 +75,8 @@ impl Overrides {
                 }
                 Some(("groups", rest))
                     if let Some((id, key)) = rest.split_once('.')
-                        && let Ok(id) = GroupId::try_from(id.to_owned()) =>
+                        && let Ok(id) =
+                            GroupId::try_from(id.replace("%2E", ".").replace("%25", "%")) =>
                 {
                     let group = config.groups.entry(id).or_default();
                     *group = group.with(key, value).unwrap_or_else(|_| group.clone());

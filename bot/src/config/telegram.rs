@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_telegram::TelegramConfig;
 
-use super::{Config, Id, models::PROXY_OFF};
+use super::{Config, Id, models::PROXY_OFF, split_added_id};
 
 /// Outside the key `telegram`, each of Telegram's ids starts with this.
 pub(crate) const TELEGRAM_PREFIX: &str = "telegram:";
@@ -120,7 +120,7 @@ impl AsRef<str> for TelegramId {
     }
 }
 
-/// A key of `groups`: a QQ group's number, or `telegram:` and a Telegram group's id.
+/// A key of `groups`: a QQ group's number, or a platform's name, a colon and a group's id there.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "Id", description = "")]
@@ -134,6 +134,7 @@ impl TryFrom<String> for GroupId {
         match text.trim().trim_start_matches(TELEGRAM_PREFIX).parse::<i64>() {
             Ok(id) if id < 0 => Ok(Self(format!("{TELEGRAM_PREFIX}{id}"))),
             _ if let Ok(id) = Id::try_from(text.clone()) => Ok(Self(id.as_ref().to_owned())),
+            _ if split_added_id(text.trim()).is_some() => Ok(Self(text.trim().to_owned())),
             _ => Err(format!("`{text}` is no group; write 300 for QQ, or telegram:-100123")),
         }
     }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use vicky_core::Mode;
 
 use super::{
+    adapters::AddedPlatform,
     behaviour::{
         FollowUp, Group, Limits, Price, Replies, Retention, Steering, Transcription, Wake,
     },
@@ -151,6 +152,8 @@ pub(crate) struct Config {
     pub(crate) one_bot: Option<OneBot>,
     /// [Telegram](telegram.md). Without this key, Telegram is off.
     pub(crate) telegram: Option<Telegram>,
+    /// The chat platforms that [your own program](adapters.md) has added, by name. One that is not named here is off.
+    pub(crate) adapters: BTreeMap<String, AddedPlatform>,
     /// A `postgres://` address, through which [several nodes](scaling.md) share all state. Unset: SQLite, in `data/`. It needs a restart.
     pub(crate) database: Option<DatabaseUrl>,
     /// The HTTP API and the web console. Without this key, they are off.
@@ -244,6 +247,7 @@ impl Default for Config {
             think: false,
             one_bot: None,
             telegram: None,
+            adapters: BTreeMap::new(),
             database: None,
             server: None,
             bridge: None,
@@ -287,7 +291,7 @@ impl Config {
     }
 
     pub(crate) fn has_chat_platform(&self) -> bool {
-        self.has_qq() || self.telegram.is_some()
+        self.has_qq() || self.telegram.is_some() || !self.adapters.is_empty()
     }
 
     /// A warning for each chat platform that has no admin.
@@ -296,6 +300,8 @@ impl Config {
         let telegram =
             self.telegram.as_ref().is_some_and(|telegram| telegram.admin_list.is_empty());
         let keys = [qq.then_some("oneBot"), telegram.then_some("telegram")].into_iter().flatten();
+        let added = self.adapters.iter().filter(|(_, given)| given.admin_list.is_empty());
+        let keys = keys.map(str::to_owned).chain(added.map(|(name, _)| format!("adapters.{name}")));
         keys.map(|key| format!("{key}.adminList is empty, so only the whitelists are heard, and nobody can use /why. Fill it in, or run `vicky pair`")).collect()
     }
 

@@ -52,14 +52,17 @@ impl Program for AppProgram {
         let on_telegram = now.config.telegram.iter().flat_map(|given| &given.group_whitelist);
         let listed: BTreeSet<String> = (on_qq.map(|id| id.as_ref().to_owned()))
             .chain(on_telegram.map(|id| format!("{TELEGRAM_PREFIX}{}", id.as_ref())))
+            .chain(now.config.adapters.iter().flat_map(|(name, given)| {
+                given.group_whitelist.iter().map(move |id| format!("{name}:{id}"))
+            }))
             .collect();
         let configured = now.config.groups.keys().map(AsRef::as_ref);
         let mut ids: BTreeSet<&str> = configured.chain(listed.iter().map(String::as_str)).collect();
         ids.retain(|id| !id.ends_with('*'));
         let describe = |id: &str| {
             let group = now.config.groups.get(id).cloned().unwrap_or_default();
-            let prefix = if id.starts_with(TELEGRAM_PREFIX) { TELEGRAM_PREFIX } else { "" };
-            let is_listed = listed.contains(id) || listed.contains(&format!("{prefix}*"));
+            let all = id.split_once(':').map_or("*".to_owned(), |(name, _)| format!("{name}:*"));
+            let is_listed = listed.contains(id) || listed.contains(&all);
             let enabled = group.enabled.unwrap_or(is_listed);
             Group {
                 id: id.to_owned(),

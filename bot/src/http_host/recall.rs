@@ -3,7 +3,10 @@
 use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use vicky_core::{ConversationId, Inbound, Note, Scope, ToolContext, UserId};
+use vicky_core::{
+    ConversationId, Inbound, ToolContext, UserId,
+    notes::{Note, Scope},
+};
 use vicky_memory::{FileStatus, MemoryError, Query, Saying, Selection};
 use vicky_server::{
     ApiError,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use vicky_core::{ApprovalPolicy, Language, RiskyCall, Verdict, async_trait, spelt_out};
+use vicky_core::{ApprovalPolicy, Language, RiskyCall, Verdict, async_trait, text::spelt_out};
 
 use super::{
     Screen,

@@ -7,7 +7,7 @@ mod switches;
 use std::sync::Arc;
 
 use serde_json::Value;
-use vicky_core::{Risk, Tool, ToolContext, ToolError, ToolGroup, ToolSpec};
+use vicky_core::{Memory, Risk, Tool, ToolContext, ToolError, ToolGroup, ToolSpec};
 
 use crate::{library::Librarian, live_config::LiveConfig};
 
@@ -26,7 +26,7 @@ pub(crate) fn all(
     let for_grants = Arc::clone(live);
     let documents =
         live.recall.knowledge.tools(move |inbound, it| for_grants.now().config.grants(it, inbound));
-    let general = [general::current_time_tool(), general::clear_context_tool()];
+    let general = Arc::new(general::General).tools();
     general.into_iter().chain(switches).chain(live.recall.memories.tools()).chain(documents)
 }
 

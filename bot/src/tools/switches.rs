@@ -76,11 +76,12 @@ impl Switches {
     async fn group_whitelist_add(&self, context: &ToolContext) -> Result<String, ToolError> {
         let group =
             context.conversation().group_id().ok_or_else(|| ToolError::new("this is no group"))?;
+        let prefix = crate::config::Overrides::group_prefix(group);
         self.0
-            .set(&format!("groups.{group}.enabled"), Some(&true.into()))
+            .set(&format!("{prefix}enabled"), Some(&true.into()))
             .await
             .map_err(ToolError::new)?;
-        self.0.set(&format!("groups.{group}.paused"), None).await.map_err(ToolError::new)?;
+        self.0.set(&format!("{prefix}paused"), None).await.map_err(ToolError::new)?;
         Ok(format!("group {group} is on the whitelist"))
     }
 }

@@ -3,7 +3,6 @@
 //! All are for admins, and folded until the model opens them. [`Workbench::tools`] gives them.
 //!
 //! Its items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
 
 mod agents;
 #[cfg(feature = "documents")]

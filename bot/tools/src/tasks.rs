@@ -8,7 +8,8 @@ use vicky_core::{
     Agent, ConversationId, Role, StoreError, Texts, Tool, ToolContext, ToolError, ToolResult,
     ToolSpec, async_trait,
     forgetting::{Eraser, Forgetting},
-    read_number, tool_fn, tool_group,
+    text::read_number,
+    tool_fn, tool_group,
 };
 
 use crate::{Workbench, start_of, text_of};

@@ -2,8 +2,8 @@
 
 use futures_util::future::join_all;
 use vicky_core::{
-    ConversationId, Entry, Note, NoteChange, NoteKind, NoteQuery, NoteStore, Scope, SqliteStore,
-    StatePage, StateStore, Store, StoreError, Terms,
+    ConversationId, Entry, SqliteStore, StatePage, StateStore, Store, StoreError,
+    notes::{Note, NoteChange, NoteKind, NoteQuery, NoteStore, Scope, Terms},
 };
 use vicky_postgres::Postgres;
 

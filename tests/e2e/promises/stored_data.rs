@@ -81,7 +81,7 @@ fn no_released_postgresql_migration_has_been_edited() {
         ("3-cluster.sql", 0xa0a4_259e_767c_b0ef),
     ] {
         let text = fs::read_to_string(repository().join("bot/postgres/migrations").join(file));
-        assert_eq!(vicky_core::fingerprint(&[&text.unwrap()]), fingerprint, "{file}");
+        assert_eq!(vicky_core::text::fingerprint(&[&text.unwrap()]), fingerprint, "{file}");
     }
 }
 

@@ -7,14 +7,15 @@ use crate::{
     conversation::Conversations,
     coordination::InboxStore,
     forgetting::Forgetter,
-    gate::{Gate, approval::ApprovalPolicy, call::Authorizer, held::Approvals},
+    gate::{Gate, approval::IntoApprovalPolicy, call::Authorizer, held::Approvals},
     identity::Speaker,
+    memory::Memory,
     meter::{Meter, ledger::Ledger},
     mode::Mode,
     provider::Provider,
     settings::Settings,
     store::{InMemoryStore, StateStore, Store},
-    tool::{Owner, Registry, RegistryError, Tool, ToolGroup, ToolSpec},
+    tool::{IntoTool, Owner, Registry, RegistryError, States, Tool, ToolGroup, ToolSpec},
     turn::Turns,
 };
 
@@ -23,7 +24,8 @@ use crate::{
 pub struct AgentBuilder {
     settings: Settings,
     store: Arc<dyn Store>,
-    state: Arc<dyn StateStore>,
+    state: Option<Arc<dyn StateStore>>,
+    states: States,
     inbox: Option<Arc<dyn InboxStore>>,
     authorizer: Box<dyn Authorizer>,
     tools: Vec<Arc<dyn Tool>>,
@@ -34,7 +36,8 @@ impl AgentBuilder {
         Self {
             settings: Settings::new(provider),
             store: Arc::new(InMemoryStore::default()),
-            state: Arc::new(InMemoryStore::default()),
+            state: None,
+            states: States::default(),
             authorizer: Box::new(|_: &Speaker, _: &ToolSpec| true),
             tools: Vec::new(),
             inbox: None,
@@ -52,8 +55,8 @@ impl AgentBuilder {
     }
 
     /// Sets who decides on risky calls.
-    pub fn approval(self, policy: impl ApprovalPolicy) -> Self {
-        self.settings(|settings| settings.approval = Arc::new(policy))
+    pub fn approval<Marker>(self, policy: impl IntoApprovalPolicy<Marker>) -> Self {
+        self.settings(|settings| settings.approval = policy.into_policy())
     }
 
     /// Changes any of the [`Settings`].
@@ -62,20 +65,39 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets where history is kept.
+    /// Sets where history is kept. The built-in stores also keep waiting approvals and token counts.
     pub fn store(mut self, store: impl Store) -> Self {
         self.store = Arc::new(store);
         self
     }
 
-    /// Sets where token counts and other run-time state are kept.
+    /// Keeps waiting approvals, token counts and other small values here, and not in
+    /// [the store](Store::state_store). For a tool's [`State`](crate::State), see [`Self::with_state`].
     pub fn state(mut self, state: impl StateStore) -> Self {
-        self.state = Arc::new(state);
+        self.state = Some(Arc::new(state));
         self
     }
 
-    /// Sets where submitted messages are stored.
-    #[doc(hidden)]
+    /// Shares a value with the tools that take a [`State`](crate::State) of its type. To keep a handle
+    /// on it, give an `Arc<T>`, which also serves a `State<T>`.
+    pub fn with_state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.insert(value);
+        self
+    }
+
+    /// Like [`Self::with_state`], for several values.
+    pub fn with_states(mut self, states: States) -> Self {
+        self.states.extend(states);
+        self
+    }
+
+    /// Gives the agent long-term memory, with that memory's tools and commands.
+    pub fn memory(mut self, memory: impl Memory) -> Self {
+        self.tools.extend(memory.tools());
+        self.settings(|settings| settings.memory = Some(Arc::new(memory)))
+    }
+
+    /// Sets where [submitted](Agent::submit) messages are stored, so that they outlast a crash.
     pub fn inbox(mut self, inbox: Arc<dyn InboxStore>) -> Self {
         self.inbox = Some(inbox);
         self
@@ -88,8 +110,8 @@ impl AgentBuilder {
     }
 
     /// Adds a tool or a command.
-    pub fn tool(self, tool: Arc<dyn Tool>) -> Self {
-        self.tools([tool])
+    pub fn tool(self, tool: impl IntoTool) -> Self {
+        self.tools([tool.into_tool()])
     }
 
     /// Adds several, such as [`annotated_tools`](crate::annotated_tools).
@@ -98,29 +120,35 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds the tools of a group.
+    /// Adds the tools of a group, which may be in an `Arc`.
     pub fn group(self, group: impl ToolGroup) -> Self {
         self.tools(Arc::new(group).tools())
     }
 
     /// Registers the tools, and gives the agent.
     pub fn build(self) -> Result<Agent, RegistryError> {
-        let registry = Registry::default();
+        let registry = Registry::with_states(self.states);
         registry.replace(&Owner::new("the agent itself"), built_in::all())?;
         registry.register_all(self.tools)?;
-        let approvals = Approvals::new(Arc::clone(&self.state));
-        Ok(Agent(Arc::new(Parts {
+        let state = self.state.or_else(|| self.store.state_store());
+        let state = state.unwrap_or_else(|| Arc::new(InMemoryStore::default()));
+        let eraser = self.settings.memory.as_ref().and_then(|memory| memory.eraser());
+        let agent = Agent(Arc::new(Parts {
             gate: Gate {
                 registry,
                 authorizer: self.authorizer,
                 hooks: Default::default(),
-                approvals,
+                approvals: Approvals::new(Arc::clone(&state)),
             },
-            meter: Meter::new(Ledger::new(Arc::clone(&self.state), self.inbox.clone())),
+            meter: Meter::new(Ledger::new(Arc::clone(&state), self.inbox.clone())),
             turns: Turns::new(self.store),
             forgetter: Forgetter::default(),
-            conversations: Conversations::new(self.settings, self.state, self.inbox),
-        })))
+            conversations: Conversations::new(self.settings, state, self.inbox),
+        }));
+        if let Some(eraser) = eraser {
+            agent.add_eraser(eraser);
+        }
+        Ok(agent)
     }
 }
 

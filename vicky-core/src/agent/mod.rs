@@ -81,7 +81,6 @@ impl Agent {
     }
 
     /// Takes the next message in that conversation which has passed the hooks, and which `accepts`.
-    #[doc(hidden)]
     pub fn next_message_where(
         &self,
         conversation: &ConversationId,
@@ -118,7 +117,6 @@ impl Agent {
     }
 
     /// Whether any hooks run at this point.
-    #[doc(hidden)]
     pub fn has_hooks(&self, point: HookPoint) -> bool {
         !self.gate().hooks.at(point).is_empty()
     }
@@ -145,6 +143,9 @@ impl Agent {
         let mut settings = self.settings(&inbound.conversation);
         if let Some(adjust) = inbound.overrides.as_ref().and_then(|it| it.adjust.as_ref()) {
             adjust(Arc::make_mut(&mut settings));
+        }
+        if inbound.question().is_some() {
+            crate::question::adjust(Arc::make_mut(&mut settings), inbound);
         }
         settings
     }

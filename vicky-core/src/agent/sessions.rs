@@ -50,14 +50,12 @@ impl Agent {
     }
 
     /// What a group has said that the model will be shown with its next turn.
-    #[doc(hidden)]
     pub fn overheard(&self, conversation: &ConversationId) -> Vec<Excerpt> {
         self.conversations().overheard.peek(conversation)
     }
 
     /// Adds a notice of the program's to a conversation's context, after the turns that are already
     /// queued. The model trusts it, and everyone's turn sees it.
-    #[doc(hidden)]
     pub fn tell_model(&self, conversation: &ConversationId, notice: &str) -> Turn {
         let (agent, chat) = (self.clone(), conversation.clone());
         let text = self.settings(conversation).language.texts().note(notice);

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
 
 use super::row::Row;
-use crate::{fingerprint, inbound::Inbound, store::StoreError};
+use crate::{inbound::Inbound, store::StoreError, text::fingerprint};
 
 const MAX_REMEMBERED: NonZeroUsize = NonZeroUsize::MIN.saturating_add(8191);
 /// A row waits for this node's copy until it is this old. The copy may never come.

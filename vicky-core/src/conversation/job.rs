@@ -102,6 +102,8 @@ impl Job {
                 self.wait_to_be_routed().await;
                 Box::pin(self.take_turn(None)).await
             }
+            Kind::Question => Box::pin(self.handle_question()).await,
+            Kind::Approval(code) => Box::pin(self.handle_approval(code)).await,
             Kind::Reminder(content) => {
                 self.handle.set_stage(Stage::Command);
                 let post = async {

@@ -76,7 +76,8 @@ impl Author {
     }
 
     pub(super) fn of_message(inbound: &Inbound) -> Self {
-        Self::of(inbound, inbound.addressed && Inbound::parse_command(&inbound.text).is_none())
+        let is_no_command = Inbound::parse_command(&inbound.text).is_none();
+        Self::of(inbound, inbound.question().is_some() || (inbound.addressed && is_no_command))
     }
 }
 

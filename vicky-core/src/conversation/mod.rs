@@ -47,6 +47,7 @@ pub(crate) use self::{
     queued_turn::QueuedTurn,
     receiving::Receipt,
     routing::MAX_MESSAGE_CHARS,
+    row::Kind,
 };
 use crate::{
     coordination::{Channel, Cluster, InboxStore},

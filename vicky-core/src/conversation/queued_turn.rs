@@ -171,7 +171,10 @@ impl Job {
         {
             return Err(exchange.reported(limit.into()));
         }
-        let may_join = !is_approval && !self.is_resumed() && inbound.occasion.is_asked();
+        let may_join = !is_approval
+            && !self.is_resumed()
+            && inbound.occasion.is_asked()
+            && inbound.question().is_none();
         let joined = self.handle.with_list(|list| {
             if !skips_limits && !self.was_queued && list.queued() >= MAX_QUEUED {
                 return None;

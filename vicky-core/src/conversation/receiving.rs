@@ -128,7 +128,6 @@ impl Agent {
 
     /// Adds a message to the inbox, unless it is chatter. It has its place in the order as soon as
     /// this returns. The [`Channel`](crate::coordination::Channel) gets it back when its time comes.
-    #[doc(hidden)]
     pub fn submit(&self, submission: Submission) -> Receipt {
         self.submit_as(Kind::Message, submission, None)
     }

@@ -22,25 +22,25 @@ const CLEAN_UP_INTERVAL: Duration = Duration::from_secs(600);
 
 impl Agent {
     /// The other nodes, or none if this process is the only one that serves.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn cluster(&self) -> Option<&dyn Cluster> {
         self.conversations().cluster()
     }
 
     /// This process, among the nodes.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn node(&self) -> NodeId {
         self.inbox().map_or(0, |inbox| inbox.node())
     }
 
     /// Where submitted messages are stored, if anywhere.
-    #[doc(hidden)]
     pub fn inbox(&self) -> Option<&Arc<dyn InboxStore>> {
         self.conversations().inbox.as_ref()
     }
 
     /// Hands submitted and stored messages to `channel`, and looks after the inbox while it is polled.
-    #[doc(hidden)]
     pub async fn serve(&self, channel: Arc<dyn Channel>) -> Infallible {
         let conversations = self.conversations();
         conversations.channel.send_replace(Some((Arc::clone(&channel), Instant::now())));

@@ -29,7 +29,6 @@ const SLOW_HOOKS: Duration = Duration::from_secs(5);
 
 impl Agent {
     /// Whether a message asks for a turn or names a command. Any other message is chatter.
-    #[doc(hidden)]
     pub fn is_for_agent(&self, inbound: &Inbound) -> bool {
         (inbound.addressed && !inbound.text.trim().is_empty()) || self.command_in(inbound).is_some()
     }
@@ -43,7 +42,8 @@ impl Agent {
 
     /// Whether a message is meant as a command, even as one that does not exist. In a chat, people
     /// also ask about paths, as in `/etc 是干什么的？`, so there an unknown name must stand alone.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn names_command(&self, inbound: &Inbound) -> bool {
         let Some((name, rest)) = Inbound::parse_command(&inbound.text) else { return false };
         let is_chat = matches!(
@@ -120,6 +120,30 @@ impl Job {
             return self.route(handling, None).await;
         }
         Box::pin(self.route_heard(hearers)).await
+    }
+
+    /// A program's question passes the hooks, and then goes straight to a turn.
+    pub(super) async fn handle_question(&mut self) -> Outcome {
+        if is_too_long(&self.exchange.inbound) {
+            return self.exchange.refuse(TurnError::TooLong { limit: MAX_MESSAGE_CHARS });
+        }
+        let hooks = self.exchange.agent.gate().hooks.at(HookPoint::Message);
+        if !self.pass_hooks(hooks).await? {
+            return Ok(Ending::Vetoed);
+        }
+        self.wait_to_be_routed().await;
+        self.take_turn(None).await
+    }
+
+    pub(super) async fn handle_approval(&mut self, code: String) -> Outcome {
+        self.wait_to_be_routed().await;
+        if self.handle.cancel.is_cancelled() {
+            return Ok(Ending::Aborted);
+        }
+        match self.redeem(Consent::Code(code)).await? {
+            Some(approved) => self.run_approved(approved).await,
+            None => Ok(Ending::Ignored),
+        }
     }
 
     /// A question waits for the hooks that hear it, because one may answer it in place of the model.

@@ -35,13 +35,20 @@ pub(crate) enum Kind {
     Reminder(Content),
     /// The sub-agent with this name is working in the background.
     Background(String),
+    /// A program's question, which is never a command. It has no row.
+    #[serde(skip)]
+    Question,
+    /// A program approves the request with this code. It has no row.
+    #[serde(skip)]
+    Approval(String),
 }
 
 impl Kind {
     pub(super) fn author(&self, inbound: &Inbound) -> Author {
         match self {
             Self::Message => Author::of_message(inbound),
-            other => Author::of(inbound, *other == Self::Turn),
+            Self::Turn | Self::Question | Self::Approval(_) => Author::of(inbound, true),
+            Self::Reminder(_) | Self::Background(_) => Author::of(inbound, false),
         }
     }
 }

@@ -62,7 +62,8 @@ impl Agent {
     }
 
     /// Like [`Agent::stop`], but also on other nodes, and so that no crash brings the turns back.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn stop_everywhere(
         &self,
         conversation: &ConversationId,

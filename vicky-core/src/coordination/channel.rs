@@ -14,7 +14,9 @@ use crate::{
 
 /// A message that a channel hands to [`Agent::submit`](crate::Agent::submit).
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Submission {
+    /// The message. Only its plain fields are stored.
     pub inbound: Inbound,
     /// The same message must always get the same key, so that it is handled once.
     pub key: String,
@@ -31,7 +33,8 @@ pub struct Submission {
 
 impl Submission {
     /// A message with no details and no summary, for this node.
-    pub fn new(inbound: Inbound, key: String, route: String) -> Self {
+    pub fn new(inbound: Inbound, key: impl Into<String>, route: impl Into<String>) -> Self {
+        let (key, route) = (key.into(), route.into());
         Self { inbound, key, route, details: String::new(), summary: None, preferred_node: None }
     }
 }
@@ -47,10 +50,13 @@ pub enum Accepted {
 
 /// A message whose handling begins. It was submitted just now, on another node, or before a restart.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Queued {
     /// Overrides, attachments and the trace are not stored, so the channel must apply them again.
     pub inbound: Inbound,
+    /// See [`Submission::key`].
     pub key: String,
+    /// See [`Submission::route`].
     pub route: String,
     /// See [`Submission::details`]. It is empty for the agent's own messages, such as reminders.
     pub details: String,
@@ -60,9 +66,19 @@ pub struct Queued {
 
 /// A message that a channel has made ready for the agent.
 pub struct Opened {
+    /// The message as the agent is to see it.
     pub inbound: Inbound,
+    /// How far it may go.
     pub handling: Handling,
+    /// Gets its events.
     pub responder: Arc<dyn Responder>,
+}
+
+impl Opened {
+    /// A message that is handled in full.
+    pub fn new(inbound: Inbound, responder: Arc<dyn Responder>) -> Self {
+        Self { inbound, handling: Handling::Full, responder }
+    }
 }
 
 /// How far a message may go.
@@ -90,18 +106,26 @@ pub trait Channel: Send + Sync + 'static {
 
 /// The part of a message's handling that an event comes from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Phase {
+    /// The hooks that see each message.
     MessageHooks,
+    /// A command, or an approved call that needs no model.
     Command,
+    /// The hooks before a turn.
     BeforeTurnHooks,
     #[default]
+    /// The turn.
     Turn,
+    /// The hooks after a turn.
     AfterTurnHooks,
 }
 
 /// Says where an event comes from.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Tag {
+    /// The part of the handling.
     pub phase: Phase,
     /// An event that may be emitted again after a crash has the same name each time. Of the events
     /// with one name, a chat must get only the first.

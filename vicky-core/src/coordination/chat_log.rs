@@ -4,8 +4,10 @@ use async_trait::async_trait;
 
 use crate::{identity::ConversationId, store::StoreError};
 
+/// One message of a chat.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChatLogRow {
+    /// The chat.
     pub conversation: ConversationId,
     /// The platform's id for the message. It is unique within the conversation.
     pub id: String,

@@ -10,14 +10,19 @@ use crate::{meter::limits::Spending, store::StoreError};
 /// One life of one process. A process that was taken for dead goes on under a new number.
 pub type NodeId = i64;
 
+/// A living node.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Member {
+    /// Its number.
     pub node: NodeId,
+    /// The routes that it serves.
     pub routes: Vec<String>,
 }
 
+/// The outcome of [`Cluster::reserve`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reserved {
+    /// The tokens are set aside.
     Yes,
     /// Only other reservations are in the way.
     NotYet,
@@ -28,7 +33,9 @@ pub enum Reserved {
 /// Events that were published together. Their ids count up from `first_id`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct EventBatch {
+    /// The id of the first event.
     pub first_id: u64,
+    /// The events, as their publisher has written them.
     pub body: String,
 }
 
@@ -44,6 +51,7 @@ pub enum Signal {
     Inbox(Option<String>),
     /// That conversation has new rows in the outbox.
     Outbox(String),
+    /// That topic has new events.
     Events(String),
     /// That namespace of the state has changed.
     State(String),
@@ -51,9 +59,11 @@ pub enum Signal {
     Gap,
 }
 
+/// The signals for this node.
 pub struct Signals(pub broadcast::Receiver<Signal>);
 
 impl Signals {
+    /// Waits for the next signal.
     pub async fn next(&mut self) -> Signal {
         match self.0.recv().await {
             Ok(signal) => signal,
@@ -63,8 +73,10 @@ impl Signals {
     }
 }
 
+/// Coordinates the nodes that share one database.
 #[async_trait]
 pub trait Cluster: Send + Sync {
+    /// Subscribes to signals from now on.
     fn signals(&self) -> Signals;
 
     /// Says which routes this node serves.
@@ -73,6 +85,7 @@ pub trait Cluster: Send + Sync {
     /// The living nodes, and whether that was confirmed so lately that this one cannot count as dead.
     fn members(&self) -> (Arc<[Member]>, bool);
 
+    /// Asks the database whether a node still counts as alive.
     async fn is_alive(&self, node: NodeId) -> Result<bool, StoreError>;
 
     /// Whether the first to ask about `key` in the last hour gave this same `tag`.
@@ -109,5 +122,6 @@ pub trait Cluster: Send + Sync {
     /// Deletes a topic's batches that begin at or before that id.
     async fn discard_events(&self, topic: &str, until: u64) -> Result<(), StoreError>;
 
+    /// How long published events are kept.
     fn keeps_events_for(&self) -> Duration;
 }

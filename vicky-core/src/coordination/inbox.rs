@@ -33,21 +33,28 @@ pub struct NewInboxRow {
 pub struct InboxRow {
     /// Its place in the order. It is never zero.
     pub seq: i64,
+    /// See [`NewInboxRow::key`].
     pub key: String,
+    /// See [`NewInboxRow::route`].
     pub route: String,
+    /// The message.
     pub payload: String,
     /// What [`InboxStore::save_progress`] was given last.
     pub progress: Option<String>,
     /// Whether a worker has taken it before, and so may have done a part of it.
     pub is_resumed: bool,
+    /// How long ago it was added.
     pub age: Duration,
 }
 
 /// What a worker asks of the store: to add its new messages, and to give it the rows that it lacks.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SyncRequest {
+    /// The node that asks.
     pub node: NodeId,
+    /// The worker's conversation.
     pub conversation: ConversationId,
+    /// The rows to add, in their order.
     pub new_rows: Vec<NewInboxRow>,
     /// The highest [`InboxRow::seq`] that the worker has, or zero.
     pub after: i64,
@@ -55,6 +62,7 @@ pub struct SyncRequest {
     pub preferred: NodeId,
 }
 
+/// What the store answers to a [`SyncRequest`].
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Synced {
     /// Whether the node that asked holds the lease. If not, the other fields are empty.
@@ -68,6 +76,7 @@ pub struct Synced {
 /// A conversation that a node has to work on.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lease {
+    /// The conversation.
     pub conversation: ConversationId,
     /// The highest [`InboxRow::seq`] among its open rows, or zero.
     pub newest: i64,
@@ -78,10 +87,13 @@ pub struct Lease {
 /// A row that has a [summary](NewInboxRow::summary).
 #[derive(Debug, Clone, PartialEq)]
 pub struct RowSummary {
+    /// See [`NewInboxRow::key`].
     pub key: String,
     /// It is empty for a run of version 0.1.0.
     pub speaker: UserId,
+    /// The channel's description.
     pub summary: String,
+    /// Whether the row is no longer open.
     pub is_finished: bool,
 }
 

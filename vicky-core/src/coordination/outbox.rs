@@ -15,6 +15,7 @@ use crate::{identity::ConversationId, store::StoreError};
 pub struct NewOutboxRow {
     /// A row with the same key, in any state, keeps this one from being added.
     pub key: String,
+    /// The chat that it goes to.
     pub conversation: ConversationId,
     /// The account that is to send it, which [`OutboxStore::waiting`] selects by.
     pub route: String,
@@ -29,12 +30,15 @@ pub struct NewOutboxRow {
 pub struct OutboxRow {
     /// Its place in the order.
     pub seq: i64,
+    /// See [`NewOutboxRow::key`].
     pub key: String,
+    /// Whether it goes before a backlog.
     pub is_urgent: bool,
     /// The message, unless it is larger than [`OutboxRow::INLINE_BYTES`].
     pub payload: Option<String>,
     /// How many attempts to send it have failed.
     pub failures: u32,
+    /// How long ago it was added.
     pub age: Duration,
     /// If it is `sending`: the node that began the attempt, and how long ago.
     pub attempt: Option<(NodeId, Duration)>,
@@ -80,9 +84,13 @@ impl SendResult {
 /// What waits to go to one chat through one account.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Backlog {
+    /// The chat.
     pub conversation: ConversationId,
+    /// The account.
     pub route: String,
+    /// How many messages wait.
     pub rows: u64,
+    /// The size of their payloads.
     pub bytes: u64,
 }
 

@@ -103,7 +103,6 @@ impl Agent {
     }
 
     /// Returns once the database's files hold nothing that was deleted before this call.
-    #[doc(hidden)]
     pub async fn purge(&self) -> Result<(), StoreError> {
         let asked = Instant::now();
         let mut last = self.forgetter().purges.last.lock().await;

@@ -67,7 +67,6 @@ pub(crate) struct Forgetter {
 
 impl Agent {
     /// Has every forgetting reach one more place.
-    #[doc(hidden)]
     pub fn add_eraser(&self, eraser: Arc<dyn Eraser>) {
         self.forgetter().erasers.write().push(eraser);
     }
@@ -82,7 +81,6 @@ impl Agent {
     }
 
     /// Stores a forgetting. From then on it is carried out even if the job is never started.
-    #[doc(hidden)]
     pub async fn forget(
         &self,
         conversation: &ConversationId,
@@ -93,7 +91,6 @@ impl Agent {
 
     /// Erases what an earlier run has left. Call it before the first message, so that no turn which
     /// is resumed shows that to the model. [`Agent::keep_forgetting`] then ends those jobs.
-    #[doc(hidden)]
     pub async fn erase_leftovers(&self) -> Result<(), StoreError> {
         let mut outcome = Ok(());
         for job in ErasingJob::unfinished(self, i64::MAX).await? {
@@ -103,7 +100,6 @@ impl Agent {
     }
 
     /// Finishes interrupted jobs, and purges the database when that is due, for as long as it is polled.
-    #[doc(hidden)]
     pub async fn keep_forgetting(&self) -> Infallible {
         let finish_jobs = async {
             let mut before_ms = Utc::now().timestamp_millis();

@@ -347,7 +347,7 @@ impl Forgetting {
     }
 
     /// Does the same for each string and number in a call's arguments.
-    pub fn remove_repeats_in_json(&self, value: &mut Value, written_ms: i64) -> bool {
+    pub(crate) fn remove_repeats_in_json(&self, value: &mut Value, written_ms: i64) -> bool {
         let in_each = |values: &mut dyn Iterator<Item = &mut Value>| {
             values.fold(false, |any, value| self.remove_repeats_in_json(value, written_ms) | any)
         };

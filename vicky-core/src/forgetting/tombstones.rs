@@ -83,7 +83,8 @@ impl Forgotten {
 
 impl Agent {
     /// Tells a channel which messages it must not fetch from its platform for the model.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn forgotten(&self, conversation: &ConversationId) -> Result<Forgotten, StoreError> {
         let prefix = format!("{conversation}\n");
         let read = |(key, json): (String, String)| {

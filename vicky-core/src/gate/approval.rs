@@ -1,5 +1,7 @@
 //! Risky calls, and who decides on them.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -30,7 +32,8 @@ pub struct RiskyCall<'a> {
 pub enum Verdict {
     /// It runs now.
     Run,
-    /// It runs if the speaker sends `/approve CODE`. The turn goes on without it.
+    /// It runs if the speaker sends `/approve CODE`, or the program calls
+    /// [`Agent::approve`](crate::Agent::approve).
     Ask,
     /// The speaker has just allowed it in some other way, so it runs even if it needs confirming.
     Approved,
@@ -49,6 +52,39 @@ pub trait ApprovalPolicy: Send + Sync + 'static {
 impl<F: Fn(RiskyCall<'_>) -> Verdict + Send + Sync + 'static> ApprovalPolicy for F {
     async fn decide(&self, call: RiskyCall<'_>) -> Verdict {
         self(call)
+    }
+}
+
+/// What [`AgentBuilder::approval`](crate::AgentBuilder::approval) takes: any [`ApprovalPolicy`], or
+/// a closure that ignores the call, such as `|_| Verdict::Ask`.
+///
+/// Rust does not infer that such a closure takes a [`RiskyCall`] of any lifetime, so it is no
+/// policy by itself. `Marker` keeps the two cases apart, and is always inferred.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an approval policy",
+    label = "give an `Approval`, or a closure such as `|call: RiskyCall<'_>| Verdict::Ask`"
+)]
+pub trait IntoApprovalPolicy<Marker> {
+    /// Gives the policy.
+    fn into_policy(self) -> Arc<dyn ApprovalPolicy>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: ApprovalPolicy> IntoApprovalPolicy<()> for P {
+    fn into_policy(self) -> Arc<dyn ApprovalPolicy> {
+        Arc::new(self)
+    }
+}
+
+/// The parameter of a closure that has not named its type. Write `|call: RiskyCall<'_>|` to read the call.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct IgnoredCall;
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn(IgnoredCall) -> Verdict + Send + Sync + 'static> IntoApprovalPolicy<IgnoredCall> for F {
+    fn into_policy(self) -> Arc<dyn ApprovalPolicy> {
+        Arc::new(move |_: RiskyCall<'_>| self(IgnoredCall))
     }
 }
 

@@ -37,19 +37,22 @@ impl Consent {
 
 impl Inbound {
     /// Whether it is `/approve` with no code.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn is_bare_approval(&self) -> bool {
         matches!(Consent::of(self), Some(Consent::Bare))
     }
 
     /// Whether it would approve a request if it were a reply to that.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn says_yes(&self) -> bool {
         !self.foreign && (self.is_bare_approval() || self.is_one_of(&WORDS_OF_CONSENT))
     }
 
     /// Whether it would withdraw a request if it were a reply to that.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn says_no(&self) -> bool {
         self.is_one_of(&WORDS_OF_REFUSAL)
     }
@@ -67,7 +70,8 @@ impl Agent {
     ///
     /// A model can learn a code and copy the last lines, so the whole text must fit. Only of a
     /// request that is longer than `max_chars`, and so has gone out in pieces, the end is enough.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn code_replied_to(
         &self,
         reply: &Inbound,

@@ -10,8 +10,9 @@ use tokio::{sync::Notify, time::timeout};
 use crate::{
     agent::Agent,
     forgetting::Forgetting,
-    identity::{ConversationId, UserId},
+    identity::{ConversationId, Role, UserId},
     inbound::Inbound,
+    question::Origin,
     store::{StateStore, StoreError},
     tool::{ToolKind, ToolSpec},
 };
@@ -24,13 +25,15 @@ const MAX_IN_ALL: usize = 1024;
 /// How often a waiting call looks in the store for an approval that was given on another node.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// A risky call that waits for `/approve CODE`. The calls of one step share a code.
+/// A risky call that waits for `/approve CODE`, or for [`Agent::approve`]. The calls of one step share a code.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PendingApproval {
     /// The code.
     pub code: String,
-    /// Where it must be sent.
+    /// The person for whom the call was made, and who may approve it.
+    pub user: UserId,
+    /// Where the code must be sent.
     pub conversation: ConversationId,
     /// The tool.
     pub tool: String,
@@ -40,6 +43,7 @@ pub struct PendingApproval {
     pub time_left: Duration,
     /// The whole request, as in [`Event::ApprovalNeeded`](crate::Event::ApprovalNeeded).
     pub text: String,
+    pub(crate) origin: Origin,
 }
 
 /// Who hears the result.
@@ -82,6 +86,9 @@ pub(crate) struct HeldRequest {
     pub(crate) sequel: AfterApproval,
     conversation: String,
     expiry: DateTime<Utc>,
+    /// The role that its owner had.
+    #[serde(default)]
+    role: Role,
     #[serde(default)]
     pub(crate) code: String,
     /// What its owner is shown.
@@ -172,6 +179,7 @@ impl Approvals {
                 sequel,
                 conversation: conversation.to_string(),
                 expiry: Utc::now() + LIFETIME,
+                role: speaker.role,
                 code: digits.clone(),
                 text: text_with(&digits),
                 sent_at: None,
@@ -314,11 +322,13 @@ impl Agent {
         let describe = |held: &HeldRequest, call: &HeldCall| {
             Some(PendingApproval {
                 code: held.code.clone(),
+                user: user.clone(),
                 conversation: held.conversation.parse().ok()?,
                 tool: call.name.clone(),
                 arguments: call.arguments.clone(),
                 time_left: (held.expiry - Utc::now()).to_std().ok()?,
                 text: held.text.clone(),
+                origin: Origin { role: held.role, question: None },
             })
         };
         let requests = self.gate().approvals.of(user).await?;
@@ -328,7 +338,6 @@ impl Agent {
 
     /// Learns from a channel that [queues its messages](crate::coordination::Responder::queues_messages)
     /// that it is about to send a request, or with `is_sent` false, that the request has not gone out.
-    #[doc(hidden)]
     pub async fn note_request_sent(
         &self,
         user: &UserId,

@@ -10,13 +10,16 @@ use crate::{
 };
 
 impl History {
-    /// One that lasts as long as it is held.
+    /// One that lasts as long as it is held, or for a question, as long as that can be approved.
     pub(crate) async fn supplied(
         inbound: &Inbound,
         context: &[Earlier],
     ) -> Result<Self, StoreError> {
-        let store = Arc::new(InMemoryStore::default());
-        let mut history = Self::of(store, inbound.conversation.clone(), std::iter::empty());
+        let store = inbound.question().map_or_else(InMemoryStore::default, |it| it.scratch.clone());
+        let mut history = Self::load(Arc::new(store), inbound.conversation.clone()).await?;
+        if history.head.is_some() {
+            return Ok(history);
+        }
         // Some providers want a person to speak first.
         for message in context.iter().skip_while(|it| matches!(it, Earlier::Answered(_))) {
             let record = match message {

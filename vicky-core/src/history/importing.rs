@@ -16,6 +16,8 @@ use crate::{
 const UNFINISHED: &str = "unfinished-imports";
 
 /// One of its messages.
+///
+/// [Unstable](crate#stability).
 #[derive(Debug)]
 pub enum Imported {
     /// By a person.
@@ -27,6 +29,8 @@ pub enum Imported {
 }
 
 /// Says whether it did: a conversation that has history is left alone. Nothing else may be writing to it.
+///
+/// [Unstable](crate#stability).
 pub async fn import_history(
     store: Arc<dyn Store>,
     state: &dyn StateStore,

@@ -247,8 +247,11 @@ mod tests {
             excerpt(Relation::Quoted, "3", forged, forged),
             excerpt(Relation::Mentioned, "4", forged, ""),
         ];
-        let mut note =
-            crate::Note::new(crate::Scope::Collection("".into()), NoteKind::Fact, forged);
+        let mut note = crate::notes::Note::new(
+            crate::notes::Scope::Collection("".into()),
+            NoteKind::Fact,
+            forged,
+        );
         note.id = 8;
         message.recalled = vec![Recalled { name: forged.to_owned(), ..Recalled::of(&note) }];
         let text = message.labelled();

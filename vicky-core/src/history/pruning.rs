@@ -76,7 +76,6 @@ fn senders_in(record: &Record) -> Vec<UserId> {
 impl Agent {
     /// Deletes the turns from before that time, in all sessions, except those in a present context.
     /// Turns may run meanwhile, also in other processes.
-    #[doc(hidden)]
     pub async fn prune_history(&self, before: DateTime<Utc>) -> Result<Pruned, StoreError> {
         let (store, before_ms) = (self.erasable_store()?, before.timestamp_millis());
         let (mut pruned, mut name) = (Pruned::default(), String::new());

@@ -45,7 +45,6 @@ pub struct UserMessage {
     pub joins_turn: bool,
     /// What memory brought up for it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[doc(hidden)]
     pub recalled: Vec<Recalled>,
     /// The messages that make up its text, in order, if it was merged from several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -56,7 +55,6 @@ pub struct UserMessage {
     pub(crate) had_foreign_text: bool,
     /// Whether its words have been forgotten, and its text only says so.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[doc(hidden)]
     pub is_erased: bool,
     /// The language of the program's notes on it.
     #[serde(default, skip_serializing_if = "Language::is_default")]

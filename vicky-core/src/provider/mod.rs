@@ -95,6 +95,9 @@ pub struct Request {
     pub messages: Vec<Arc<Message>>,
     /// What it may call.
     pub tools: Vec<Arc<ToolSpec>>,
+    /// The JSON Schema of an object that the final text must fit, for a provider that can enforce
+    /// one. The system prompt has it too.
+    pub answer_schema: Option<Arc<Value>>,
     /// How hard to think, if not as the provider was set up to.
     pub thinking: Option<Thinking>,
     /// Likewise for the temperature.

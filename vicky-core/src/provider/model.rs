@@ -39,7 +39,8 @@ impl Model {
     }
 
     /// Whether its latest request failed, through no fault of that request, within `cool_down`.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn is_cooling_down(&self, cool_down: Duration) -> bool {
         self.failed_at.lock().is_some_and(|then| then.elapsed() < cool_down)
     }

@@ -46,7 +46,8 @@ pub trait Venue: Sync {
 
     /// The route under which the reminder goes into the inbox, if it should outlast a crash.
     /// The [`Channel`](crate::coordination::Channel) then opens it, and [`Venue::sink`] is not asked.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     fn route(&self, _due: &Inbound) -> Option<String> {
         None
     }
@@ -55,7 +56,8 @@ pub trait Venue: Sync {
 impl Agent {
     /// Starts a turn for a [script's prompt](Inbound::from_script) in one of `venue`'s conversations,
     /// and returns once that would outlast a crash. Gives the venue's reason if it takes none now.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn start_turn(
         &self,
         mut prompt: Inbound,

@@ -51,7 +51,8 @@ impl Reminders {
     }
 
     /// Has [`Reminders::run`] read the store now, because another process has changed it.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn look_again(&self) {
         self.0.changed.notify_one();
     }

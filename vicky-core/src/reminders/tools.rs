@@ -177,7 +177,7 @@ pub(super) fn command(book: Arc<Shared>) -> Arc<dyn Tool> {
             let id = text
                 .strip_prefix("cancel")
                 .or(text.strip_prefix("取消"))
-                .and_then(crate::read_number);
+                .and_then(crate::text::read_number);
             let reply = match id {
                 Some(id) => book.cancel_reminder(&context, id).await,
                 None if text.is_empty() || text == "list" => book.list_reminders(&context).await,

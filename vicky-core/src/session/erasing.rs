@@ -99,7 +99,8 @@ impl PageEraser<'_> {
 
 impl Sessions {
     /// What is left of a page that was exported at that time. Another conversation's stays as it is.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn erase_from_export(
         &self,
         page: &str,

@@ -143,7 +143,7 @@ mod tests {
             "description: >\n  two\n  lines\ntools:\n  - &a b\n  - *a\nschema: {\"type\": \"object\"}",
         ];
         let mut read = 0;
-        for head in crate::testing::mangled(&samples, 3000) {
+        for head in crate::mangled::mangled(&samples, 3000) {
             let Ok(document) = Document::parse(&format!("---\n{head}\n---\nthe body")) else {
                 continue;
             };

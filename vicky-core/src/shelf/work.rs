@@ -88,7 +88,8 @@ impl Library {
     }
 
     /// Adds a sub-agent from the text of its file, unless there is one of that name.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn add_default_agent(&mut self, name: &str, text: &str) {
         let read = Document::parse(text).and_then(|it| agent(it, name.to_owned()));
         self.note(Path::new(name), read).into_iter().for_each(|it| self.add_agent(it));

@@ -1,6 +1,9 @@
 //! A store that lasts as long as the process.
 
-use std::collections::{BTreeMap, HashMap, btree_map};
+use std::{
+    collections::{BTreeMap, HashMap, btree_map},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -11,14 +14,19 @@ use crate::{
 };
 
 /// Keeps all in memory and drops nothing by itself: for tests and short-lived programs.
-#[derive(Debug, Default)]
+/// Clones share their contents.
+#[derive(Debug, Clone, Default)]
 pub struct InMemoryStore {
-    entries: Mutex<HashMap<ConversationId, BTreeMap<EntryId, Entry>>>,
-    state: Mutex<BTreeMap<(String, String), String>>,
+    entries: Arc<Mutex<HashMap<ConversationId, BTreeMap<EntryId, Entry>>>>,
+    state: Arc<Mutex<BTreeMap<(String, String), String>>>,
 }
 
 #[async_trait]
 impl Store for InMemoryStore {
+    fn state_store(&self) -> Option<Arc<dyn StateStore>> {
+        Some(Arc::new(self.clone()))
+    }
+
     fn erasable(&self) -> Option<&dyn ErasableStore> {
         Some(self)
     }

@@ -80,9 +80,14 @@ pub trait Store: Send + Sync + 'static {
         self.remove(conversation).await
     }
 
+    /// Where an agent with this store keeps waiting approvals, token counts and other small values.
+    /// With none, they last only as long as the process.
+    fn state_store(&self) -> Option<Arc<dyn StateStore>> {
+        None
+    }
+
     /// The means to change and delete single entries. Without them, a message that is taken back
     /// stays in the history.
-    #[doc(hidden)]
     fn erasable(&self) -> Option<&dyn ErasableStore> {
         None
     }
@@ -118,6 +123,10 @@ impl<T: Store + ?Sized> Store for Arc<T> {
 
     async fn erase(&self, conversation: &ConversationId) -> Result<(), StoreError> {
         (**self).erase(conversation).await
+    }
+
+    fn state_store(&self) -> Option<Arc<dyn StateStore>> {
+        (**self).state_store()
     }
 
     fn erasable(&self) -> Option<&dyn ErasableStore> {

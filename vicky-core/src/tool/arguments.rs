@@ -142,6 +142,8 @@ fn convert(value: &Value, wanted: &str) -> Option<Value> {
         (Value::String(text), "boolean") => {
             text.trim().to_lowercase().parse().ok().map(Value::Bool)
         }
+        // Lua writes an empty list and an empty object alike.
+        (Value::Object(fields), "array") if fields.is_empty() => Some(Value::Array(Vec::new())),
         (Value::Number(_), "array") => Some(vec![value.clone()].into()),
         (Value::String(word), "array")
             if !word.is_empty() && word.chars().all(char::is_alphanumeric) =>

@@ -22,7 +22,7 @@ use crate::{
     settings::Settings,
     shelf::SubAgent,
     store::StoreError,
-    tool::{CallError, Registry, ToolError, ToolResult},
+    tool::{CallError, Registry, State, ToolError, ToolResult},
 };
 
 /// The circumstances of one call. Cheap to clone.
@@ -67,7 +67,8 @@ impl ToolContext {
     }
 
     /// The catalogue of the agent's own messages, in that language.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn texts(&self) -> crate::Texts {
         self.language().texts()
     }
@@ -85,6 +86,14 @@ impl ToolContext {
     /// The agent's tools. The model sees a change in its next step.
     pub fn registry(&self) -> &Registry {
         self.agent().registry()
+    }
+
+    /// The value of this type that the agent was [given](crate::AgentBuilder::with_state).
+    pub fn state<T: Send + Sync + 'static>(&self) -> Result<State<T>, ToolError> {
+        self.registry().states.get().ok_or_else(|| {
+            let name = std::any::type_name::<T>();
+            ToolError::new(format!("the program has given no `{name}` to `with_state`"))
+        })
     }
 
     /// The conversation's context so far, as the speaker may see it.
@@ -107,7 +116,6 @@ impl ToolContext {
     }
 
     /// Like [`ToolContext::ask`], for the next message of anyone's that `accepts`.
-    #[doc(hidden)]
     pub fn ask_where(&self, question: Content, accepts: crate::MessageFilter) -> NextMessage {
         let next = self.agent().next_message_where(self.conversation(), self.user_id(), accepts);
         self.reply(question);
@@ -121,7 +129,6 @@ impl ToolContext {
     }
 
     /// Whether the call is the model's idea, and not that of a person or a hook.
-    #[doc(hidden)]
     pub fn is_from_model(&self) -> bool {
         self.site.is_from_model()
     }
@@ -134,7 +141,8 @@ impl ToolContext {
 
     /// Counts tokens that an embedding model has billed, at `price` for a million, against the
     /// budgets of this call.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn count_embedding(
         &self,
         tokens: u64,
@@ -169,7 +177,8 @@ impl ToolContext {
     }
 
     /// Like [`ToolContext::ask_model`], and within the rate and the budget of that script too.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn ask_model_for_script(
         &self,
         script: &str,
@@ -252,31 +261,36 @@ impl fmt::Debug for ToolContext {
 /// A type that a `#[tool]` function can borrow from its context, instead of asking the model.
 #[diagnostic::on_unimplemented(
     message = "a tool cannot borrow `{Self}` from its context",
-    label = "to let the model fill this parameter, take an owned type such as `String` or `Vec<T>`"
+    label = "for a value that the program shares, write `State<{Self}>`, and give it to `with_state`",
+    note = "to let the model fill this parameter, take an owned type such as `String` or `Vec<T>`"
 )]
 pub trait FromContext {
     /// Finds the value.
     fn from_context(context: &ToolContext) -> &Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl FromContext for ToolContext {
     fn from_context(context: &ToolContext) -> &Self {
         context
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl FromContext for UserId {
     fn from_context(context: &ToolContext) -> &Self {
         context.user_id()
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl FromContext for Speaker {
     fn from_context(context: &ToolContext) -> &Self {
         context.speaker()
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl FromContext for ConversationId {
     fn from_context(context: &ToolContext) -> &Self {
         context.conversation()

@@ -4,9 +4,13 @@ mod arguments;
 mod context;
 pub mod macro_support;
 mod memo;
+mod parameters;
 mod registry;
 mod result;
+mod returning;
+mod schema;
 mod spec;
+mod state;
 
 use std::sync::Arc;
 
@@ -14,12 +18,14 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub(crate) use self::memo::ToolsMemo;
+pub(crate) use self::schema::schema_of;
 pub use arguments::fit_to_schema;
 pub use context::{FromContext, ToolContext};
 pub(crate) use registry::Registered;
 pub use registry::{Owner, Registry, RegistryError};
 pub use result::{CallError, IntoToolResult, ToolError, ToolResult};
 pub use spec::{Egress, ToolKind, ToolSpec};
+pub use state::{State, States};
 
 /// Something that the model, or for a command a person, can call.
 #[async_trait]
@@ -40,7 +46,6 @@ pub trait Tool: Send + Sync + 'static {
     /// The fields that a request for approval shows in place of `arguments`, for a call whose
     /// arguments the chat should not read. The tool must show them to the speaker in another way.
     /// Such a request says all there is to say, so it ends the model's turn.
-    #[doc(hidden)]
     fn summary_for_approval(&self, _arguments: &Value) -> Option<Value> {
         None
     }
@@ -63,10 +68,47 @@ pub enum Risk {
     Confirm(String),
 }
 
+/// A tool that is ready to be registered, such as what `#[tool]` makes of a function.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool",
+    label = "for `#[tool] fn open`, write `open_tool()` here",
+    note = "put your own `impl Tool` into an `Arc`, and give a `#[tool_group]` to `group`"
+)]
+pub trait IntoTool {
+    /// Gives the tool.
+    fn into_tool(self) -> Arc<dyn Tool>;
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoTool for Arc<dyn Tool> {
+    fn into_tool(self) -> Arc<dyn Tool> {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Tool> IntoTool for Arc<T> {
+    fn into_tool(self) -> Arc<dyn Tool> {
+        self
+    }
+}
+
 /// Tools that share state. [`tool_group`](macro@crate::tool_group) implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a group of tools",
+    label = "put `#[tool_group]` on the impl block that has its `#[tool]` methods"
+)]
 pub trait ToolGroup: Send + Sync + 'static {
     /// The tools, each holding on to `self`.
     fn tools(self: Arc<Self>) -> Vec<Arc<dyn Tool>>;
+}
+
+/// With this, a program can keep a handle on a group that it has given to an agent.
+#[diagnostic::do_not_recommend]
+impl<T: ToolGroup + ?Sized> ToolGroup for Arc<T> {
+    fn tools(self: Arc<Self>) -> Vec<Arc<dyn Tool>> {
+        T::tools(Arc::clone(&*self))
+    }
 }
 
 /// Makes a tool or a command of a closure.
@@ -119,6 +161,9 @@ where
 }
 
 /// Every free `#[tool]` function that is linked into the program, sorted by name.
+///
+/// Rust links a library only if the program names it. For a library of tools that you use in no
+/// other way, write `use my_tools as _;` in the program, or its tools are missing here.
 pub fn annotated_tools() -> Vec<Arc<dyn Tool>> {
     let mut tools: Vec<_> = macro_support::ANNOTATED.iter().map(|make| make()).collect();
     tools.sort_by(|a, b| a.spec().name.cmp(&b.spec().name));

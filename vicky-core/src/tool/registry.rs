@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::arguments::Checker;
 use crate::{
     identity::Role,
-    tool::{CallError, Tool, ToolKind, ToolSpec},
+    tool::{CallError, IntoTool, States, Tool, ToolKind, ToolSpec},
 };
 
 const MAX_NAME_CHARS: usize = 64;
@@ -63,6 +63,15 @@ pub enum RegistryError {
         name: String,
         /// What is wrong.
         reason: String,
+    },
+    /// A tool takes a [`State`](crate::State) that the agent does not have.
+    #[error("`{name}` needs a `State<{state}>`; give a value of that type to `with_state`")]
+    #[non_exhaustive]
+    MissingState {
+        /// The tool's name.
+        name: String,
+        /// The name of the type.
+        state: &'static str,
     },
 }
 
@@ -118,12 +127,30 @@ fn names(spec: &ToolSpec) -> impl Iterator<Item = &String> {
 
 /// An agent's tools and commands. Clones share them.
 #[derive(Clone, Default)]
-pub struct Registry(Arc<RwLock<BTreeMap<Key, Arc<Registered>>>>, watch::Sender<()>);
+pub struct Registry {
+    entries: Arc<RwLock<BTreeMap<Key, Arc<Registered>>>>,
+    changes: watch::Sender<()>,
+    pub(super) states: Arc<States>,
+}
 
 impl Registry {
+    pub(crate) fn with_states(states: States) -> Self {
+        Self { states: Arc::new(states), ..Self::default() }
+    }
+
+    /// Fails if `spec` needs a [`State`](crate::State) that the agent does not have.
+    pub fn check_state(&self, spec: &ToolSpec) -> Result<(), RegistryError> {
+        match spec.needed_state.iter().find(|wanted| !self.states.has(wanted)) {
+            Some(missing) => {
+                Err(RegistryError::MissingState { name: spec.name.clone(), state: missing.name })
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Adds a tool or a command.
-    pub fn register(&self, tool: Arc<dyn Tool>) -> Result<(), RegistryError> {
-        self.register_all([tool])
+    pub fn register(&self, tool: impl IntoTool) -> Result<(), RegistryError> {
+        self.register_all([tool.into_tool()])
     }
 
     /// Adds all of these, or on an error none.
@@ -156,6 +183,7 @@ impl Registry {
         let mut added: BTreeMap<Key, Arc<Registered>> = BTreeMap::new();
         for tool in tools {
             let tool = Registered::new(tool, owner)?;
+            self.check_state(&tool.spec)?;
             for key in names(&tool.spec).map(|name| key(tool.spec.kind, name)) {
                 if added.get(&key).is_some_and(|twin| !Arc::ptr_eq(twin, &tool)) {
                     return Err(collision(&key, &tool));
@@ -163,7 +191,7 @@ impl Registry {
                 added.insert(key, Arc::clone(&tool));
             }
         }
-        let mut entries = self.0.write();
+        let mut entries = self.entries.write();
         for key in added.keys() {
             if let Some(holder) = entries.get(key).filter(|holder| !gives_way(holder)) {
                 return Err(collision(key, holder));
@@ -174,7 +202,7 @@ impl Registry {
         // A tool's destructor may use the registry.
         drop(entries);
         drop(replaced);
-        self.1.send_replace(());
+        self.changes.send_replace(());
         Ok(())
     }
 
@@ -195,19 +223,19 @@ impl Registry {
     }
 
     fn remove(&self, unwanted: impl Fn(&Arc<Registered>) -> bool) -> bool {
-        let removed: Vec<_> = self.0.write().extract_if(.., |_, old| unwanted(old)).collect();
-        self.1.send_if_modified(|()| !removed.is_empty())
+        let removed: Vec<_> = self.entries.write().extract_if(.., |_, old| unwanted(old)).collect();
+        self.changes.send_if_modified(|()| !removed.is_empty())
     }
 
     /// Resolves at the first change after this call.
     pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
-        let mut changes = self.1.subscribe();
+        let mut changes = self.changes.subscribe();
         async move { changes.changed().await.unwrap_or_default() }
     }
 
     /// The tools or the commands, sorted by name, which keeps requests cacheable.
     pub fn list(&self, kind: ToolKind) -> Vec<Arc<ToolSpec>> {
-        let entries = self.0.read();
+        let entries = self.entries.read();
         let under_own_name = entries.iter().filter(|(found, tool)| {
             found.0 == kind
                 && (tool.spec.aliases.is_empty() || **found == key(kind, &tool.spec.name))
@@ -226,7 +254,7 @@ impl Registry {
     }
 
     pub(crate) fn find(&self, kind: ToolKind, name: &str) -> Option<Arc<Registered>> {
-        let entries = self.0.read();
+        let entries = self.entries.read();
         let has_spare_alias = |found: &&Arc<Registered>| {
             found.spec.kind == kind && found.spec.spare_aliases.contains(&name)
         };
@@ -235,13 +263,13 @@ impl Registry {
 
     /// Whether any tool for the model needs a greater role than this.
     pub(crate) fn has_tools_above(&self, role: Role) -> bool {
-        let entries = self.0.read();
+        let entries = self.entries.read();
         entries.values().any(|found| found.spec.kind == ToolKind::Tool && found.spec.role > role)
     }
 }
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.read().keys()).finish()
+        f.debug_list().entries(self.entries.read().keys()).finish()
     }
 }

@@ -42,6 +42,13 @@ impl ToolResult {
         self
     }
 
+    /// Also shows the model a picture.
+    #[must_use]
+    pub fn with_image(mut self, image: Image) -> Self {
+        self.images.push(image);
+        self
+    }
+
     /// Ends the turn.
     #[must_use]
     pub fn ending_turn(mut self) -> Self {
@@ -73,9 +80,9 @@ pub struct ToolError {
 }
 
 impl ToolError {
-    /// An error with this message.
+    /// An error with this message. Of an `anyhow::Error`, it keeps the whole chain.
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), is_public: false }
+        Self { message: format!("{message:#}"), is_public: false }
     }
 
     /// An error that the person may read, such as how to use a command. Of a command's other
@@ -130,7 +137,7 @@ pub enum CallError {
 /// What a `#[tool]` function may return, on its own or inside a `Result`.
 #[diagnostic::on_unimplemented(
     message = "a tool cannot return `{Self}`",
-    label = "return a `ToolResult`, a `Serialize` value, or a `Result` of those"
+    label = "return a `ToolResult`, an `Image`, a `Serialize` value, or a `Result` of those"
 )]
 pub trait IntoToolResult {
     /// Converts the value.

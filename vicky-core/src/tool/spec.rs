@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     identity::Role,
     language::{Language, Text, Texts},
-    tool::Risk,
+    tool::{Risk, state::StateType},
 };
 
 /// Who calls it. Each kind has its own names, so a tool and a command may share one.
@@ -87,12 +87,13 @@ pub struct ToolSpec {
     /// Where it may send its arguments.
     pub egress: Egress,
     /// More names for a command, which any other command may take for itself.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub spare_aliases: &'static [&'static str],
     /// Whether the long arguments and results of its calls leave a group's context after their turn.
-    #[doc(hidden)]
     pub is_transient: bool,
     titles: Vec<Title>,
+    pub(super) needed_state: Vec<StateType>,
 }
 
 impl ToolSpec {
@@ -114,6 +115,7 @@ impl ToolSpec {
             spare_aliases: &[],
             is_transient: false,
             titles: Vec::new(),
+            needed_state: Vec::new(),
         }
     }
 
@@ -125,7 +127,8 @@ impl ToolSpec {
     }
 
     /// A command for members whose description is in the catalogue.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn own_command(name: impl Into<String>, description: Text) -> Self {
         Self::command(name, description(&Texts::En)).with_own_title(None, description)
     }
@@ -158,6 +161,13 @@ impl ToolSpec {
         self
     }
 
+    /// Has the registry refuse the tool unless the agent has a [`State`](crate::State) of this type.
+    #[must_use]
+    pub fn needing_state<T: 'static>(mut self) -> Self {
+        self.needed_state.push(StateType::of::<T>());
+        self
+    }
+
     /// Sets the group.
     #[must_use]
     pub fn in_group(mut self, group: impl Into<String>) -> Self {
@@ -173,7 +183,6 @@ impl ToolSpec {
     }
 
     /// Leaves a command's description out of the prompt, and the command out of the short form of `/help`.
-    #[doc(hidden)]
     #[must_use]
     pub fn rarely_used(self) -> Self {
         self.folded_into("more")
@@ -208,7 +217,8 @@ impl ToolSpec {
     }
 
     /// Like [`ToolSpec::with_title`] or [`ToolSpec::with_action_title`], with a text of the catalogue.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     #[must_use]
     pub fn with_own_title(mut self, action: Option<&str>, title: Text) -> Self {
         let (english, chinese) = (title(&Texts::En).to_owned(), title(&Texts::Zh).to_owned());
@@ -217,13 +227,13 @@ impl ToolSpec {
     }
 
     /// What people are told of a command: its title in their language, or else its description.
-    #[doc(hidden)]
     pub fn description_in(&self, language: Language) -> &str {
         self.title(&Value::Null, language).unwrap_or(self.description.trim())
     }
 
     /// A command's name and its aliases, as people type them.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn typed_names(&self) -> String {
         let names = std::iter::once(&self.name).chain(&self.aliases);
         Vec::from_iter(names.map(|name| format!("/{name}"))).join(" ")

@@ -44,7 +44,8 @@ impl TraceArchive {
     }
 
     /// Another in the same store, with limits of its own.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn named(store: Arc<dyn StateStore>, name: &str) -> Self {
         Self { namespace: format!("traces/{name}"), ..Self::new(store) }
     }
@@ -108,7 +109,8 @@ impl TraceArchive {
     }
 
     /// Erases from the records of a conversation.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn erase(
         &self,
         conversation: &ConversationId,

@@ -7,7 +7,8 @@ use crate::forgetting::{Forgetting, Said};
 
 impl TraceRecord {
     /// What is left of a record that was finished at that time. It is none if its message goes.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn without(mut self, forgetting: &Forgetting, written_ms: i64) -> Option<Self> {
         let (user, at_ms) = (Some(&self.speaker.id), self.sent_at.timestamp_millis());
         if forgetting.takes(Said { user, id: Some(&self.id), text: &self.text, at_ms })

@@ -18,7 +18,8 @@ fn glimpse(text: &str) -> String {
 
 impl TraceRecord {
     /// One line that tells the message from others.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn headline(&self) -> String {
         let Self { id, speaker, sent_at, text, .. } = self;
         let (time, name) = (sent_at.format("%m-%d %H:%M:%S"), glimpse(&speaker.name));
@@ -33,7 +34,8 @@ impl TraceRecord {
     }
 
     /// The same without the headline.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn lines(&self, language: Language, details: bool) -> impl Iterator<Item = String> {
         self.steps.iter().filter_map(move |step| line(step, language, details))
     }

@@ -20,6 +20,8 @@ const MAX_STEPS: usize = 256;
 const MAX_CHARS: usize = 8000;
 
 /// One thing that happened to a message.
+///
+/// [Unstable](crate#stability).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -138,19 +140,22 @@ impl Trace {
     }
 
     /// The steps so far.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn steps(&self) -> Vec<TraceStep> {
         self.0.lock().clone()
     }
 
     /// Whether the message has started a turn.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn has_turn(&self) -> bool {
         self.0.lock().iter().any(|step| matches!(step, TraceStep::Turn { .. }))
     }
 
     /// Drops the steps, once they are kept elsewhere.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn clear(&self) {
         *self.0.lock() = Vec::new();
     }
@@ -173,7 +178,8 @@ pub struct TraceRecord {
     /// Whether the channel took it as meant for the agent.
     pub addressed: bool,
     /// What became of it.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub steps: Vec<TraceStep>,
 }
 

@@ -163,8 +163,10 @@ impl Running<'_> {
             return self.run_approved(step, indexes).await;
         };
         let awaiting = CallError::AwaitingApproval.to_string();
+        // A program that has asked a question needs the request, and no words about it.
         let says_all = matches!(error, CallError::AwaitingApproval)
-            && waiting.iter().all(|call| call.summary.is_some());
+            && (self.exchange.inbound.question().is_some()
+                || waiting.iter().all(|call| call.summary.is_some()));
         step.ends_turn |= says_all;
         for (index, mut outcome) in unstored {
             outcome.ends_turn |= says_all;

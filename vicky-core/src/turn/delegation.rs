@@ -103,7 +103,8 @@ impl Delegates {
 
 impl Agent {
     /// How many sub-agents are at work for a conversation.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn delegates_at_work(&self, conversation: &ConversationId) -> usize {
         self.turns().delegates.at_work(conversation).len()
     }

@@ -48,8 +48,12 @@ impl Exchange {
         let (tools, folds) = self.offer(&inbound, history);
         let mut start = introduction(settings, chat, &history.standing);
         start.extend(self.command_list(&inbound));
+        let answer_schema = self.answer_format().map(|format| Arc::clone(&format.schema));
         let with_rules = |rules: &str| {
-            let rules = format!("{}\n{}", texts.prompt_output_rules(), rules.trim());
+            let mut rules = format!("{}\n{}", texts.prompt_output_rules(), rules.trim());
+            if let Some(schema) = &answer_schema {
+                rules = format!("{rules}\n{}", texts.prompt_answer_format(schema));
+            }
             [start.as_slice(), &[rules]].concat()
         };
         let mut sections = with_rules(settings.mode.instructions_in(texts));
@@ -60,6 +64,7 @@ impl Exchange {
                 .then(|| with_rules(&rules_without_tools(&settings.mode, texts)).join("\n\n")),
             messages: history.seen_by(role),
             tools,
+            answer_schema,
             thinking: None,
             temperature: settings.temperature,
             max_tokens: settings.max_tokens,
@@ -95,7 +100,9 @@ impl Exchange {
 
     /// Lets the model point to a command, which costs no tokens to run.
     fn command_list(&self, inbound: &Inbound) -> Option<String> {
-        if inbound.conversation.kind() == ConversationKind::Api || self.delegation.is_some() {
+        let is_for_program =
+            inbound.conversation.kind() == ConversationKind::Api || inbound.question().is_some();
+        if is_for_program || self.delegation.is_some() {
             return None;
         }
         let language = self.settings.language;

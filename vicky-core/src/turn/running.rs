@@ -26,6 +26,9 @@ use crate::{
     trace::TraceStep,
 };
 
+/// How often a typed answer that does not fit is asked for again.
+const MAX_CORRECTIONS: u32 = 2;
+
 /// Whether a notice says that its turn was stopped.
 pub(super) fn says_stopped(notice: &str) -> bool {
     Language::ALL.map(Language::texts).iter().any(|it| notice == it.note(it.note_was_stopped()))
@@ -131,6 +134,7 @@ impl<'a> Running<'a> {
                     self.take_steering().await?;
                 }
             } else if !answer.text.trim().is_empty() {
+                let answer = self.corrected(answer).await?;
                 output.answer(self.keep(answer, output.shows_text()).await?);
                 return Ok(Ending::Answered);
             } else if !output.owes_answer() {
@@ -211,6 +215,25 @@ impl<'a> Running<'a> {
                 .map(|it| ToolCall::new(&it.id, &it.name, it.arguments.clone()))
                 .collect(),
         });
+        Ok(answer)
+    }
+
+    /// If the answer must have a type and does not fit it, has the model write it again.
+    async fn corrected(&mut self, mut answer: Answer) -> Result<Answer, TurnError> {
+        let Some(format) = self.exchange.answer_format() else { return Ok(answer) };
+        let texts = self.exchange.settings.language.texts();
+        for _ in 0..MAX_CORRECTIONS {
+            let Some(fault) = format.fault_in(&answer.text).filter(|_| !answer.cut_off) else {
+                break;
+            };
+            self.keep(answer, false).await?;
+            let text = texts.note(texts.note_answer_does_not_fit(fault));
+            self.history.append(Record::Notice { text }).await?;
+            answer = Answer { calls: Vec::new(), ..self.ask(false).await? };
+            if answer.text.trim().is_empty() {
+                return Err(TurnError::EmptyAnswer);
+            }
+        }
         Ok(answer)
     }
 

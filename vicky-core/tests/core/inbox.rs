@@ -123,7 +123,7 @@ impl Process {
     }
 
     async fn submit_with_key(&self, key: &str, inbound: Inbound) -> Accepted {
-        self.chat.agent.submit(Submission::new(inbound, key.into(), ROUTE.into())).await.unwrap()
+        self.chat.agent.submit(Submission::new(inbound, key, ROUTE)).await.unwrap()
     }
 
     /// Ends the process once it has called the tool of [`with_slow_tool`].

@@ -208,3 +208,168 @@ async fn an_assessment_completes_refuses_or_holds_a_call_and_a_method_may_have_i
     assert!(!results[3].contains("erased"), "{results:?}");
     assert!(heard.contains("It cannot be undone."), "{heard}");
 }
+
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01";
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("the menu is unreadable")]
+    Hides(#[source] std::io::Error),
+    #[error("the menu is unreadable: {0}")]
+    Quotes(#[source] std::io::Error),
+}
+
+fn disk_error() -> std::io::Error {
+    std::io::Error::other("the disk is gone")
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Tree {
+    branches: Vec<Tree>,
+}
+
+struct Cafe;
+
+#[tool_group]
+impl Cafe {
+    /// Show a picture.
+    #[tool]
+    async fn photo(is_broken: bool) -> Result<Image, NotAnImage> {
+        Image::from_bytes("cup", if is_broken { b"not a picture at all" } else { PNG })
+    }
+
+    /// Show a page.
+    #[tool]
+    fn page() -> Content {
+        vec![Segment::Text("Today: ".to_owned()), Segment::image(PNG)].into()
+    }
+
+    /// Show the pictures, if there are any.
+    #[tool]
+    async fn album() -> Option<Vec<Image>> {
+        Some(vec![Image::from_bytes("a", PNG).ok()?, Image::from_bytes("b", PNG).ok()?])
+    }
+
+    /// Fail through anyhow.
+    #[tool]
+    async fn with_anyhow() -> anyhow::Result<()> {
+        Err(anyhow::Error::new(disk_error()).context("the menu is unreadable"))
+    }
+
+    /// Fail with an error of its own.
+    #[tool]
+    fn with_source(quotes: bool) -> Result<(), Fault> {
+        Err(if quotes { Fault::Quotes(disk_error()) } else { Fault::Hides(disk_error()) })
+    }
+
+    /// Fail with a box.
+    #[tool]
+    async fn with_box() -> Result<(), Box<dyn std::error::Error>> {
+        Err(Fault::Hides(disk_error()).into())
+    }
+
+    /// Fail with a `ToolError` that was made of an anyhow error.
+    #[tool]
+    async fn with_tool_error() -> Result<(), ToolError> {
+        Self::with_anyhow().await.map_err(ToolError::new)
+    }
+
+    /// Borrow arguments.
+    #[tool]
+    async fn borrow(name: Option<&str>, sizes: &[u8], tree: Option<Tree>) -> String {
+        format!("{name:?} {sizes:?} {:?}", tree.map(|tree| tree.branches.len()))
+    }
+}
+
+async fn outcomes(
+    calls: &[(&str, Value)],
+    set_up: impl FnOnce(AgentBuilder) -> AgentBuilder,
+) -> Vec<Outcome> {
+    let step = calls
+        .iter()
+        .fold(Answer::default(), |step, (name, given)| step.with_call(*name, given.clone()));
+    let chat = Chat::new([step, Answer::text("ok")], set_up);
+    chat.agent.ask("go").await.unwrap();
+    let messages = chat.last_request().messages;
+    let Message::Assistant(step) = &*messages[1] else { panic!("{messages:?}") };
+    step.calls.iter().map(|call| call.outcome.clone()).collect()
+}
+
+#[tokio::test]
+async fn a_returned_picture_reaches_the_model_as_a_picture() {
+    let (whole, broken) = (json!({ "is_broken": false }), json!({ "is_broken": true }));
+    let calls = [("photo", whole), ("page", json!({})), ("album", json!({})), ("photo", broken)];
+    let outcomes = outcomes(&calls, |it| it.group(Cafe)).await;
+    assert_eq!(
+        Vec::from_iter(outcomes.iter().map(|it| (it.text.as_str(), it.images.len()))),
+        [
+            ("[image: cup]", 1),
+            ("Today: [image: 1]", 1),
+            ("[image: a][image: b]", 2),
+            ("Error: the picture is not a PNG, JPEG, GIF or WebP file", 0),
+        ]
+    );
+    for image in outcomes.iter().flat_map(|it| &it.images) {
+        assert_eq!(image.content(), Some(("image/png", "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB")));
+    }
+}
+
+#[tokio::test]
+async fn the_model_reads_each_cause_of_an_error_once() {
+    let calls = [
+        ("with_anyhow", json!({})),
+        ("with_source", json!({ "quotes": false })),
+        ("with_source", json!({ "quotes": true })),
+        ("with_box", json!({})),
+        ("with_tool_error", json!({})),
+    ];
+    let texts =
+        Vec::from_iter(outcomes(&calls, |it| it.group(Cafe)).await.into_iter().map(|it| it.text));
+    assert_eq!(texts, ["Error: the menu is unreadable: the disk is gone"; 5]);
+}
+
+#[tokio::test]
+async fn borrowed_optional_and_recursive_parameters_are_read() {
+    let tree = json!({ "branches": [{ "branches": [] }] });
+    let calls = [
+        ("borrow", json!({ "sizes": [] })),
+        ("borrow", json!({ "name": "a", "sizes": [1], "tree": tree })),
+        ("borrow", json!({ "sizes": [], "tree": { "branches": [{ "branches": 5 }] } })),
+    ];
+    let outcomes = outcomes(&calls, |it| it.group(Cafe)).await;
+    assert_eq!([&outcomes[0].text, &outcomes[1].text], ["None [] None", "Some(\"a\") [1] Some(1)"]);
+    assert!(outcomes[2].text.starts_with("Error: invalid arguments"), "{outcomes:?}");
+}
+
+struct Till;
+
+#[tool_group]
+impl Till {
+    /// Take money.
+    #[tool]
+    fn take(State(total): State<AtomicU64>, currency: &State<String>, cents: u64) -> String {
+        format!("{} {}", total.fetch_add(cents, Ordering::Relaxed) + cents, **currency)
+    }
+}
+
+#[tokio::test]
+async fn state_is_found_by_its_type_and_the_model_never_sees_it() {
+    let total = std::sync::Arc::new(AtomicU64::new(1));
+    let outcomes = outcomes(&[("take", json!({ "cents": 2, "currency": "forged" }))], |it| {
+        it.group(Till).with_state(total.clone()).with_state("EUR".to_owned())
+    })
+    .await;
+    assert_eq!((outcomes[0].text.as_str(), total.load(Ordering::Relaxed)), ("3 EUR", 3));
+    let schema = std::sync::Arc::new(Till).tools()[0].spec().parameters.clone();
+    assert_eq!(Vec::from_iter(schema["properties"].as_object().unwrap().keys()), ["cents"]);
+}
+
+#[test]
+fn a_tool_whose_state_is_missing_is_refused_also_while_the_agent_runs() {
+    let agent = Chat::new([], |it| it.with_state(AtomicU64::new(0))).agent;
+    let error = agent.registry().register_all(std::sync::Arc::new(Till).tools()).unwrap_err();
+    assert!(
+        error.to_string().starts_with("`take` needs a `State<alloc::string::String>`"),
+        "{error}"
+    );
+}

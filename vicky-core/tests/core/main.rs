@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
 mod approval;
+mod asking;
 mod authority;
 mod calls;
 mod commands;
@@ -13,13 +14,16 @@ mod http;
 mod inbox;
 mod limits;
 mod macros;
+#[cfg(feature = "http")]
+#[path = "../../../tests/support/mangled.rs"]
+mod mangled;
 mod modes;
 #[cfg(feature = "net")]
 mod net;
 mod promises;
 mod queue;
 #[cfg(feature = "sqlite")]
-#[cfg(feature = "sqlite")]
 mod sqlite;
 mod support;
 mod turns;
+mod typed_answers;

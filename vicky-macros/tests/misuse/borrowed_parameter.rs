@@ -1,9 +1,18 @@
 use vicky_core::*;
 
-/// Sum.
+struct Db;
+
+/// Count the orders.
 #[tool]
-fn sum(numbers: &[u32]) -> u32 {
-    numbers.iter().sum()
+fn count(db: &Db) -> u32 {
+    let _ = db;
+    0
+}
+
+/// Join words.
+#[tool]
+fn join(words: Vec<&str>) -> String {
+    words.concat()
 }
 
 fn main() {}

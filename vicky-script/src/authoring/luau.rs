@@ -94,7 +94,7 @@ fn members(namespace: &Namespace, indent: &str) -> String {
     methods.chain(children).collect()
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "lua"))]
 mod tests {
     /// The engine's parser has no `declare`, but it reads the same types after `local`.
     #[test]

@@ -29,6 +29,8 @@ const TSCONFIG: &str = r#"{
 "#;
 
 /// A file that is made from the host API.
+///
+/// [Unstable](crate#stability).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct GeneratedFile {
@@ -41,6 +43,8 @@ pub struct GeneratedFile {
 }
 
 /// The definitions for editors, under `scripts/`, and the skills, under `skills/`.
+///
+/// [Unstable](crate#stability).
 pub fn generated_files() -> Vec<GeneratedFile> {
     let file = |path: &str, text: String| GeneratedFile {
         path: path.to_owned(),
@@ -73,6 +77,8 @@ pub fn generated_files() -> Vec<GeneratedFile> {
 }
 
 /// The reference of the host API, in Markdown.
+///
+/// [Unstable](crate#stability).
 pub fn api_reference() -> String {
     TOPICS.iter().map(markdown::topic).collect::<Vec<_>>().join("\n")
 }
@@ -84,6 +90,8 @@ pub(crate) fn guide() -> String {
 }
 
 /// A first script called `name`, and a transcript that it passes.
+///
+/// [Unstable](crate#stability).
 pub fn first_script(name: &str, language: ScriptLanguage) -> (String, String) {
     let command = name.replace(char::is_whitespace, "_");
     // A JSON string is a string in all three languages, since a script's name has no control characters.

@@ -2,18 +2,21 @@
 
 mod advice;
 mod clock;
+#[cfg(feature = "js")]
 mod js;
 mod linking;
+#[cfg(feature = "lua")]
 mod lua;
 
 use std::{cell::RefCell, rc::Rc};
 
 use serde_json::{Value, json};
 
+#[cfg(feature = "js")]
 pub use self::js::globals_read_by;
 use self::{clock::Clock, linking::Links};
 use crate::{
-    ScriptError, ScriptErrorKind,
+    ScriptError, ScriptErrorKind, ScriptLanguage,
     api::{Bridge, EXPORTS, functions},
     protocol::{Action, CallId, Delivery, Import, Input, Output, Pretence, Step},
     settings::raised_by,
@@ -110,6 +113,27 @@ fn api_outline(bridge: &Bridge) -> Value {
     json!({ "functions": functions, "exports": EXPORTS, "language": bridge.language, "isSimulated": bridge.pretence.is_some() })
 }
 
+#[cfg_attr(not(feature = "js"), allow(unused_variables))]
+fn compiler(shared: &Rc<Shared>, is_isolated: bool) -> Result<Box<dyn Compiler>, ScriptError> {
+    let source = shared.bridge.borrow().source.clone();
+    match ScriptLanguage::split(source.entry()).map(|(_, language)| language) {
+        #[cfg(feature = "lua")]
+        Some(ScriptLanguage::Lua) => Ok(lua::compiler(shared)),
+        #[cfg(feature = "js")]
+        Some(ScriptLanguage::JavaScript | ScriptLanguage::TypeScript) => {
+            Ok(js::compiler(shared, is_isolated))
+        }
+        other => Err(not_built_in(source.entry(), other.unwrap_or(ScriptLanguage::JavaScript))),
+    }
+}
+
+/// Each language's feature has the name of its extension.
+fn not_built_in(file: &str, language: ScriptLanguage) -> ScriptError {
+    let feature = language.extension();
+    let reason = format!("this program was built without the feature `{feature}` of vicky-script");
+    crate::source::unusable(file, &reason)
+}
+
 /// A script that waits for the files of its imports.
 struct Starting {
     call: CallId,
@@ -131,14 +155,13 @@ impl Session {
         let starting = match action {
             Action::Deliver(delivery) => return self.deliver(delivery, pretence),
             Action::Start(call, setup) => {
-                let (is_lua, is_isolated) = (setup.source.is_lua(), setup.is_isolated);
+                let is_isolated = setup.is_isolated;
                 let (clock, config) = (Clock::new(setup.limits.run), setup.config.clone());
                 let bridge = RefCell::new(Bridge::new(*setup, pretence));
                 let shared = Rc::new(Shared { bridge, clock, fatal: RefCell::default() });
-                let compiler = if is_lua {
-                    lua::compiler(&shared)
-                } else {
-                    js::compiler(&shared, is_isolated)
+                let compiler = match compiler(&shared, is_isolated) {
+                    Ok(compiler) => compiler,
+                    Err(error) => return Step::death(error),
                 };
                 Starting { call, config, compiler, links: Links::default(), shared }
             }

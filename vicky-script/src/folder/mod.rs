@@ -55,7 +55,6 @@ impl Folder {
     }
 
     /// Whether `path` is the folder of one script. It blocks while it looks.
-    #[doc(hidden)]
     pub fn is_script_folder(path: &Path) -> bool {
         scan::has_index(path)
     }

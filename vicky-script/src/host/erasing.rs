@@ -14,7 +14,6 @@ use super::entries::{self, Labels, OWNERS, owner_prefix};
 use crate::protocol::EntryOwner;
 
 /// Has forgetting reach what scripts have stored with an owner.
-#[doc(hidden)]
 pub struct StorageEraser(pub Arc<dyn StateStore>);
 
 #[async_trait]

@@ -11,6 +11,8 @@ use crate::{
 const KEPT: usize = 20;
 
 /// A version of a script that was saved or replaced through `manage_scripts`.
+///
+/// [Unstable](crate#stability).
 // It is stored. Released data must stay readable: add, never rename or remove.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]

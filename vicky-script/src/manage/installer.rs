@@ -7,6 +7,8 @@ use super::{Candidate, ManageScripts};
 use crate::{Folder, install::Reach};
 
 /// `vicky script`: the operator at the machine, who may install from anywhere and needs no approval.
+///
+/// [Unstable](crate#stability).
 pub struct Installer {
     manager: ManageScripts,
     context: ToolContext,
@@ -14,7 +16,8 @@ pub struct Installer {
 
 impl Folder {
     /// `context` gives the language, and the name under which changes are recorded.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub fn installer(&self, context: ToolContext) -> Installer {
         Installer { manager: self.manager(), context }
     }

@@ -17,6 +17,8 @@ use crate::{
 const MAX_SETTING_CHARS: usize = 300;
 
 /// A script that has been fetched. Only its top level has run, in a copy that can reach nothing.
+///
+/// [Unstable](crate#stability).
 pub struct Candidate {
     package: Arc<Package>,
     is_update: bool,

@@ -100,7 +100,8 @@ fn yes() -> bool {
 
 impl Folder {
     /// The last 20 versions of a script, oldest first.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn history(&self, script: &str) -> Result<Vec<Revision>, vicky_core::StoreError> {
         history::read(&*self.host().services.store, script).await
     }

@@ -88,11 +88,13 @@ impl Desk<'_> {
 
 impl Folder {
     /// The namespace of the state whose changes call for [`Folder::take_in_shared`].
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub const SHARED: &str = NAMESPACE;
 
     /// `seen` has the number of each change that was taken in. With `loads`, what runs follows the files.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn take_in_shared(
         &self,
         seen: &mut HashMap<String, u64>,

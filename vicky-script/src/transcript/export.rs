@@ -5,6 +5,8 @@ use vicky_core::{ConversationId, TraceRecord, TraceStep};
 
 /// The transcript in which the speaker and the model do again what `record` says they did, and the
 /// bot must say the same. Scripts run for real; the program's own tools give their recorded results.
+///
+/// [Unstable](crate#stability).
 pub fn transcript_of(record: &TraceRecord) -> String {
     let TraceRecord { id, speaker, sent_at, text, steps, .. } = record;
     let group = record

@@ -62,6 +62,8 @@ struct Cast {
     /// Where its pictures are.
     directory: PathBuf,
     render: Option<RenderFn>,
+    /// The names under `vicky.host`. A transcript gives their results, so that none has an effect.
+    host_functions: Vec<String>,
     /// The program's own, whose clock runs.
     runtime: Handle,
 }
@@ -120,6 +122,8 @@ impl Folder {
 }
 
 /// Reads a transcript's file, but no more of it than one may have. It blocks.
+///
+/// [Unstable](crate#stability).
 pub fn read(path: impl AsRef<Path>) -> io::Result<String> {
     let path = path.as_ref();
     if path.metadata()?.len() > MAX_BYTES as u64 {
@@ -206,6 +210,7 @@ async fn play_all(
         child: host.services.child.clone(),
         directory: directory.to_owned(),
         render: host.services.render.clone(),
+        host_functions: host.services.functions.keys().cloned().collect(),
         runtime: Handle::current(),
     };
     let stop = CancellationToken::new();

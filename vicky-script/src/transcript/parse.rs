@@ -62,7 +62,7 @@ pub(super) enum Step {
     /// A route, and a body.
     Webhook(String, String),
     Answered(u16, String),
-    /// What a call of `vicky.onebot` or `vicky.telegram` gives.
+    /// What a call of `vicky.onebot`, `vicky.telegram` or a function under `vicky.host` gives.
     Platform {
         platform: String,
         name: String,
@@ -208,7 +208,7 @@ fn read_step(line: &str) -> Result<Step, String> {
         ("http", page) => Step::Http(
             read_page(page).ok_or("write it as `http GET https://example.com/* -> 200 BODY`")?,
         ),
-        (platform @ ("onebot" | "telegram"), canned) => {
+        (platform @ ("onebot" | "telegram" | "host"), canned) => {
             let (name, result) =
                 canned.split_once("->").ok_or(format!("write it as `{platform} NAME -> JSON`"))?;
             let (platform, name) = (platform.to_owned(), name.trim().to_owned());
@@ -311,7 +311,7 @@ mod tests {
             "# a case\nalice: /poll 午饭？\nbot: one\n  two\ncarol in group 301: @bot hi\nwait 1h 5s\n",
             "## another\nadmin in private: hi\nmodel calls dice {\"sides\": 6}\nmodel: ok\nbot: *\nconfig {\"a\": 1}\n",
         ];
-        for text in vicky_core::testing::mangled(&samples, 20_000) {
+        for text in crate::mangled::mangled(&samples, 20_000) {
             if let Err((line, reason)) = parse(&text) {
                 assert!(
                     line as usize <= text.split(['\n', '\r']).count() && !reason.is_empty(),

@@ -93,6 +93,7 @@ impl Play {
             render: Some(pictures.renderer(cast.render.clone(), cast.runtime.clone())),
             onebot: Some(traffic.platform("onebot")),
             telegram: Some(traffic.platform("telegram")),
+            functions: traffic.host_functions(&cast.host_functions),
             ..Services::default()
         };
         // The operator's own settings would make the result depend on the machine.

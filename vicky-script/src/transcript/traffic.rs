@@ -1,6 +1,10 @@
 //! What a transcript's scripts exchange with other programs: requests, platform calls and webhooks.
 
-use std::{collections::HashMap, future::ready, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    future::ready,
+    sync::Arc,
+};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -14,7 +18,7 @@ use super::{
 use crate::{
     Scripts, Webhook, WebhookAnswer, WebhookError,
     host::{
-        services::PlatformFn,
+        services::{HostFn, PlatformFn},
         simulation::{Page, Simulation, fits},
     },
     protocol::HttpRequest,
@@ -60,6 +64,16 @@ impl Traffic {
             });
             ready(result).boxed()
         })
+    }
+
+    /// Serves the functions under `vicky.host` likewise. A call's body is the list of its arguments.
+    pub(super) fn host_functions(&self, names: &[String]) -> BTreeMap<String, HostFn> {
+        let function = |name: &String| {
+            let (serve, own_name) = (self.platform("host"), name.clone());
+            let function: HostFn = Arc::new(move |_, given| serve(own_name.clone(), given.into()));
+            (name.clone(), function)
+        };
+        names.iter().map(function).collect()
     }
 
     pub(super) fn add_result(&self, platform: &str, name: &str, result: Value) {

@@ -1,7 +1,6 @@
 //! Connects the chat layer to QQ through OneBot v11, as NapCat and its kin speak it.
 //!
 //! Its items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
 
 mod accounts;
 mod adapter;
@@ -16,6 +15,9 @@ mod frame;
 mod history;
 mod link;
 mod listen;
+#[cfg(test)]
+#[path = "../../../../tests/support/mangled.rs"]
+mod mangled;
 mod mutes;
 mod posted_media;
 mod qq;

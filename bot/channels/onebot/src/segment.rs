@@ -280,7 +280,7 @@ mod tests {
             "[CQ:reply,id=-1][CQ:at,qq=1] a &#91;b&#93; &amp;#91;",
             "你好[CQ:image,file=a&#44;b,url=http://x/?a=1&amp;b][CQ:face,id=1]",
         ];
-        for text in vicky_core::testing::mangled(&samples, 20_000).filter(|it| !it.is_empty()) {
+        for text in crate::mangled::mangled(&samples, 20_000).filter(|it| !it.is_empty()) {
             assert!(!read_cq(&text).is_empty(), "{text:?}");
             read(text.as_str().into());
             let escaped = text.replace('&', "&amp;").replace('[', "&#91;").replace(']', "&#93;");

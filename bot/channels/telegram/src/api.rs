@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use tokio::sync::OnceCell;
 use vicky_chat::DownloadError;
-use vicky_core::{causes, http_client};
+use vicky_core::{http_client, text::causes};
 
 use crate::{config::TelegramConfig, error::TelegramError};
 

@@ -1,7 +1,6 @@
 //! Connects the chat layer to Telegram through the Bot API, with long polling.
 //!
 //! Its items serve the `vicky` program alone, which pins this version.
-#![doc(hidden)]
 
 mod adapter;
 mod api;

@@ -1,7 +1,7 @@
 //! A message that has just arrived, in the agent's terms.
 
 use chrono::DateTime;
-use vicky_core::{Inbound, Speaker, fingerprint};
+use vicky_core::{Inbound, Speaker, text::fingerprint};
 
 use crate::{
     events::Incoming,

@@ -4,7 +4,10 @@ use std::{collections::HashSet, num::NonZeroUsize};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use vicky_core::{Agent, Inbound, fingerprint, has_keyword};
+use vicky_core::{
+    Agent, Inbound,
+    text::{fingerprint, has_keyword},
+};
 
 use super::arrival::Arrival;
 use crate::{

@@ -276,7 +276,7 @@ impl Inner {
         };
         let text = error.refusal(language).unwrap_or_else(|| failure.to_owned());
         let message = Outgoing { content: text.into(), ..Outgoing::default() };
-        if let Err(error) = self.platform.adapter.send(place, &message).await {
+        if let Err(error) = self.platform.send(place, &message).await {
             tracing::warn!("sending to {chat}: {error}");
         }
     }

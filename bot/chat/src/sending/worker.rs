@@ -255,7 +255,7 @@ impl SendWorker {
         self.add_quote(&mut batch);
         // The answer to a request can come before the platform has confirmed the request.
         self.note_request_sent(&batch, true).await;
-        let result = self.platform.adapter.send(&to, &batch.message).await;
+        let result = self.platform.send(&to, &batch.message).await;
         if !matches!(result, Ok(_) | Err(SendError::Unknown(_))) {
             self.note_request_sent(&batch, false).await;
         }
@@ -360,7 +360,7 @@ impl SendWorker {
         let batch = self.page.take_attempt(&*store).await?;
         let to = self.address(account, &batch);
         let send = UnconfirmedSend { message: &batch.message, age, earlier_ids: &earlier_ids };
-        let delivery = self.platform.adapter.was_sent(&to, &send).await;
+        let delivery = self.platform.was_sent(&to, &send).await;
         let doubt = self.doubt.take();
         match (delivery, doubt) {
             (Delivery::Arrived(id), _) => self.finish_as_sent(batch, node, to, id).await,

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{sync::oneshot, time::timeout};
 use vicky_core::{
-    Content, ConversationId, HookPoint, ToolContext, ToolError, ToolResult, Zone, fingerprint,
-    forgetting::recordable,
+    Content, ConversationId, HookPoint, ToolContext, ToolError, ToolResult, Zone,
+    forgetting::recordable, text::fingerprint,
 };
 
 use crate::{

@@ -4,7 +4,10 @@ use std::{convert::Infallible, time::Duration};
 
 use serde::Deserialize;
 use serde_json::json;
-use vicky_core::{Agent, ConversationId, Note, NoteChange, NoteKind, ToolContext};
+use vicky_core::{
+    Agent, ConversationId, ToolContext,
+    notes::{Note, NoteChange, NoteKind},
+};
 
 use super::scope;
 use crate::{

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use text_splitter::{ChunkConfig, TextSplitter};
-use vicky_core::{Note, NoteChange, NoteId, NoteKind, NoteQuery, Scope, Terms};
+use vicky_core::notes::{Note, NoteChange, NoteId, NoteKind, NoteQuery, Scope, Terms};
 use vicky_documents::{DocumentError, Section};
 
 use crate::{Knowledge, KnowledgeSettings, MemoryError, details::Details, pages};

@@ -9,7 +9,10 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use vicky_core::{Agent, NoteKind, Scope, StoreError};
+use vicky_core::{
+    Agent, StoreError,
+    notes::{NoteKind, Scope},
+};
 
 use super::{file::Record, scope, walk};
 use crate::{Knowledge, MemoryError, pages::Pages};

@@ -16,7 +16,10 @@ use std::{
 
 use parking_lot::RwLock;
 use tokio::sync::Notify;
-use vicky_core::{Inbound, NoteKind, NoteStore, Scope, StateStore, Tool, ToolGroup};
+use vicky_core::{
+    Inbound, StateStore, Tool, ToolGroup,
+    notes::{NoteKind, NoteStore, Scope},
+};
 use vicky_documents::Worker;
 
 pub use self::{

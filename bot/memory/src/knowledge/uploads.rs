@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use vicky_core::{NoteKind, NoteQuery};
+use vicky_core::notes::{NoteKind, NoteQuery};
 use vicky_documents::{DocumentError, Format};
 
 use super::{FileStatus, Knowledge, NAMESPACE, file::passages, scope};

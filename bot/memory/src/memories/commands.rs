@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use vicky_core::{
-    Note, Scope, Texts, Tool, ToolContext, ToolError, ToolResult, ToolSpec, read_number, tool_fn,
+    Texts, Tool, ToolContext, ToolError, ToolResult, ToolSpec,
+    notes::{Note, Scope},
+    text::read_number,
+    tool_fn,
 };
 
 use crate::{Memories, Selection, details::start_of};

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use vicky_core::{
-    ConversationId, Note, NoteChange, NoteId, NoteKind, ProviderErrorKind, Scope, ToolContext,
-    TurnError,
+    ConversationId, ProviderErrorKind, ToolContext, TurnError,
+    notes::{Note, NoteChange, NoteId, NoteKind, Scope},
 };
 
 use super::{
@@ -146,7 +146,7 @@ fn with_numbers(value: Value) -> Value {
 impl Memories {
     /// Distils the messages of the context's chat that have not been yet, up to 4,000, within the
     /// context's budgets. Those of a batch that fails stay for the next time.
-    pub async fn distil(&self, context: &ToolContext) -> Result<Distilled, MemoryError> {
+    pub(crate) async fn distil(&self, context: &ToolContext) -> Result<Distilled, MemoryError> {
         let scope = Scope::Chat(context.conversation().clone());
         let mut pages = Pages::new(self.store(), &scope, NoteKind::Message).pending(BATCH);
         let (mut done, mut failures) = (Distilled::default(), Vec::new());

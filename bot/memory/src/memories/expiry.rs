@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use vicky_core::{Note, NoteId, NoteKind, Scope};
+use vicky_core::notes::{Note, NoteId, NoteKind, Scope};
 
 use super::now_ms;
 use crate::{

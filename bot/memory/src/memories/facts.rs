@@ -1,7 +1,9 @@
 //! The distilled layer: how a fact is stored, merged, superseded and shared.
 
 use vicky_core::{
-    ConversationId, Note, NoteChange, NoteId, NoteKind, NoteQuery, Scope, UserId, fingerprint,
+    ConversationId, UserId,
+    notes::{Note, NoteChange, NoteId, NoteKind, NoteQuery, Scope},
+    text::fingerprint,
 };
 
 use super::{NAMESPACE, expiry};

@@ -5,8 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use vicky_core::{
-    Agent, ConversationId, Note, NoteKind, Scope, StoreError, UserId,
+    Agent, ConversationId, StoreError, UserId,
     forgetting::{Eraser, Erasing, ErasingJob, Forgetting, Said},
+    notes::{Note, NoteKind, Scope},
 };
 
 use super::messages;

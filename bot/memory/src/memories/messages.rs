@@ -2,8 +2,9 @@
 
 use chrono::{DateTime, FixedOffset, TimeDelta};
 use vicky_core::{
-    ConversationId, Excerpt, Note, NoteChange, NoteId, NoteKind, NoteQuery, Occasion, Relation,
-    Scope, UserId, UserMessage, fingerprint,
+    ConversationId, Excerpt, Occasion, Relation, UserId, UserMessage,
+    notes::{Note, NoteChange, NoteId, NoteKind, NoteQuery, Scope},
+    text::fingerprint,
 };
 
 use crate::{Memories, MemoryError, details::Details};

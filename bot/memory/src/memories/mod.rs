@@ -18,8 +18,8 @@ use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use vicky_core::{
-    ConversationId, Crontab, Note, NoteKind, NoteStore, Scope, StateStore, Tool, ToolGroup, UserId,
-    Zone,
+    ConversationId, Crontab, StateStore, UserId, Zone,
+    notes::{Note, NoteKind, NoteStore, Scope},
 };
 
 pub use self::{
@@ -75,7 +75,7 @@ impl Default for MemorySettings {
     }
 }
 
-/// Long-term memory, for [`Settings::memory`](vicky_core::Settings::memory). Clones share it.
+/// Long-term memory, for [`AgentBuilder::memory`](vicky_core::AgentBuilder::memory). Clones share it.
 ///
 /// It holds people's own words and never the agent's, so nothing that is recalled is stored again.
 #[derive(Clone)]
@@ -96,7 +96,13 @@ impl Memories {
     /// The [`ToolSpec::group`](vicky_core::ToolSpec::group) of its tools and commands.
     pub const TOOL_GROUP: &str = "memory";
 
-    /// With the default settings.
+    /// A memory in `store` that searches by words, with the default settings.
+    pub fn in_store(store: impl NoteStore + StateStore) -> Self {
+        let store = Arc::new(store);
+        Self::new(Retriever::new(Arc::clone(&store) as _), store)
+    }
+
+    /// A memory with the default settings, whose `retriever` may have models and serve others too.
     pub fn new(retriever: Retriever, state: Arc<dyn StateStore>) -> Self {
         let (settings, due, became_due, learning) = Default::default();
         Self(Arc::new(Shared { retriever, state, settings, due, became_due, learning }))
@@ -105,13 +111,6 @@ impl Memories {
     /// Replaces the settings.
     pub fn configure(&self, settings: MemorySettings) {
         *self.0.settings.write() = Arc::new(settings);
-    }
-
-    /// `memory_store`, `memory_search`, `memory_forget`, `memory_distill`, `/memory` and `/forget`.
-    pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let mut tools = Arc::new(tools::Tools(self.clone())).tools();
-        tools.extend(commands::all(self));
-        tools
     }
 
     /// Searches a chat, and what the one who asks has shared.

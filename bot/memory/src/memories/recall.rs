@@ -4,8 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use vicky_core::{
-    Agent, ConversationId, Memory, Message, Note, NoteChange, NoteId, NoteKind, Recalled,
-    Recollection, StoreError, ToolContext, UserMessage, forgetting::Forgetting,
+    Agent, ConversationId, Memory, Message, Recalled, Recollection, StoreError, Tool, ToolContext,
+    ToolGroup, UserMessage,
+    forgetting::{Eraser, Forgetting},
+    notes::{Note, NoteChange, NoteId, NoteKind},
 };
 
 use super::{DAY, facts::Lesson, messages, now_ms, preferences};
@@ -159,6 +161,17 @@ impl Memories {
 
 #[async_trait]
 impl Memory for Memories {
+    /// `memory_store`, `memory_search`, `memory_forget`, `memory_distill`, `/memory` and `/forget`.
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        let mut tools = Arc::new(super::tools::Tools(self.clone())).tools();
+        tools.extend(super::commands::all(self));
+        tools
+    }
+
+    fn eraser(&self) -> Option<Arc<dyn Eraser>> {
+        Some(Arc::new(self.clone()))
+    }
+
     async fn recall(
         &self,
         context: &ToolContext,

@@ -5,7 +5,7 @@ use std::{convert::Infallible, time::Duration};
 use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
-use vicky_core::{Agent, ConversationId, Scope, StoreError};
+use vicky_core::{Agent, ConversationId, StoreError, notes::Scope};
 
 use super::NAMESPACE;
 use crate::{Memories, MemoryError, models::unasked};
@@ -26,6 +26,13 @@ struct Progress {
 }
 
 impl Memories {
+    /// Does all the work in the background that an agent with this memory needs, for as long as it
+    /// is polled: [`Memories::run`], [`Retriever::run`](crate::Retriever::run) and
+    /// [`Agent::keep_forgetting`].
+    pub async fn maintain(&self, agent: &Agent) -> Infallible {
+        tokio::join!(self.run(agent), self.0.retriever.run(agent), agent.keep_forgetting()).0
+    }
+
     /// Distils and expires for as long as it is polled. A time on the schedule that passed while
     /// nothing was running is made up for. Of several processes on one store, one takes each run.
     pub async fn run(&self, agent: &Agent) -> Infallible {

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use vicky_core::{
-    Agent, ConversationId, Message, Note, NoteId, NoteKind, NoteQuery, Role, Scope, UserId,
+    Agent, ConversationId, Message, Role, UserId,
+    notes::{Note, NoteId, NoteKind, NoteQuery, Scope},
 };
 
 use super::{messages, scopes};

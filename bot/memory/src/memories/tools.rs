@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 use vicky_core::{
-    Note, NoteId, NoteKind, Risk, Texts, ToolContext, ToolError, ToolResult, ToolSpec, tool_group,
+    Risk, Texts, ToolContext, ToolError, ToolResult, ToolSpec,
+    notes::{Note, NoteId, NoteKind},
+    tool_group,
 };
 
 use super::{

@@ -3,7 +3,10 @@
 use chrono::{DateTime, FixedOffset};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
-use vicky_core::{ConversationId, Note, NoteKind, NoteQuery, Scope, UserId};
+use vicky_core::{
+    ConversationId, UserId,
+    notes::{Note, NoteKind, NoteQuery, Scope},
+};
 
 use super::facts::Lesson;
 use crate::{

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use vicky_core::estimate_tokens;
+use vicky_core::text::estimate_tokens;
 
 use crate::{MemoryError, Service};
 

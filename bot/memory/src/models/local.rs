@@ -137,7 +137,7 @@ impl Embedder for LocalEmbedder {
             MemoryError::Unavailable(format!(
                 "the local model {}: {}",
                 self.name,
-                vicky_core::causes(&*error)
+                vicky_core::text::causes(&*error)
             ))
         })
     }

@@ -6,7 +6,7 @@ use reqwest::{Client, Proxy, Url, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use vicky_core::{causes, http_client};
+use vicky_core::{http_client, text::causes};
 
 use crate::{MemoryError, details::start_of};
 

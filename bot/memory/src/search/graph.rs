@@ -1,6 +1,6 @@
 //! Finds the notes that share an entity with the best hits.
 
-use vicky_core::{NoteStore, Scope};
+use vicky_core::notes::{NoteStore, Scope};
 
 use super::{Hit, Query, lexical::Pooled, ranking::Scores};
 use crate::{

@@ -1,7 +1,10 @@
 //! BM25, in which a message also counts for those around it.
 
 use fnv::FnvHashSet;
-use vicky_core::{NoteStore, Posting, Postings, Scope, StoreError};
+use vicky_core::{
+    StoreError,
+    notes::{NoteStore, Posting, Postings, Scope},
+};
 
 use super::{
     Query,
@@ -178,7 +181,7 @@ pub(super) async fn search(
             found
                 .theirs
                 .iter()
-                .filter(|(_, at)| *at >= vicky_core::Note::UNORDERED)
+                .filter(|(_, at)| *at >= vicky_core::notes::Note::UNORDERED)
                 .map(|it| (*it, 1.0)),
         );
     }

@@ -12,7 +12,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use parking_lot::RwLock;
 use tokio::sync::Notify;
-use vicky_core::{Note, NoteQuery, NoteStore, Scope};
+use vicky_core::notes::{Note, NoteQuery, NoteStore, Scope};
 
 pub use self::query::{Hit, Query};
 use self::{leg::Leg, ranking::Candidates};
@@ -127,7 +127,7 @@ impl Retriever {
         let words = setup.words.run(lexical::search(store, scopes, query)).await;
         // A store that is down must not read as one in which nothing is found.
         if let (None, Some(scope)) = (&words, scopes.first()) {
-            store.notes(scope, vicky_core::NoteQuery::Ids(Vec::new())).await?;
+            store.notes(scope, vicky_core::notes::NoteQuery::Ids(Vec::new())).await?;
         }
         let words = words.unwrap_or_default();
         let meaning = match &setup.retrieval.embedder {

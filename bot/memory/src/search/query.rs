@@ -1,7 +1,7 @@
 //! What is asked, and what is found.
 
 use chrono::{NaiveDate, Utc};
-use vicky_core::{Note, ToolContext, UserId};
+use vicky_core::{ToolContext, UserId, notes::Note};
 
 use crate::details::{Details, start_of};
 

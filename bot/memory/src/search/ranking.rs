@@ -1,7 +1,10 @@
 //! Scores by place, and their fusion by reciprocal rank.
 
 use fnv::FnvHashMap;
-use vicky_core::{Note, NoteQuery, NoteStore, Scope, StoreError};
+use vicky_core::{
+    StoreError,
+    notes::{Note, NoteQuery, NoteStore, Scope},
+};
 
 use super::Hit;
 

@@ -1,6 +1,6 @@
 //! Finds notes by their vectors.
 
-use vicky_core::{NoteStore, Scope};
+use vicky_core::notes::{NoteStore, Scope};
 
 use super::{
     Query,

@@ -2,7 +2,10 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use vicky_core::{Agent, ConversationId, Note, NoteChange, NoteId, NoteKind, Scope};
+use vicky_core::{
+    Agent, ConversationId,
+    notes::{Note, NoteChange, NoteId, NoteKind, Scope},
+};
 
 use crate::{
     Embedded, Embedder, MemoryError, Retriever,

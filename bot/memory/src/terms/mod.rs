@@ -7,7 +7,7 @@ pub(crate) mod words;
 
 use std::path::Path;
 
-use vicky_core::{Note, NoteKind, Terms};
+use vicky_core::notes::{Note, NoteKind, Terms};
 
 use self::words::Run;
 use crate::details::{Details, start_of};
@@ -24,11 +24,11 @@ pub(crate) fn speaker_mark(name: &str) -> String {
 
 /// Unlike a name, it is the person's alone.
 pub(crate) fn owner_mark(user: &vicky_core::UserId) -> String {
-    format!("¶{:x}", vicky_core::fingerprint(&[user.as_str()]))
+    format!("¶{:x}", vicky_core::text::fingerprint(&[user.as_str()]))
 }
 
 pub(crate) fn entity_mark(entity: &str) -> String {
-    format!("¤{:x}", vicky_core::fingerprint(&[&words::plain(entity)]))
+    format!("¤{:x}", vicky_core::text::fingerprint(&[&words::plain(entity)]))
 }
 
 /// What an embedding or rerank model reads of a note.

@@ -10,6 +10,7 @@ use crate::{
     error::ApiError,
     host::Group,
     route::{Call, Nothing, Reply, Route},
+    sessions::is_chat_key,
 };
 
 pub(super) fn routes() -> Vec<Route> {
@@ -271,8 +272,12 @@ struct GroupSetting {
 
 async fn change_group(call: Call, GroupSetting { key, value }: GroupSetting) -> Reply<Outcome> {
     let id = &call.id;
-    let is_telegrams = id.strip_prefix("telegram:-").is_some_and(|id| id.parse::<u64>().is_ok());
-    if !is_telegrams && id.parse::<u64>().is_err() {
+    let is_group = match id.split_once(':') {
+        None => id.parse::<u64>().is_ok(),
+        Some(("telegram", number)) => number.parse::<i64>().is_ok_and(|number| number < 0),
+        Some(_) => is_chat_key(id),
+    };
+    if !is_group {
         return Err(ApiError::no_such("group"));
     }
     if key.is_empty()

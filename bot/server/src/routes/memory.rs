@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use vicky_core::NoteId;
+use vicky_core::notes::NoteId;
 
 use super::Limit;
 use crate::{

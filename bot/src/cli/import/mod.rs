@@ -17,6 +17,7 @@ use vicky_core::import_history;
 
 use crate::{
     app::{App, Purpose},
+    bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
     storage::{self, Storage},
@@ -24,6 +25,7 @@ use crate::{
 };
 
 pub(super) async fn run(
+    bot: &Bot,
     source: PathBuf,
     target: PathBuf,
     screen: &Screen,
@@ -59,7 +61,8 @@ pub(super) async fn run(
     storage.close().await;
 
     let (app, _) =
-        App::start(loaded, Purpose::Inspect, Log::start(screen, Detail::Nothing), screen).await?;
+        App::start(bot, loaded, Purpose::Inspect, Log::start(screen, Detail::Nothing), screen)
+            .await?;
     let broken = Vec::from_iter(app.scripts.list().into_iter().filter_map(|it| it.error));
     broken.iter().for_each(|error| screen.line(format!("TO MEND   {error}")));
     app.shut_down().await;

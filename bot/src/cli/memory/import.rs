@@ -5,7 +5,7 @@ use std::{path::Path, process::ExitCode};
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use vicky_core::{ConversationId, Scope};
+use vicky_core::{ConversationId, notes::Scope};
 use vicky_memory::{Imported, Saying};
 
 use crate::cli::recall::{Desk, bar};

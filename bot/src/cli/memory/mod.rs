@@ -7,7 +7,10 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
-use vicky_core::{ConversationId, Note, NoteKind, Scope, UserId};
+use vicky_core::{
+    ConversationId, UserId,
+    notes::{Note, NoteKind, Scope},
+};
 use vicky_memory::{Hit, Saying, Selection};
 
 use super::recall::{Desk, Search};

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use vicky_core::{
-    Language, Role, Texts, Tool, ToolContext, ToolError, ToolKind, ToolSpec, read_number,
+    Language, Role, Texts, Tool, ToolContext, ToolError, ToolKind, ToolSpec, text::read_number,
 };
 use vicky_script::Scripts;
 
 use crate::{
-    config::{Group, GroupId},
+    config::{Group, GroupId, Overrides},
     live_config::LiveConfig,
 };
 
@@ -104,13 +104,14 @@ impl GroupCommand {
             (id, rest) if let Some(id) = read_number::<u64>(id) => (id.to_string(), rest),
             (id, rest)
                 if id != "*"
+                    && self.live.now().config.knows_platform_of(id)
                     && let Ok(id) = GroupId::try_from(id.to_owned()) =>
             {
                 (id.as_ref().to_owned(), rest)
             }
             _ => (self.context.conversation().group_id().ok_or_else(|| self.usage())?.into(), text),
         };
-        let prefix = format!("groups.{id}.");
+        let prefix = Overrides::group_prefix(&id);
         match word(text) {
             ("", _) => {}
             ("reset", key) if !key.is_empty() && !is_key_or_section(&spelled(key)) => {

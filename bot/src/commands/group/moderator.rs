@@ -4,7 +4,7 @@
 //! undo or replace a moderator's choice, and never the operator's or an admin's.
 
 use serde_json::Value;
-use vicky_core::{ToolError, read_number};
+use vicky_core::{ToolError, text::read_number};
 
 use super::{GroupCommand, is_under, is_within, means_none, names_file, spelled, value_of, word};
 use crate::live_config::has_hooks;
@@ -45,7 +45,7 @@ impl GroupCommand {
             }
             _ => text,
         };
-        let (prefix, (key, typed)) = (format!("groups.{id}."), word(text));
+        let (prefix, (key, typed)) = (crate::config::Overrides::group_prefix(id), word(text));
         let (key, typed) = (spelled(key), typed.trim());
         match (key.as_str(), value_of(&key, typed)) {
             ("", _) => {

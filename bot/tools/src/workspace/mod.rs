@@ -13,7 +13,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use vicky_core::{ConversationId, ConversationKind, ToolContext, ToolError, fingerprint};
+use vicky_core::{ConversationId, ConversationKind, ToolContext, ToolError, text::fingerprint};
 
 pub(crate) use self::{state::State, undo::Undone};
 use crate::{WorkSettings, Workbench};

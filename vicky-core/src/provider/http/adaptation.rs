@@ -39,6 +39,11 @@ pub(super) enum Adaptation {
     DropStoredThoughts,
     /// The server wants `max_completion_tokens` in place of `max_tokens`.
     MaxCompletionTokens,
+    /// The server takes `json_object` in place of a schema, in requests with this
+    /// [key](super::answer_format::key).
+    JsonMode(u64),
+    /// The server takes no format for the answer in requests with this key.
+    NoAnswerFormat(u64),
     /// An optional field. Only this value of it is left out, so that one caller's bad value does
     /// not cost other callers theirs.
     NoField(String, Value),
@@ -69,6 +74,8 @@ impl Adaptation {
     fn is_about_the_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::NoField(name, _), Self::NoField(other_name, _)) => name == other_name,
+            (Self::JsonMode(_), Self::JsonMode(_))
+            | (Self::NoAnswerFormat(_), Self::NoAnswerFormat(_)) => true,
             _ => self == other,
         }
     }
@@ -91,6 +98,8 @@ impl fmt::Display for Adaptation {
             Self::PadReasoning => "with `reasoning_content` on every answer",
             Self::NoReplayedReasoning | Self::DropStoredThoughts => "without earlier reasoning",
             Self::MaxCompletionTokens => "with `max_completion_tokens`",
+            Self::JsonMode(_) => "with `json_object` in place of an answer's schema",
+            Self::NoAnswerFormat(_) => "with an answer's schema only in the prompt",
             Self::NoField(name, _) => return write!(f, "without `{name}`"),
         })
     }

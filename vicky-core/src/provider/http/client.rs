@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     adaptation::{Adaptation, Adaptations},
+    answer_format,
     anthropic::Anthropic,
     catalog,
     config::{Api, HttpConfig},
@@ -238,6 +239,7 @@ impl HttpProvider {
             has_responses_worked: self.has_responses_worked.load(Relaxed),
             api: adaptations.api(self.config.api),
             has_tools: !adapted.tools.is_empty(),
+            format_key: answer_format::key(adapted),
             is_streamed: self.config.streams(adaptations),
             level: self.config.level(request.thinking, adaptations),
             options,

@@ -51,6 +51,22 @@ const BAD_STORED_THOUGHTS: &[&str] = &[
 /// The word "reasoning" alone will not do, because complaints about replayed reasoning have it too.
 const ABOUT_THINKING: &[&str] =
     &["effort", "thinking", "思考", "reasoning is mandatory", "reasoning value", "think value"];
+const ABOUT_ANSWER_FORMAT: &[&str] = &[
+    "response_format",
+    "response format",
+    "text.format",
+    "output_config",
+    "output format",
+    "structured output",
+    "json_schema",
+    "json_object",
+    "json mode",
+    "responsejsonschema",
+    "response_mime_type",
+    "responsemimetype",
+    "response mime type",
+    "grammar",
+];
 /// The fields in which the APIs and their imitators take a thinking level.
 const THINKING_FIELDS: &[&str] = &[
     "reasoning_effort",
@@ -72,6 +88,8 @@ pub(super) struct Sent<'a> {
     /// Whether the server has ever answered through the Responses API.
     pub(super) has_responses_worked: bool,
     pub(super) has_tools: bool,
+    /// Its [key](super::answer_format::key), if it asks for a typed answer.
+    pub(super) format_key: Option<u64>,
     pub(super) is_streamed: bool,
     pub(super) level: Option<Thinking>,
     /// The fields of its body, apart from the messages and the tools.
@@ -187,7 +205,11 @@ fn remedies(refusal: &Refusal, sent: &Sent<'_>) -> Vec<Adaptation> {
     let can_budget = matches!(sent.api, Api::Anthropic | Api::Gemini);
     let lacks_levels =
         says(&["adaptive", "the effort parameter", "thinking level is not supported"]);
+    let refused_format =
+        sent.format_key.filter(|_| says(ABOUT_ANSWER_FORMAT) && !says(&["effort"]));
     let guesses = [
+        refused_format.filter(|_| is_chat).map(Adaptation::JsonMode),
+        refused_format.map(Adaptation::NoAnswerFormat),
         (is_chat && says(&["v1/responses", "responses api"])).then_some(Adaptation::UseResponses),
         (is_chat && says(&["must be passed back", "reasoning_content is missing"]))
             .then_some(Adaptation::PadReasoning),
@@ -224,6 +246,7 @@ mod tests {
             api: Api::OpenAi,
             has_responses_worked: false,
             has_tools: true,
+            format_key: None,
             is_streamed: true,
             level,
             options,

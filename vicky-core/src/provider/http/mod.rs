@@ -2,6 +2,7 @@
 #![allow(clippy::indexing_slicing, reason = "a missing field of a JSON value reads as null")]
 
 mod adaptation;
+mod answer_format;
 mod anthropic;
 mod catalog;
 mod client;

@@ -83,7 +83,8 @@ fn send_rows(
 
 impl SqliteStore {
     /// Sends the number of each table's rows, and then the rows as JSON objects, all of one moment.
-    #[doc(hidden)]
+    ///
+    /// [Unstable](crate#stability).
     pub async fn export(
         &self,
         counts: tokio::sync::oneshot::Sender<Vec<(&'static str, u64)>>,

@@ -10,7 +10,7 @@ mod outbox;
 mod state;
 mod worker;
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use rusqlite::{ffi::SQLITE_CONSTRAINT_PRIMARYKEY, params};
@@ -19,10 +19,10 @@ use self::worker::{Access, Worker};
 use crate::{
     coordination::NodeId,
     identity::ConversationId,
-    store::{Entry, EntryId, ErasableStore, Store, StoreError},
+    store::{Entry, EntryId, ErasableStore, StateStore, Store, StoreError},
 };
 
-/// Keeps history in a SQLite file in WAL mode, on a thread of its own. Clones share the thread.
+/// Keeps history and state in a SQLite file in WAL mode, on a thread of its own. Clones share the thread.
 ///
 /// What `append` has confirmed survives a crash of the process. A power cut may lose the last
 /// moments, but leaves the file whole.
@@ -85,6 +85,10 @@ const ANCESTORS: &str = "
 
 #[async_trait]
 impl Store for SqliteStore {
+    fn state_store(&self) -> Option<Arc<dyn StateStore>> {
+        Some(Arc::new(self.clone()))
+    }
+
     fn erasable(&self) -> Option<&dyn ErasableStore> {
         Some(self)
     }

@@ -1,6 +1,7 @@
 //! The provider against a socket that sends exactly the bytes a test gives it.
 
 mod adapting;
+mod answer_formats;
 mod cuts;
 mod failures;
 mod keys;

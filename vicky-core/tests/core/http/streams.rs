@@ -180,7 +180,7 @@ async fn a_damaged_stream_gives_an_error_or_an_answer_whose_calls_can_be_told_ap
         (Api::Responses, responses),
     ] {
         let sample = events.map(|it| format!("data: {it}\n\n")).concat();
-        let streams = Vec::from_iter(testing::mangled(&[&sample], 1000));
+        let streams = Vec::from_iter(crate::mangled::mangled(&[&sample], 1000));
         let mut server = Server::new(streams.iter().map(ok)).await;
         (server.config.api, server.config.max_retries) = (api, 0);
         let (provider, mut answers) = (server.provider(), 0);

@@ -330,7 +330,7 @@ async fn turn_without_row_beside_a_failed_write(comes_first: bool) -> Result<End
     second.chat.agent.add_hooks(Arc::clone(&lock) as _);
     let start_turn = || second.chat.start(alice(), "without a row");
     let early_turn = comes_first.then(start_turn);
-    let new = Submission::new(Inbound::new(group(), bob(), "new"), "2".into(), ROUTE.into());
+    let new = Submission::new(Inbound::new(group(), bob(), "new"), "2", ROUTE);
     let refused = second.chat.agent.submit(new);
     let outcome = early_turn.unwrap_or_else(start_turn).await;
     refused.await.unwrap_err();

@@ -1,17 +1,15 @@
 //! Turns one JS or TS file into code for QuickJS, and remembers which line was which.
 
-use std::{path::Path, thread};
+use std::thread;
 
 use oxc::{
     allocator::Allocator,
     ast::ast::{Argument, CallExpression, Expression, ImportExpression, Program, Statement},
     ast_visit::{Visit, walk},
-    codegen::{Codegen, CodegenOptions},
     diagnostics::Diagnostics,
     parser::{ParseOptions, Parser},
-    semantic::SemanticBuilder,
+    semantic::{Scoping, SemanticBuilder},
     span::{SourceType, Span},
-    transformer::{TransformOptions, Transformer},
 };
 
 use super::delays;
@@ -171,20 +169,44 @@ impl File<'_> {
             return File { text: &text, ..*self }.compile_own();
         }
 
-        let (mut code, mut lines) = (self.text.to_owned(), Vec::new());
-        if is_typescript {
-            let transformer =
-                Transformer::new(&allocator, Path::new(self.path), &TransformOptions::default());
-            let transformed = transformer.build_with_scoping(scoping, &mut program);
-            self.check(&program, &transformed.diagnostics)?;
-            (code, lines) = generate(&program, self.path);
-        }
+        let (code, lines) = if is_typescript {
+            self.without_types(&allocator, &mut program, scoping)?
+        } else {
+            (self.text.to_owned(), Vec::new())
+        };
         let form = match (program.source_type.is_module(), is_entry) {
             (true, _) => Form::Module,
             (false, true) => Form::Script,
             (false, false) => Form::CommonJs,
         };
         Ok(self.compiled(&program, form, code, lines))
+    }
+
+    /// Gives the program as JavaScript, and for each line of that the line as written.
+    #[cfg(feature = "ts")]
+    fn without_types<'a>(
+        &self,
+        allocator: &'a Allocator,
+        program: &mut Program<'a>,
+        scoping: Scoping,
+    ) -> Result<(String, Vec<u32>), ScriptError> {
+        use oxc::transformer::{TransformOptions, Transformer};
+
+        let transformer =
+            Transformer::new(allocator, self.path.as_ref(), &TransformOptions::default());
+        let transformed = transformer.build_with_scoping(scoping, program);
+        self.check(program, &transformed.diagnostics)?;
+        Ok(generate(program, self.path))
+    }
+
+    #[cfg(not(feature = "ts"))]
+    fn without_types(
+        &self,
+        _: &Allocator,
+        _: &mut Program<'_>,
+        _: Scoping,
+    ) -> Result<(String, Vec<u32>), ScriptError> {
+        Err(crate::engine::not_built_in(self.path, crate::ScriptLanguage::TypeScript))
     }
 
     /// Nothing that is put around the code moves a line.
@@ -247,7 +269,10 @@ pub(super) fn line_at(text: &str, offset: u32) -> u32 {
     1 + before.filter(|byte| *byte == b'\n').count() as u32
 }
 
+#[cfg(feature = "ts")]
 fn generate(program: &Program<'_>, path: &str) -> (String, Vec<u32>) {
+    use oxc::codegen::{Codegen, CodegenOptions};
+
     let options =
         CodegenOptions { source_map_path: Some(path.into()), ..CodegenOptions::default() };
     let generated = Codegen::new().with_options(options).build(program);

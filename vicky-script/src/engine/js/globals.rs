@@ -14,6 +14,8 @@ use crate::{ScriptError, Source};
 
 /// The globals that the entry of a TypeScript script reads and never sets, each with the line of
 /// its first use. A name in a type or after `typeof` does not count. This function blocks.
+///
+/// [Unstable](crate#stability).
 pub fn globals_read_by(source: &Source) -> Result<Vec<(String, u32)>, ScriptError> {
     let text = source.entry_text();
     with_large_stack(source.entry(), text.len(), || {

@@ -14,6 +14,7 @@ use crate::{
         Request, Thinking, ThinkingSent,
         http::{
             adaptation::{Adaptation, Adaptations},
+            answer_format::Format,
             dialect::{
                 CallIds, Dialect, Server, Written, budget, fields, items_of, legal_name, overlay,
                 result_text,
@@ -213,6 +214,9 @@ impl Dialect for Anthropic {
         }
         adaptations.remove_refused_fields(&mut body);
         let options = body.clone();
+        if let Some(format) = Format::of(request, adaptations).and_then(|it| it.for_anthropic()) {
+            overlay(&mut body, &fields(json!({ "output_config": { "format": format } })));
+        }
         let message = |(role, content): (&str, Vec<Value>)| {
             Value::from_iter([("role", Value::from(role)), ("content", content.into())])
         };

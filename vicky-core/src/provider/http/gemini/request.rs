@@ -9,6 +9,7 @@ use crate::{
         Request, Thinking, ThinkingSent,
         http::{
             adaptation::{Adaptation, Adaptations},
+            answer_format::Format,
             dialect::{
                 Dialect, PICTURES_OF_RESULTS, Server, Written, budget, fields, legal_name, overlay,
                 result_text,
@@ -120,6 +121,10 @@ impl Dialect for Gemini {
             }
             adaptations.remove_refused_fields(generation);
             options.clone_from(generation);
+            if let Some(format) = Format::of(request, adaptations) {
+                generation.insert("responseMimeType".to_owned(), "application/json".into());
+                generation.insert("responseJsonSchema".to_owned(), format.for_gemini().clone());
+            }
         }
         if !request.tools.is_empty() {
             let declarations: Vec<_> = request.tools.iter().map(|it| declaration(it)).collect();

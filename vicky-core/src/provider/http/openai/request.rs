@@ -15,6 +15,7 @@ use crate::{
         Request, Thinking, ThinkingSent, ToolCall,
         http::{
             adaptation::{Adaptation, Adaptations},
+            answer_format::Format,
             dialect::{
                 Dialect, PICTURES_OF_RESULTS, Server, Written, data_url, derived_id, fields,
                 legal_name, overlay, remove_tool_options, result_text,
@@ -39,6 +40,8 @@ pub(in crate::provider::http) struct OpenAi {
 struct Body<'a> {
     #[serde(flatten)]
     options: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_format: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<Arc<RawValue>>,
     messages: Vec<WireMessage<'a>>,
@@ -161,8 +164,16 @@ impl Dialect for OpenAi {
             (!request.tools.is_empty()).then(|| self.write_tools(&request.tools)).transpose()?;
         let known_size = request.system.len() + tools.as_ref().map_or(0, |it| it.get().len());
         let mut written = Vec::with_capacity(2 * known_size);
-        let options = self.options(request, adaptations);
-        serde_json::to_writer(&mut written, &Body { options: &options, messages, tools })?;
+        let mut options = self.options(request, adaptations);
+        // Servers for open models force the format on the first token, which rules out every call.
+        let response_format = Format::of(request, adaptations)
+            .filter(|_| self.is_openai || request.tools.is_empty())
+            .map(|format| format.for_chat());
+        if request.answer_schema.is_some() {
+            options.shift_remove("response_format");
+        }
+        let body = Body { options: &options, response_format, messages, tools };
+        serde_json::to_writer(&mut written, &body)?;
         let assembler = Box::new(AnswerBuilder::new(&self.server.origin));
         Ok(Written { body: written, options, assembler })
     }

@@ -9,6 +9,7 @@ use crate::{
         Request,
         http::{
             adaptation::Adaptations,
+            answer_format::Format,
             dialect::{
                 CallIds, Dialect, PICTURES_OF_RESULTS, Server, Written, data_url, fields, items_of,
                 legal_name, overlay, remove_tool_options, result_text, text_of,
@@ -147,6 +148,9 @@ impl Dialect for Responses {
         }
         // What grows comes last, so that a body begins as the one before did.
         let mut body = options.clone();
+        if let Some(format) = Format::of(request, adaptations) {
+            overlay(&mut body, &fields(json!({ "text": { "format": format.for_responses() } })));
+        }
         if !request.tools.is_empty() {
             body.insert("tools".to_owned(), request.tools.iter().map(|spec| tool(spec)).collect());
         }

@@ -1,0 +1,6 @@
+//! Programs that are built on the libraries.
+
+mod adapter;
+mod examples;
+mod new_crate;
+mod own_bot;
