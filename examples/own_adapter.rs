@@ -7,7 +7,7 @@
 //! "adapters": { "lines": { "groupWhitelist": ["tea"], "settings": { "server": "127.0.0.1:7000" } } }
 //! ```
 
-use std::{io, process::ExitCode};
+use std::{convert::Infallible, io, process::ExitCode, time::Duration};
 
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -21,6 +21,7 @@ use vicky::{
     },
     async_trait,
     serde_json::Value,
+    tracing::warn,
 };
 
 /// The bot's own nick.
@@ -46,7 +47,7 @@ fn read(line: &str) -> Option<Incoming> {
 }
 
 impl Lines {
-    async fn listen(&self, events: &EventSender) -> io::Result<()> {
+    async fn listen(&self, events: &EventSender) -> io::Result<Infallible> {
         let server = self.server.borrow().clone();
         let (reader, writer) = TcpStream::connect(server).await?.into_split();
         *self.writer.lock().await = Some(writer);
@@ -57,7 +58,7 @@ impl Lines {
                 events.send(Event::Message(incoming)).await.map_err(io::Error::other)?;
             }
         }
-        Ok(())
+        Err(io::ErrorKind::ConnectionReset.into())
     }
 }
 
@@ -81,10 +82,12 @@ impl Adapter for Lines {
     async fn run(&self, events: EventSender) {
         let mut edits = self.server.subscribe();
         tokio::select! {
-            _ = self.listen(&events) => {}
+            Err(error) = self.listen(&events) => warn!("the server for lines: {error}"),
             _ = edits.changed() => {}
         }
         *self.writer.lock().await = None;
+        events.set_accounts(Vec::new());
+        tokio::time::sleep(Duration::from_secs(2)).await;
     }
 
     async fn send(&self, to: &Address, message: &Outgoing) -> Result<Option<String>, SendError> {

@@ -10,7 +10,7 @@ use std::{
 
 use vicky::{
     Content, Decision, HookPoint, Hooks, State, ToolContext, ToolResult, async_trait,
-    host_function, tool, tool_group,
+    script::host_function, tool, tool_group,
 };
 
 /// The state of each order, by its number.

@@ -1,13 +1,18 @@
 //! The adapters that the program has added, and the settings that each was given.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use parking_lot::Mutex;
 use serde_json::Value;
-use vicky_chat::Adapter;
+use tokio::time::{Instant, sleep};
+use vicky_chat::{Adapter, ChatLayer};
 
-use crate::config::Config;
+use crate::{config::Config, live_config::LiveConfig};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// An adapter that has been without an account for this long gets a warning in the log.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct AddedAdapters {
     pub(crate) all: Vec<Arc<dyn Adapter>>,
@@ -40,6 +45,12 @@ impl AddedAdapters {
         outcome
     }
 
+    /// Whether the program has this adapter, and that has yet to accept any settings.
+    pub(crate) fn lacks_settings(&self, platform: &str) -> bool {
+        self.all.iter().any(|adapter| adapter.platform() == platform)
+            && !self.applied.lock().contains_key(platform)
+    }
+
     /// A warning for each adapter with no settings, and for each that only the settings have.
     pub(crate) fn advice(&self, config: &Config) -> Vec<String> {
         let names = Vec::from_iter(self.all.iter().map(|adapter| adapter.platform()));
@@ -52,5 +63,50 @@ impl AddedAdapters {
         let unknown = config.adapters.keys().filter(|name| !names.contains(&name.as_str()));
         off.chain(unknown.map(|name| format!("adapters.{name}: this program has no such adapter")))
             .collect()
+    }
+}
+
+/// What the log knows of an adapter that is switched on.
+#[derive(Clone, Copy)]
+enum Link {
+    DownSince(Instant),
+    ReportedDown,
+    Up,
+}
+
+/// Logs when these adapters connect or fail to, for as long as it is polled. The built-in ones do that themselves.
+pub(crate) async fn report_links(
+    adapters: &AddedAdapters,
+    chats: &ChatLayer,
+    live: &LiveConfig,
+) -> Infallible {
+    if adapters.all.is_empty() {
+        return pending().await;
+    }
+    let mut links = HashMap::new();
+    loop {
+        for name in adapters.all.iter().map(|adapter| adapter.platform()) {
+            if !live.now().config.adapters.contains_key(name) {
+                links.remove(name);
+                continue;
+            }
+            let link = links.entry(name).or_insert_with(|| Link::DownSince(Instant::now()));
+            *link = match (*link, chats.accounts(name).is_empty()) {
+                (Link::Up, false) => Link::Up,
+                (_, false) => {
+                    tracing::info!("the adapter `{name}` is connected");
+                    Link::Up
+                }
+                (Link::Up, true) => Link::DownSince(Instant::now()),
+                (Link::DownSince(since), true) if since.elapsed() >= CONNECT_TIMEOUT => {
+                    tracing::warn!(
+                        "the adapter `{name}` is not connected here: it has named no account with `set_accounts`"
+                    );
+                    Link::ReportedDown
+                }
+                (down, true) => down,
+            };
+        }
+        sleep(LOOK_EVERY).await;
     }
 }

@@ -14,7 +14,7 @@ use vicky_server::Server;
 use vicky_tools::Workbench;
 
 use crate::{
-    added_adapters::AddedAdapters,
+    added_adapters::{AddedAdapters, report_links},
     authorizer::Switched,
     bot::Bot,
     channels::{ByRoute, Channels, ChatPlatforms},
@@ -31,6 +31,7 @@ use crate::{
     retention,
     script_host::{self, NoPlatform},
     standby::OtherProcesses,
+    starter,
     storage::Storage,
     terminal::Screen,
     tools, wiring,
@@ -68,6 +69,7 @@ pub(crate) struct App {
     pub(crate) channels: Channels,
     /// Only a process that serves connects to the chat platforms.
     running_chats: Option<RunningChats>,
+    added_adapters: Arc<AddedAdapters>,
     storage: Storage,
     _scratch: Option<tempfile::TempDir>,
     log: Log,
@@ -140,7 +142,10 @@ impl App {
                 stands_by = true;
                 scripts.messenger(NoPlatform(None)).standby_when(async || true)
             }
-            (_, Some(scratch)) => scripts.messenger(NoPlatform(None)).files(scratch.path()),
+            (_, Some(scratch)) => scripts
+                .without_running_functions()
+                .messenger(NoPlatform(None))
+                .files(scratch.path()),
             (_, None) => {
                 let screen = (purpose == Purpose::Terminal).then_some(screen);
                 let others = OtherProcesses::look(&storage, &loaded.data_directory()).await;
@@ -165,6 +170,7 @@ impl App {
             live,
             channels,
             running_chats: None,
+            added_adapters: Arc::clone(&platforms.added),
             storage,
             _scratch: scratch,
             log,
@@ -191,6 +197,13 @@ impl App {
             app.running_chats = Some(platforms.layer.start(&app.agent).await);
         }
 
+        if matches!(purpose, Purpose::Serve | Purpose::Terminal) && !bot.host_functions.is_empty() {
+            let (directory, functions) = (loaded.directory.clone(), bot.host_functions.clone());
+            let write = move || starter::write_host_definitions(&directory, &functions);
+            if let Err(error) = tokio::task::spawn_blocking(write).await? {
+                tracing::warn!("editors lack the types of `vicky.host`: {error:#}");
+            }
+        }
         let mut folder = Folder::new(&app.scripts, loaded.scripts_directory());
         if purpose == Purpose::Inspect {
             folder = folder.read_only();
@@ -228,7 +241,8 @@ impl App {
         let (scripts, state) = (self.scripts.clone(), Arc::clone(self.agent.state()));
         chats.begin_receiving(ChatObserver { scripts, state });
         let channel = ByRoute { chats: chats.channel(), server: self.channels.server.channel() };
-        self.agent.serve(Arc::new(channel)).await
+        let links = report_links(&self.added_adapters, &self.channels.chats, &self.live);
+        tokio::join!(self.agent.serve(Arc::new(channel)), links).0
     }
 
     /// Fires the reminders of all channels for as long as it is polled.

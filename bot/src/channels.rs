@@ -52,9 +52,11 @@ impl ChatPlatforms {
             tracing::error!("the old settings for Telegram stay: {error}");
         }
         if let Err(error) = self.added.configure(config) {
-            tracing::error!("an adapter keeps its old settings: {error}");
+            tracing::error!("an adapter has refused its new settings: {error}");
         }
-        self.layer.configure(wiring::chats(files, config));
+        let mut settings = wiring::chats(files, config);
+        settings.platforms.retain(|(name, _)| !self.added.lacks_settings(name));
+        self.layer.configure(settings);
     }
 
     pub(crate) fn tools(&self) -> Vec<Arc<dyn Tool>> {

@@ -59,22 +59,31 @@ mod work;
 /// static ALLOCATOR: vicky::Allocator = vicky::Allocator;
 /// ```
 pub use mimalloc::MiMalloc as Allocator;
+/// For lines in the bot's log, which shows a program's own warnings and errors.
+pub use tracing;
 pub use vicky_core::*;
-/// Lets scripts call a function. See [`script::host_function`] for its parameters and options.
-pub use vicky_macros::bot_host_function as host_function;
 /// See [`vicky_core::tool`] for its parameters and options.
 pub use vicky_macros::bot_tool as tool;
 /// See [`vicky_core::tool_group`] for its options.
 pub use vicky_macros::bot_tool_group as tool_group;
 pub use vicky_memory as memory;
-pub use vicky_script as script;
 
 pub use self::{
     bot::{Bot, SetUpError},
     process::{main, main_with},
 };
 
+/// All of `vicky-script`, which runs JS, TS and Lua.
+pub mod script {
+    /// See [`vicky_script::host_function`] for its parameters and options.
+    pub use vicky_macros::bot_host_function as host_function;
+    pub use vicky_script::*;
+}
+
 /// What an [adapter](adapter::Adapter) for another chat platform needs. [`Bot::adapter`] adds one.
+///
+/// Later versions add fields to these structs. So make each with its `new`, or end it with
+/// `..Default::default()`.
 pub mod adapter {
     pub use vicky_chat::{
         Adapter, Address, Capabilities, Chat, ChatKind, Delivery, DownloadError, Event,

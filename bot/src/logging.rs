@@ -46,7 +46,8 @@ impl Log {
             .with_ansi(false)
             .with_target(false)
             .with_writer(move || Entry(screen.clone()));
-        tracing_subscriber::registry().with(filter).with(lines).init();
+        // A program that has set up its own logging keeps that, and gets these lines there.
+        tracing_subscriber::registry().with(filter).with(lines).try_init().ok();
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
         Self { filter: handle, detail, clock }
     }

@@ -87,6 +87,9 @@ fn run_command_line(
     let has_time_zone = adopt_time_zone(&location.directory);
     #[cfg(target_os = "linux")]
     crate::script_host::allow_more_open_files();
+    // If one of the program's own dependencies has switched on `ring`, rustls has two providers, and
+    // panics at the first WebSocket over TLS unless one is chosen. The program's own choice stays.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let screen = Screen::open()?;
     if !has_time_zone {
         screen.remark(

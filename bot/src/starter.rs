@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
+use vicky_script::HostFunction;
 
 use crate::config;
 
@@ -84,6 +85,15 @@ fn remove_outdated(directory: &Path) -> io::Result<()> {
 /// Only what an editor needs beside the scripts.
 pub(crate) fn write_definitions(directory: &Path) -> anyhow::Result<Vec<PathBuf>> {
     write_all(directory, generated().filter(|(name, ..)| name.starts_with("scripts/")))
+}
+
+/// Keeps the types of the program's host functions beside the scripts.
+pub(crate) fn write_host_definitions(
+    directory: &Path,
+    functions: &[HostFunction],
+) -> anyhow::Result<()> {
+    let file = vicky_script::host_definitions(functions);
+    write_all(directory, [(file.path, file.text, file.follows_api)].into_iter()).map(drop)
 }
 
 /// A name, a text, and whether it replaces a file that differs.

@@ -441,7 +441,7 @@ declare const vicky: {
   /** The bot's language: `en` or `zh-CN`. */
   language: string;
   /** Functions of an embedding program, if it has any. */
-  host: Record<string, any>;
+  host: HostFunctions;
   /** Sends to a group that the bot is allowed in. The id is as in `ctx.groupId`. */
   sendGroupMessage(id: Id, message: Message): Promise<string>;
   /** Sends in private to a person whom the bot may hear. The id is as in `ctx.userId`. */
@@ -571,6 +571,10 @@ declare const console: {
   /** Logs an error. */
   error(...values: any[]): void;
 };
+
+interface HostFunctions {
+  [name: string]: any;
+}
 
 declare function atob(base64: string): string;
 declare function btoa(bytes: string): string;

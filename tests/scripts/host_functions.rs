@@ -1,13 +1,13 @@
 //! Typed functions of the embedding program.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use vicky_core::{
     Agent, ConversationId, InMemoryStore, Inbound, Speaker, State, UserId,
     testing::{Recorder, ScriptedModel},
 };
-use vicky_script::{Scripts, Source, host_function};
+use vicky_script::{Scripts, Source, host_definitions, host_function};
 
 use crate::rig::go;
 
@@ -78,6 +78,16 @@ async fn a_script_gives_its_arguments_in_order_and_is_told_what_does_not_fit() {
 }
 
 #[tokio::test]
+async fn a_wrong_name_is_told_the_right_ones() {
+    let agent = Agent::builder(ScriptedModel::default()).build().unwrap();
+    let scripts = Scripts::builder(&agent).host_function(bill_function()).build();
+    for file in ["a.js", "a.lua"] {
+        let outcome = outcome(&agent, &scripts, file, "return vicky.host.bil(1)").await;
+        assert!(outcome.contains("has added no host function `bil`; it has bill"), "{outcome}");
+    }
+}
+
+#[tokio::test]
 async fn scripts_keep_their_data_in_the_agents_store_unless_they_are_given_another() {
     let store = Arc::new(InMemoryStore::default());
     for count in ["1", "2"] {
@@ -86,4 +96,28 @@ async fn scripts_keep_their_data_in_the_agents_store_unless_they_are_given_anoth
         let body = "return String(await vicky.kv.incr('starts'))";
         assert_eq!(outcome(&agent, &scripts, "a.js", body).await, count);
     }
+}
+
+#[derive(Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Shelf {
+    Top,
+}
+
+/// Find a tea. A comment would end at */ if that were kept.
+#[host_function(name = "new")]
+async fn find(class: Option<u8>, tea: &str) -> Result<HashMap<String, Shelf>, String> {
+    Ok([(format!("{tea} {class:?}"), Shelf::Top)].into())
+}
+
+#[test]
+fn an_editor_is_given_the_types() {
+    let text = host_definitions(&[bill_function(), find_function()]).text;
+    let expected = r#"interface HostFunctions {
+  bill: ($cups: Array<{ "tea": string }>, $tip?: number, $note?: string | null) => Promise<any>;
+  /** Find a tea. A comment would end at * / if that were kept. */
+  new: ($class: number | null | undefined, $tea: string) => Promise<Record<string, "top">>;
+}
+"#;
+    assert!(text.ends_with(expected), "{text}");
 }

@@ -6,7 +6,9 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use vicky::{State, ToolResult, ToolSpec, adapter::*, async_trait, host_function, tool, tool_fn};
+use vicky::{
+    State, ToolResult, ToolSpec, adapter::*, async_trait, script::host_function, tool, tool_fn,
+};
 
 struct Db;
 
@@ -80,6 +82,9 @@ fn main() -> ExitCode {
     vicky::main_with(async |bot| {
         if mistake == "no state" {
             return Ok(bot);
+        }
+        if mistake == "own log" {
+            tracing_subscriber::fmt().init();
         }
         let bot = bot.with_state(Db);
         Ok(match mistake.as_str() {

@@ -74,10 +74,6 @@ impl ConversationId {
         Self { kind: ConversationKind::Api, key: key.into() }
     }
 
-    pub(crate) fn is_one_off(&self) -> bool {
-        self.namespace() == Some(ONE_OFF_NAMESPACE)
-    }
-
     /// The part before the colon.
     pub fn kind(&self) -> ConversationKind {
         self.kind

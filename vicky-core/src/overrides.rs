@@ -39,7 +39,8 @@ impl Inbound {
         self.overridden(|it| it.choice = Some(choice))
     }
 
-    /// Gives its turn this context in place of the conversation's history. Nothing of it is stored.
+    /// Gives its turn this context in place of the conversation's history. Nothing of it is stored,
+    /// and the turn has no long-term memory.
     #[must_use]
     pub fn after(self, context: Vec<Earlier>) -> Self {
         self.overridden(|it| it.context = Some(context))

@@ -51,6 +51,7 @@ pub(crate) fn start_apart(
         settings
     };
     let services = Services {
+        functions: real.services.inert_functions(),
         messenger: Some(Arc::new(said.clone())),
         child: real.services.child.clone(),
         ..services

@@ -173,9 +173,13 @@ impl ScriptsBuilder {
         self
     }
 
-    /// Gives scripts a function that [`host_function`](macro@crate::host_function) has made.
-    pub fn host_function(self, function: HostFunction) -> Self {
+    /// Gives scripts a function that [`host_function`](macro@crate::host_function) has made, in
+    /// place of any other of its name. If the agent lacks a `State` that it takes, each call fails
+    /// and says so; [`Registry::check_state`](vicky_core::Registry::check_state) finds that earlier.
+    pub fn host_function(mut self, function: HostFunction) -> Self {
         let name = function.spec().name.clone();
+        self.services.typed_functions.retain(|old| old.spec().name != name);
+        self.services.typed_functions.push(function.clone());
         self.function(&name, move |caller, given| function.clone().call(caller, given))
     }
 
@@ -193,6 +197,13 @@ impl ScriptsBuilder {
             name.to_owned(),
             Arc::new(move |caller, given| function(caller, given).boxed()),
         );
+        self
+    }
+
+    /// Has the host functions that were added so far fail and not run, for a look at the scripts
+    /// that must have no effect.
+    pub fn without_running_functions(mut self) -> Self {
+        self.services.functions = self.services.inert_functions();
         self
     }
 

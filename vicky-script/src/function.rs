@@ -13,6 +13,8 @@ type Body =
 #[derive(Clone)]
 pub struct HostFunction {
     spec: Arc<ToolSpec>,
+    /// It is none if the type of its result has no schema.
+    result_schema: Option<Value>,
     body: Arc<Body>,
 }
 
@@ -20,6 +22,10 @@ impl HostFunction {
     /// Its name, its description, and its parameters in their order.
     pub fn spec(&self) -> &ToolSpec {
         &self.spec
+    }
+
+    pub(crate) fn result_schema(&self) -> Option<&Value> {
+        self.result_schema.as_ref()
     }
 
     pub(crate) async fn call(
@@ -60,22 +66,50 @@ impl fmt::Debug for HostFunction {
 
 /// What the code from `#[host_function]` calls. Not part of the public interface.
 pub mod macro_support {
+    use std::marker::PhantomData;
+
     use serde::Serialize;
     pub use vicky_core;
+    use vicky_core::schemars::{JsonSchema, generate::SchemaSettings};
 
     use super::{Arc, FutureExt, HostFunction, ToolContext, ToolError, ToolSpec, Value};
 
     /// A function whose `body` gets the arguments by name.
     pub fn typed_function<Fut>(
         spec: ToolSpec,
+        result_schema: Option<Value>,
         body: impl Fn(ToolContext, Value) -> Fut + Send + Sync + 'static,
     ) -> HostFunction
     where
         Fut: Future<Output = Result<Value, ToolError>> + Send + 'static,
     {
         let body = Arc::new(move |caller, arguments| body(caller, arguments).boxed());
-        HostFunction { spec: Arc::new(spec), body }
+        HostFunction { spec: Arc::new(spec), result_schema, body }
     }
+
+    /// The type that a function returns. Method lookup tries the inherent `schema` before that of
+    /// [`WithoutSchema`], so a type need not have one.
+    #[derive(Debug)]
+    pub struct ResultType<T>(pub PhantomData<T>);
+
+    impl<T: JsonSchema> ResultType<T> {
+        /// The schema of the JSON that a `T` is written as.
+        pub fn schema(&self) -> Option<Value> {
+            let settings = SchemaSettings::default().for_serialize();
+            let settings = settings.with(|settings| settings.inline_subschemas = true);
+            Some(settings.into_generator().into_root_schema_for::<T>().to_value())
+        }
+    }
+
+    /// See [`ResultType`].
+    pub trait WithoutSchema {
+        /// Gives none.
+        fn schema(&self) -> Option<Value> {
+            None
+        }
+    }
+
+    impl<T> WithoutSchema for ResultType<T> {}
 
     /// Converts a function's value.
     pub fn to_json(value: impl Serialize) -> Result<Value, ToolError> {

@@ -73,7 +73,9 @@ mod vm;
 #[cfg(feature = "watch")]
 mod watch;
 
-pub use authoring::{GeneratedFile, api_reference, first_script, generated_files};
+pub use authoring::{
+    GeneratedFile, api_reference, first_script, generated_files, host_definitions,
+};
 pub use builder::ScriptsBuilder;
 pub use card::{Card, Markup, RenderError};
 #[cfg(feature = "js")]

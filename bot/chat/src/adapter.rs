@@ -166,6 +166,7 @@ pub struct Outgoing {
 
 /// Why a send gave no message id. The outbox decides what follows.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum SendError {
     /// Nothing was posted, because the platform is out of reach. The message waits.
     #[error("the platform is out of reach")]
@@ -194,6 +195,7 @@ pub struct UnconfirmedSend<'a> {
 
 /// What a platform says about an [`UnconfirmedSend`].
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Delivery {
     /// It has arrived, with this id.
     Arrived(Option<String>),
@@ -207,6 +209,7 @@ pub enum Delivery {
 
 /// Why a picture or a file could not be had.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum DownloadError {
     /// It has more bytes than were asked for.
     #[error("it is larger than {0} bytes")]

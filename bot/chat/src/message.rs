@@ -82,6 +82,7 @@ pub struct Message {
 /// One part of a message that has arrived.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Part {
     /// Words.
     Text(String),

@@ -36,13 +36,11 @@ impl Options {
             return inbound;
         }
         let (session, system_prompt) = (session.clone(), self.system_prompt.clone());
-        let (temperature, max_tokens, is_sessionless) =
-            (self.temperature, self.max_tokens, inbound.has_own_context());
+        let (temperature, max_tokens) = (self.temperature, self.max_tokens);
         inbound.adjusting(move |settings| {
             session.adjust(settings);
             system_prompt.iter().for_each(|prompt| settings.persona.clone_from(prompt));
             (settings.temperature, settings.max_tokens) = (temperature, max_tokens);
-            settings.memory.take_if(|_| is_sessionless);
         })
     }
 

@@ -71,12 +71,10 @@ pub(super) async fn new_script(
     Ok(ExitCode::SUCCESS)
 }
 
-/// A host with the operator's limits, and with no model, network or stored data.
+/// A host with the operator's limits, and with no model, network, host function or stored data.
 pub(super) fn offline(bot: &Bot, loaded: &Loaded) -> anyhow::Result<ScriptsBuilder> {
-    let agent = Agent::builder(vicky_core::testing::ScriptedModel::default())
-        .with_states(bot.states.clone())
-        .build()?;
-    Ok(script_host::builder(&agent, bot, loaded).offline())
+    let agent = Agent::builder(vicky_core::testing::ScriptedModel::default()).build()?;
+    Ok(script_host::builder(&agent, bot, loaded).offline().without_running_functions())
 }
 
 pub(super) async fn trust(

@@ -68,7 +68,12 @@ pub(super) async fn run(
     }
     if !added.all.is_empty() {
         let names = Vec::from_iter(added.all.iter().map(|adapter| adapter.platform()));
-        report.add("adapters", added.configure(&loaded.config).map(|()| names.join(" ")));
+        report.add(
+            "adapters",
+            added
+                .configure(&loaded.config)
+                .map(|()| format!("{} (settings only; no connection is tried)", names.join(" "))),
+        );
     }
     let scripts = app.scripts.list();
     for script in &scripts {

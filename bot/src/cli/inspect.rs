@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use serde_json::Value;
 use vicky_core::{ConversationId, Role, ToolKind, ToolSpec};
-use vicky_script::{Folder, ScriptInfo, ScriptsBuilder};
+use vicky_script::{Folder, HostFunction, ScriptInfo, ScriptsBuilder};
 
 use crate::{
     app::{App, Purpose, stored_overrides},
@@ -99,6 +99,10 @@ pub(super) async fn tools(
             flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.to_owned());
         let notes = flags.chain(owner).collect::<Vec<_>>().join(", ");
         screen.line(format!("{} [{notes}]\n    {}", signature(&spec), spec.summary()).trim_end());
+    }
+    for spec in bot.host_functions.iter().map(HostFunction::spec) {
+        let line = format!("vicky.host.{} [for scripts]\n    {}", signature(spec), spec.summary());
+        screen.line(line.trim_end());
     }
     app.shut_down().await;
     Ok(ExitCode::SUCCESS)

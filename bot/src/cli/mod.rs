@@ -55,8 +55,8 @@ impl Arguments {
             Command::Console
                 | Command::Pair(_)
                 | Command::Init
-                | Command::Config { schema: true }
-                | Command::Script(ScriptCommand::New { .. })
+                | Command::Config { .. }
+                | Command::Script(ScriptCommand::New { .. } | ScriptCommand::Trust { .. })
                 | Command::Trace(_)
                 | Command::Kb(_)
                 | Command::Backup { .. }

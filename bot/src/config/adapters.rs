@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use vicky_chat::{QQ, is_platform_name};
 
-use super::Config;
+use super::{Config, Id};
 
 /// The platforms that have top-level keys of their own.
 pub(crate) const BUILT_IN_PLATFORMS: [&str; 2] = [QQ, vicky_telegram::PLATFORM];
@@ -14,10 +14,13 @@ pub(crate) const BUILT_IN_PLATFORMS: [&str; 2] = [QQ, vicky_telegram::PLATFORM];
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct AddedPlatform {
     /// The ids of the bot's admins. They are heard in every chat. `/whoami` shows an id.
+    #[schemars(with = "Vec<Id>")]
     pub(crate) admin_list: Vec<String>,
     /// Groups whose members are heard. `"*"` means all.
+    #[schemars(with = "Vec<Id>")]
     pub(crate) group_whitelist: Vec<String>,
     /// People who are heard in private. `"*"` means all.
+    #[schemars(with = "Vec<Id>")]
     pub(crate) user_whitelist: Vec<String>,
     /// A message that is older when it arrives is ignored. 0 for no limit.
     pub(crate) max_message_age_ms: u32,

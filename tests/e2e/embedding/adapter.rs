@@ -41,15 +41,17 @@ async fn start(mut lines: Value) -> (World, TcpListener, Link) {
 
 #[tokio::test]
 async fn only_its_whitelist_is_heard_and_its_people_have_ids_of_their_own() {
-    let (world, listener, mut link) = start(json!({ "groupWhitelist": ["lines:tea"] })).await;
+    let (world, listener, mut link) =
+        start(json!({ "groupWhitelist": ["lines:tea"], "adminList": [42] })).await;
+    // A chat's answers keep their order, so one for Bob would come before the admin's.
     link.post("coffee bob /whoami").await;
+    link.post("coffee 42 /whoami").await;
+    let heard = link.hears_about("lines:coffee").await;
+    assert!(heard.contains("lines:42") && !heard.contains("bob"), "{heard}");
     // This number is an admin's on QQ.
     link.post("tea 10001 /whoami").await;
     let heard = link.hears_about("lines:tea").await;
-    assert!(
-        heard.contains("lines:10001") && heard.contains("member") && !heard.contains("bob"),
-        "{heard}"
-    );
+    assert!(heard.contains("lines:10001") && heard.contains("member"), "{heard}");
 
     drop(link);
     let mut link = Link::accept(&listener).await;
@@ -84,6 +86,15 @@ async fn an_edit_of_its_settings_reaches_it() {
     let mut link = Link::accept(&new).await;
     link.post("any ann /whoami").await;
     link.hears_about("lines:ann").await;
+}
+
+#[tokio::test]
+async fn the_log_says_when_it_is_connected_and_when_it_stays_away() {
+    let (world, listener, link) = start(json!({})).await;
+    world.log().shows("the adapter `lines` is connected").await;
+    drop((listener, link));
+    world.log().shows("the server for lines: ").await;
+    world.log().shows("the adapter `lines` is not connected").await;
 }
 
 #[tokio::test]

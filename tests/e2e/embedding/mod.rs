@@ -2,5 +2,6 @@
 
 mod adapter;
 mod examples;
+mod memory;
 mod new_crate;
 mod own_bot;

@@ -51,6 +51,43 @@ async fn scripts_run_in_its_child_processes_and_call_its_functions_with_checked_
 }
 
 #[tokio::test]
+async fn a_check_and_a_trial_run_none_of_its_functions() {
+    let (home, refusal) = (own_bot(), "vicky.host.orderState does not run in a check or a trial");
+    let script = "vicky.command({ name: 'go', execute: () => 'ok' }); async function onLoad() { await vicky.host.orderState(7) }";
+    home.save("scripts/early.js", script);
+    assert!(home.run(&["check"]).await.out.contains(refusal));
+    let trial = json!({ "action": "run", "name": "early" });
+    let tried = home.run(&["ask", &format!("/tool manage_scripts {trial}")]).await;
+    assert!(format!("{}{}", tried.out, tried.err).contains(refusal), "{tried:?}");
+    assert_eq!(home.does("ask /go").await, "ok\n");
+}
+
+#[tokio::test]
+async fn the_model_that_writes_a_script_is_told_its_functions() {
+    let guide = own_bot().run(&["ask", r#"/tool manage_scripts {"action": "guide"}"#]).await.out;
+    assert!(guide.contains("orderState: ($id: number) => Promise<string>;"), "{guide}");
+}
+
+#[tokio::test]
+#[ignore = "needs tsc"]
+async fn typescript_checks_a_call_of_its_functions() {
+    let home = own_bot();
+    home.does("ask /whoami").await;
+    for (call, fault) in
+        [("orderState(7)", ""), ("orderState('7')", "not assignable to parameter of type 'number'")]
+    {
+        home.save("scripts/track.ts", format!("const state: Promise<string> = vicky.host.{call};"));
+        let checked =
+            finish(tokio::process::Command::new("tsc").arg("--project").arg(home.path("scripts")))
+                .await;
+        assert!(
+            (checked.code == 0) == fault.is_empty() && checked.out.contains(fault),
+            "{checked:?}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_transcript_gives_the_result_of_a_host_function_which_does_not_run() {
     let home = own_bot();
     let transcript =
@@ -68,7 +105,11 @@ async fn a_transcript_gives_the_result_of_a_host_function_which_does_not_run() {
 #[tokio::test]
 async fn its_command_line_lists_its_tools_and_reads_documents_in_a_child_process() {
     let home = own_bot();
-    assert!(home.does("tools").await.contains("draw_ticket"));
+    let tools = home.does("tools").await;
+    assert!(
+        tools.contains("draw_ticket()") && tools.contains("vicky.host.orderState(id)"),
+        "{tools}"
+    );
     let handbook = repository().join("tests/documents/handbook.docx");
     home.save("../docs/handbook.docx", std::fs::read(handbook).unwrap());
     home.does("kb add docs/handbook.docx").await;
@@ -102,6 +143,12 @@ async fn a_mistake_in_its_set_up_ends_it_with_the_fix() {
 #[tokio::test]
 async fn its_set_up_does_not_run_for_a_command_that_needs_no_tools() {
     assert_eq!(with_mistake("failure", &["init"]).await.code, 0);
+}
+
+#[tokio::test]
+async fn it_can_set_up_its_own_logging() {
+    let done = with_mistake("own log", &["tools"]).await;
+    assert!(done.code == 0 && done.out.contains("count()"), "{done:?}");
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use crate::{
     forgetting::Forgetter,
     gate::{Gate, approval::IntoApprovalPolicy, call::Authorizer, held::Approvals},
     identity::Speaker,
+    inbound::Inbound,
     memory::Memory,
     meter::{Meter, ledger::Ledger},
     mode::Mode,
@@ -29,6 +30,8 @@ pub struct AgentBuilder {
     inbox: Option<Arc<dyn InboxStore>>,
     authorizer: Box<dyn Authorizer>,
     tools: Vec<Arc<dyn Tool>>,
+    /// The specs of those among `tools` that have come with the memory.
+    memory_tools: Vec<ToolSpec>,
 }
 
 impl AgentBuilder {
@@ -40,6 +43,7 @@ impl AgentBuilder {
             states: States::default(),
             authorizer: Box::new(|_: &Speaker, _: &ToolSpec| true),
             tools: Vec::new(),
+            memory_tools: Vec::new(),
             inbox: None,
         }
     }
@@ -91,9 +95,12 @@ impl AgentBuilder {
         self
     }
 
-    /// Gives the agent long-term memory, with that memory's tools and commands.
+    /// Gives the agent long-term memory, with that memory's tools and commands. A message with
+    /// [its own context](crate::Inbound::after) gets none of that.
     pub fn memory(mut self, memory: impl Memory) -> Self {
-        self.tools.extend(memory.tools());
+        let tools = memory.tools();
+        self.memory_tools.extend(tools.iter().map(|tool| tool.spec().clone()));
+        self.tools.extend(tools);
         self.settings(|settings| settings.memory = Some(Arc::new(memory)))
     }
 
@@ -136,7 +143,10 @@ impl AgentBuilder {
         let agent = Agent(Arc::new(Parts {
             gate: Gate {
                 registry,
-                authorizer: self.authorizer,
+                authorizer: Box::new(MemoryGuard {
+                    tools: self.memory_tools,
+                    others: self.authorizer,
+                }),
                 hooks: Default::default(),
                 approvals: Approvals::new(Arc::clone(&state)),
             },
@@ -149,6 +159,20 @@ impl AgentBuilder {
             agent.add_eraser(eraser);
         }
         Ok(agent)
+    }
+}
+
+/// Keeps a message that is not stored from leaving memories, which nobody could find or erase.
+struct MemoryGuard {
+    tools: Vec<ToolSpec>,
+    others: Box<dyn Authorizer>,
+}
+
+impl Authorizer for MemoryGuard {
+    fn allows(&self, inbound: &Inbound, tool: &ToolSpec) -> bool {
+        let is_same = |own: &ToolSpec| own.kind == tool.kind && own.name == tool.name;
+        let is_barred = inbound.has_own_context() && self.tools.iter().any(is_same);
+        !is_barred && self.others.allows(inbound, tool)
     }
 }
 

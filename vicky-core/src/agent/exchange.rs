@@ -22,7 +22,6 @@ use crate::{
     identity::Role,
     inbound::{Inbound, Occasion},
     meter::rates::Refusal,
-    question::AnswerFormat,
     settings::Settings,
     store::StoreError,
     text::cut,
@@ -94,11 +93,6 @@ impl Exchange {
             delegation: None,
             position: self.position.clone(),
         })
-    }
-
-    /// The form that the turn's answer must have. A sub-agent's answer is text in any case.
-    pub(crate) fn answer_format(&self) -> Option<&AnswerFormat> {
-        self.inbound.question()?.format.as_ref().filter(|_| self.delegation.is_none())
     }
 
     pub(crate) fn hook_context(self: &Arc<Self>) -> ToolContext {

@@ -145,7 +145,10 @@ impl Agent {
             adjust(Arc::make_mut(&mut settings));
         }
         if inbound.question().is_some() {
-            crate::question::adjust(Arc::make_mut(&mut settings), inbound);
+            crate::question::adjust(Arc::make_mut(&mut settings));
+        }
+        if inbound.has_own_context() && settings.memory.is_some() {
+            Arc::make_mut(&mut settings).memory = None;
         }
         settings
     }

@@ -1,8 +1,9 @@
 //! Requests that wait for their owner's code. They are stored, so any node can take that.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::{sync::Notify, time::timeout};
@@ -12,7 +13,7 @@ use crate::{
     forgetting::Forgetting,
     identity::{ConversationId, Role, UserId},
     inbound::Inbound,
-    question::Origin,
+    question::ANONYMOUS,
     store::{StateStore, StoreError},
     tool::{ToolKind, ToolSpec},
 };
@@ -43,7 +44,9 @@ pub struct PendingApproval {
     pub time_left: Duration,
     /// The whole request, as in [`Event::ApprovalNeeded`](crate::Event::ApprovalNeeded).
     pub text: String,
-    pub(crate) origin: Origin,
+    /// The role that its owner had when it was made.
+    pub(crate) role: Role,
+    pub(crate) had_own_context: bool,
 }
 
 /// Who hears the result.
@@ -89,6 +92,9 @@ pub(crate) struct HeldRequest {
     /// The role that its owner had.
     #[serde(default)]
     role: Role,
+    /// Whether its turn had a context of its own, and so must stay out of the stored history.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    had_own_context: bool,
     #[serde(default)]
     pub(crate) code: String,
     /// What its owner is shown.
@@ -121,11 +127,16 @@ impl HeldRequest {
     }
 }
 
+/// The questions whose calls wait, under the keys of their requests. They hold closures and
+/// histories that are not stored, so they end with the process.
+type Questions = Arc<Mutex<HashMap<String, Inbound>>>;
+
 /// Dropping it makes the code void.
 pub(crate) struct Code {
     pub(crate) digits: String,
     key: String,
     store: Arc<dyn StateStore>,
+    questions: Questions,
 }
 
 impl Code {
@@ -140,6 +151,7 @@ impl Code {
 impl Drop for Code {
     fn drop(&mut self) {
         let (store, key) = (Arc::clone(&self.store), std::mem::take(&mut self.key));
+        self.questions.lock().remove(&key);
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { store.put(NAMESPACE, &key, None).await });
         }
@@ -149,6 +161,7 @@ impl Drop for Code {
 pub(crate) struct Approvals {
     store: Arc<dyn StateStore>,
     decided: Notify,
+    questions: Questions,
 }
 
 fn key(user: &UserId, code: &str) -> String {
@@ -157,17 +170,23 @@ fn key(user: &UserId, code: &str) -> String {
 
 impl Approvals {
     pub(crate) fn new(store: Arc<dyn StateStore>) -> Self {
-        Self { store, decided: Notify::new() }
+        Self { store, decided: Notify::new(), questions: Questions::default() }
+    }
+
+    /// The question that has led to a request, if that was asked in this process.
+    pub(crate) fn question_of(&self, user: &UserId, code: &str) -> Option<Inbound> {
+        self.questions.lock().get(&key(user, code)).cloned()
     }
 
     /// The code is no secret: it works only for this speaker.
     pub(super) async fn hold(
         &self,
-        Inbound { conversation, speaker, .. }: &Inbound,
+        inbound: &Inbound,
         calls: Vec<HeldCall>,
         sequel: AfterApproval,
         text_with: impl Fn(&str) -> String,
     ) -> Result<Code, StoreError> {
+        let Inbound { conversation, speaker, .. } = inbound;
         let (first, later) =
             calls.split_first().ok_or_else(|| StoreError::backend("a request needs a call"))?;
         self.make_room(&speaker.id).await?;
@@ -180,13 +199,18 @@ impl Approvals {
                 conversation: conversation.to_string(),
                 expiry: Utc::now() + LIFETIME,
                 role: speaker.role,
+                had_own_context: inbound.has_own_context(),
                 code: digits.clone(),
                 text: text_with(&digits),
                 sent_at: None,
             };
             let key = key(&speaker.id, &digits);
             if self.store.swap(NAMESPACE, &key, None, Some(&held.json()?)).await? {
-                return Ok(Code { digits, key, store: Arc::clone(&self.store) });
+                if inbound.question().is_some() {
+                    self.questions.lock().insert(key.clone(), inbound.clone());
+                }
+                let (store, questions) = (Arc::clone(&self.store), Arc::clone(&self.questions));
+                return Ok(Code { digits, key, store, questions });
             }
         }
     }
@@ -199,9 +223,11 @@ impl Approvals {
         all.sort();
         let (expired, open) = all.split_at(all.partition_point(|(expiry, _)| expiry.is_none()));
         let own = open.iter().filter(|(_, it)| it.starts_with(&key(user, "")));
-        let oldest = own.rev().nth(MAX_PER_USER - 1).or(open.iter().nth_back(MAX_IN_ALL - 1));
+        let most = if user.as_str() == ANONYMOUS { MAX_IN_ALL } else { MAX_PER_USER };
+        let oldest = own.rev().nth(most - 1).or(open.iter().nth_back(MAX_IN_ALL - 1));
         for (_, key) in expired.iter().chain(oldest) {
             self.store.put(NAMESPACE, key, None).await?;
+            self.questions.lock().remove(key);
         }
         Ok(())
     }
@@ -223,6 +249,7 @@ impl Approvals {
                 && (forgetting.takes_all_of(&owner.into()) || held.calls().any(repeats))
             {
                 self.store.put(NAMESPACE, &key, None).await?;
+                self.questions.lock().remove(&key);
                 self.decided.notify_waiters();
             }
         }
@@ -308,6 +335,7 @@ impl Approvals {
             let left = (held.sequel == AfterApproval::Waiter)
                 .then(|| HeldRequest { sequel: AfterApproval::Released, ..held }.json());
             if self.store.swap(NAMESPACE, &key, Some(&json), left.transpose()?.as_deref()).await? {
+                self.questions.lock().remove(&key);
                 self.decided.notify_waiters();
                 return Ok(true);
             }
@@ -328,7 +356,8 @@ impl Agent {
                 arguments: call.arguments.clone(),
                 time_left: (held.expiry - Utc::now()).to_std().ok()?,
                 text: held.text.clone(),
-                origin: Origin { role: held.role, question: None },
+                role: held.role,
+                had_own_context: held.had_own_context,
             })
         };
         let requests = self.gate().approvals.of(user).await?;
@@ -357,6 +386,7 @@ impl Agent {
         let is_pending = self.approvals(user).await?.iter().any(|it| it.code == code);
         if is_pending {
             self.conversations().state.put(NAMESPACE, &key(user, code), None).await?;
+            self.gate().approvals.questions.lock().remove(&key(user, code));
             self.gate().approvals.decided.notify_waiters();
         }
         Ok(is_pending)

@@ -61,6 +61,10 @@ impl Exchange {
         sequel: AfterApproval,
     ) -> Result<(), CallError> {
         let Self { agent, inbound, output, settings, delegation, .. } = self;
+        if delegation.is_some() && inbound.question().is_some() {
+            let refusal = "not run: it needs approval, for which a sub-agent cannot ask here";
+            return Err(ToolError::new(refusal).into());
+        }
         let sequel = if delegation.is_some() { AfterApproval::Waiter } else { sequel };
         let is_chat = matches!(
             inbound.conversation.kind(),

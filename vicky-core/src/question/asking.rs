@@ -1,7 +1,5 @@
 //! Follows the turn of one question, and makes an answer of its events.
 
-use std::sync::Arc;
-
 use tokio::sync::mpsc;
 
 use super::error::AskError;
@@ -13,13 +11,14 @@ use crate::{
     conversation::Kind,
     event::{Event, Sink},
     gate::held::PendingApproval,
+    identity::UserId,
     inbound::Inbound,
 };
 
 /// A question whose turn has been queued. Dropping it stops that turn.
 pub(super) struct Asking {
     agent: Agent,
-    inbound: Arc<Inbound>,
+    user: UserId,
     is_approval: bool,
     turn: Turn,
     /// How the turn has ended, once it has.
@@ -52,16 +51,17 @@ impl Asking {
     pub(super) fn begin(agent: &Agent, kind: Kind, inbound: Inbound, wants_deltas: bool) -> Self {
         let (sender, events) = mpsc::unbounded_channel();
         let is_approval = matches!(kind, Kind::Approval(_));
+        let user = inbound.speaker.id.clone();
         agent.meter().count_message(&inbound);
         let turn = if agent.is_closing() {
             Turn::over(Ok(Ending::Aborted))
         } else {
             let sink = Forwarder { events: sender, wants_deltas };
-            agent.add_unstored(kind, inbound.clone(), sink, None)
+            agent.add_unstored(kind, inbound, sink, None)
         };
         Self {
             agent: agent.clone(),
-            inbound: Arc::new(inbound),
+            user,
             is_approval,
             turn,
             outcome: None,
@@ -92,6 +92,8 @@ impl Asking {
             Event::ToolReply { text, .. } => self.tool_replies.push(text.clone()),
             Event::ApprovalNeeded { code, .. } => self.codes.push(code.clone()),
             Event::CutOff => self.is_cut_off = true,
+            // What was cut off before a call has ended was a sub-agent's answer.
+            Event::ToolEnd { .. } => self.is_cut_off = false,
             _ => {}
         }
         event
@@ -125,11 +127,8 @@ impl Asking {
         if self.codes.is_empty() {
             return Ok(Vec::new());
         }
-        let mut calls = self.agent.approvals(&self.inbound.speaker.id).await?;
+        let mut calls = self.agent.approvals(&self.user).await?;
         calls.retain(|call| self.codes.contains(&call.code));
-        for call in &mut calls {
-            call.origin.question = Some(Arc::clone(&self.inbound));
-        }
         Ok(calls)
     }
 }

@@ -14,7 +14,7 @@ pub enum AskError {
     Turn(#[from] TurnError),
     /// Risky calls wait, for five minutes. They share one code, so give any one of them to
     /// [`Agent::approve`](crate::Agent::approve). The list is never empty.
-    #[error("a call of `{}` waits for approval", names(.0))]
+    #[error("calls wait for approval: {}", names(.0))]
     NeedsApproval(Vec<PendingApproval>),
     /// The call to approve has expired, or was approved or declined before.
     #[error("no such call waits for approval; it has expired or was decided before")]
@@ -48,5 +48,5 @@ pub enum AskError {
 }
 
 fn names(calls: &[PendingApproval]) -> String {
-    Vec::from_iter(calls.iter().map(|call| call.tool.as_str())).join("`, `")
+    Vec::from_iter(calls.iter().map(|call| call.tool.as_str())).join(", ")
 }

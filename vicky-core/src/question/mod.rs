@@ -9,8 +9,6 @@ mod error;
 mod events;
 mod format;
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -28,12 +26,13 @@ use crate::{
     store::InMemoryStore,
 };
 
-/// The speaker of a question that is only text.
-const ANONYMOUS: &str = "user";
+/// The speaker of every question that is only text. No platform has such an id.
+pub(crate) const ANONYMOUS: &str = "(anonymous)";
 
 /// What [`Agent::ask`] takes.
 ///
-/// Text alone is a question by itself, from a member: it has no history, and none is kept of it.
+/// Text alone is a question by itself: it has no history, and none is kept of it. Its speaker is the
+/// member `(anonymous)`, so all such questions share one person's [limits](Settings::limits).
 /// An [`Inbound`] names a conversation and a speaker, and goes on with that conversation.
 #[derive(Debug, Clone)]
 pub struct Question(Inbound);
@@ -72,13 +71,10 @@ pub(crate) struct QuestionOptions {
 }
 
 /// Switches off what only a chat needs.
-pub(crate) fn adjust(settings: &mut Settings, question: &Inbound) {
+pub(crate) fn adjust(settings: &mut Settings) {
     (settings.steering, settings.follow_up) = (None, Pace::OneAtATime);
     if !settings.mode.emit_agent_text {
         settings.mode = Mode::verbose().tools_enabled(settings.mode.tools_enabled);
-    }
-    if question.has_own_context() {
-        settings.memory = None;
     }
 }
 
@@ -87,6 +83,9 @@ impl Agent {
     ///
     /// If a tool ends the turn, the answer is what the tools have said with
     /// [`with_reply`](crate::ToolResult::with_reply). Dropping the future stops the turn.
+    ///
+    /// Nobody can be asked anything in mid-turn. So a sub-agent's call that needs approval is
+    /// refused, and no sub-agent can start in the background.
     ///
     /// ```
     /// use vicky_core::{Agent, Answer, testing::ScriptedModel};
@@ -106,7 +105,8 @@ impl Agent {
     ///
     /// The model is shown the schema of `T`, with its doc comments, and a provider that has
     /// structured output is told to enforce it. After an answer that does not fit, the model is
-    /// told what is wrong and asked again, twice at most.
+    /// told what is wrong and asked again, twice at most. The model goes on even after a tool that
+    /// [ends the turn](crate::ToolResult::ending_turn).
     pub async fn ask_as<T: DeserializeOwned + JsonSchema>(
         &self,
         question: impl Into<Question>,
@@ -127,6 +127,11 @@ impl Agent {
     ///
     /// The call has the rights that its owner had when it was made. The program must make sure
     /// that it is the owner who approves. To refuse the call, see [`Agent::decline`].
+    ///
+    /// After a restart, the model goes on from the conversation's stored history. What a question
+    /// had besides that is gone, such as its own context and settings, or all of a question that was
+    /// only text. If a sub-agent in a chat waits for the call, its own turn goes on, and the answer
+    /// here is empty.
     pub async fn approve(&self, call: &PendingApproval) -> Result<String, AskError> {
         self.begin_approval(call, None).answer().await
     }
@@ -152,13 +157,11 @@ impl Agent {
     }
 
     fn begin_approval(&self, call: &PendingApproval, format: Option<AnswerFormat>) -> Asking {
-        let Origin { role, question } = &call.origin;
-        let mut inbound =
-            Inbound::new(call.conversation.clone(), Speaker::new(call.user.clone(), *role), "");
-        if let Some(question) = question {
-            inbound.speaker = question.speaker.clone();
-            inbound.overrides.clone_from(&question.overrides);
-        } else if call.conversation.is_one_off() {
+        let speaker = Speaker::new(call.user.clone(), call.role);
+        let mut inbound = Inbound::new(call.conversation.clone(), speaker, "");
+        if let Some(question) = self.gate().approvals.question_of(&call.user, &call.code) {
+            (inbound.speaker.name, inbound.overrides) = (question.speaker.name, question.overrides);
+        } else if call.had_own_context {
             inbound = inbound.after(Vec::new());
         }
         let options = QuestionOptions { format, ..inbound.question().cloned().unwrap_or_default() };
@@ -170,21 +173,3 @@ impl Agent {
         )
     }
 }
-
-/// What [`Agent::approve`] must know of a call, besides what its owner is shown.
-#[derive(Debug, Clone)]
-pub(crate) struct Origin {
-    /// The role that its owner had.
-    pub(crate) role: crate::Role,
-    /// The question that has led to it, if that was asked in this process.
-    pub(crate) question: Option<Arc<Inbound>>,
-}
-
-/// A call is the same however it was found.
-impl PartialEq for Origin {
-    fn eq(&self, other: &Self) -> bool {
-        self.role == other.role
-    }
-}
-
-impl Eq for Origin {}

@@ -29,7 +29,10 @@ impl Checker {
             return Ok(arguments);
         }
         let faults = self.0.iter_errors(&arguments).take(MAX_REPORTED_FAULTS);
-        Err(faults.map(|error| describe(&error)).collect::<Vec<_>>().join("; "))
+        Err(faults
+            .map(|error| describe(&error) + &choices(schema, &error))
+            .collect::<Vec<_>>()
+            .join("; "))
     }
 }
 
@@ -46,6 +49,32 @@ fn describe(error: &ValidationError<'_>) -> String {
         Some(path) => format!("`{}`: {fault}", path.replace('/', ".")),
         None => fault,
     }
+}
+
+/// The values that would do, if the fault is about a choice among single values. A Rust enum whose
+/// variants have doc comments is written so, and the validator names none of them.
+fn choices(schema: &Value, error: &ValidationError<'_>) -> String {
+    fn values_in(schema: &Value) -> Option<Vec<String>> {
+        match schema {
+            Value::Array(choices) => {
+                choices.iter().map(values_in).collect::<Option<Vec<_>>>().map(|all| all.concat())
+            }
+            _ if schema["type"] == "null" => Some(vec![Value::Null.to_string()]),
+            _ if let Some(value) = schema.get("const") => Some(vec![value.to_string()]),
+            _ if let Some(values) = schema["enum"].as_array() => {
+                Some(values.iter().map(Value::to_string).collect())
+            }
+            _ => values_in(schema.get("oneOf")?),
+        }
+    }
+
+    let path = error.schema_path().as_str();
+    let choice =
+        schema.pointer(path).filter(|_| path.ends_with("/oneOf") || path.ends_with("/anyOf"));
+    let Some(values) = choice.and_then(values_in) else { return String::new() };
+    let mut advice = format!("; use one of {}", values.join(", "));
+    cut(&mut advice, MAX_FAULT_CHARS);
+    advice
 }
 
 /// Applies defaults and converts near misses. Whatever stays wrong is left to the validator.
@@ -220,6 +249,18 @@ mod tests {
         }
         let nested = json!({ "type": "array", "items": { "type": "integer" } });
         assert!(check(nested, json!([1, "z"])).unwrap_err().starts_with("`x.1`: "));
+    }
+
+    #[test]
+    fn a_choice_among_described_values_names_them() {
+        let sizes = json!({ "oneOf": [{ "enum": ["large"] }, { "const": "small", "description": "Tiny." }] });
+        let optional = json!({ "anyOf": [sizes, { "type": "null" }] });
+        for (field, values) in
+            [(sizes, r#""large", "small""#), (optional, r#""large", "small", null"#)]
+        {
+            let fault = check(field, json!("huge")).unwrap_err();
+            assert!(fault.ends_with(&format!("; use one of {values}")), "{fault}");
+        }
     }
 
     #[test]

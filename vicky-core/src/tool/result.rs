@@ -86,9 +86,9 @@ impl ToolError {
     }
 
     /// An error that the person may read, such as how to use a command. Of a command's other
-    /// errors, the chat gets only an id.
+    /// errors, the chat gets only an id. Its causes are left out.
     pub fn public(message: impl Display) -> Self {
-        Self { is_public: true, ..Self::new(message) }
+        Self { message: message.to_string(), is_public: true }
     }
 
     pub(crate) fn public_message(&self) -> Option<&str> {

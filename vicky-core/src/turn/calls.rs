@@ -85,6 +85,8 @@ impl Running<'_> {
         approved: bool,
     ) -> Result<(), TurnError> {
         let (exchange, entry) = (self.exchange, self.history.last_entry());
+        // Only the model can give a typed answer, so then no tool ends the turn.
+        let may_end_turn = self.answer_format.is_none();
         let (finished, mut outcomes) = mpsc::unbounded_channel();
         let StepInProgress { calls, origin, context, waiting, unstored, failed, ends_turn } = step;
         let runs = Vec::from_iter(batch.into_iter().filter_map(|index| {
@@ -100,7 +102,7 @@ impl Running<'_> {
         let run_all = stream::iter(runs).buffer_unordered(MAX_CONCURRENT_CALLS).collect::<()>();
         let store_all = async {
             while let Some((index, call, mut outcome)) = outcomes.recv().await {
-                outcome.ends_turn &= !is_interim_reply(call, calls);
+                outcome.ends_turn &= may_end_turn && !is_interim_reply(call, calls);
                 *ends_turn |= outcome.ends_turn;
                 if waiting.has(index) {
                     unstored.push((index, outcome));

@@ -261,6 +261,11 @@ impl CallSite {
         delegate: &Arc<SubAgent>,
         task: String,
     ) -> Result<(), ToolError> {
+        if self.exchange.inbound.question().is_some() {
+            return Err(ToolError::new(
+                "there is no chat for a later answer; wait for the sub-agent",
+            ));
+        }
         let (assignment, name) = (self.assign(delegate, task)?, delegate.name.clone());
         let work: BackgroundTask = Box::new(move |output| {
             Box::pin(async move {

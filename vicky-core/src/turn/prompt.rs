@@ -48,12 +48,8 @@ impl Exchange {
         let (tools, folds) = self.offer(&inbound, history);
         let mut start = introduction(settings, chat, &history.standing);
         start.extend(self.command_list(&inbound));
-        let answer_schema = self.answer_format().map(|format| Arc::clone(&format.schema));
         let with_rules = |rules: &str| {
-            let mut rules = format!("{}\n{}", texts.prompt_output_rules(), rules.trim());
-            if let Some(schema) = &answer_schema {
-                rules = format!("{rules}\n{}", texts.prompt_answer_format(schema));
-            }
+            let rules = format!("{}\n{}", texts.prompt_output_rules(), rules.trim());
             [start.as_slice(), &[rules]].concat()
         };
         let mut sections = with_rules(settings.mode.instructions_in(texts));
@@ -64,7 +60,7 @@ impl Exchange {
                 .then(|| with_rules(&rules_without_tools(&settings.mode, texts)).join("\n\n")),
             messages: history.seen_by(role),
             tools,
-            answer_schema,
+            answer_schema: None,
             thinking: None,
             temperature: settings.temperature,
             max_tokens: settings.max_tokens,

@@ -150,10 +150,13 @@ impl Running<'_> {
 
     /// The request is made afresh for each step, so that a tool made in this turn can be used in it.
     async fn send(&self, history: &History, with_tools: bool) -> Result<Answer, TurnError> {
-        let Exchange { agent, output, .. } = &**self.exchange;
+        let Exchange { agent, output, settings, .. } = &**self.exchange;
         let mut request =
             self.exchange.prompt(history, self.exchange.role_in_prompt(history)).await;
         request.tools.retain(|_| with_tools);
+        if let Some(format) = self.answer_format {
+            format.demand_in(&mut request, settings.language.texts());
+        }
         let show = |text: &str| output.emit(Event::Delta { text: text.to_owned() });
         let on_delta = if output.wants_deltas() { OnDelta::new(&show) } else { OnDelta::default() };
         let (memo, tools) = (&agent.turns().tool_tokens, &request.tools);

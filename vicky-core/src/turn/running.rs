@@ -23,6 +23,7 @@ use crate::{
     inbound::Inbound,
     language::{Language, Text, Texts},
     provider::{Answer, ToolCall, Usage},
+    question::AnswerFormat,
     trace::TraceStep,
 };
 
@@ -101,6 +102,8 @@ pub(crate) struct Running<'a> {
     pub(crate) is_open: bool,
     /// Whether it has compacted the context.
     pub(crate) has_cut: bool,
+    /// The form that the answer must have, if a program has asked for a type.
+    pub(super) answer_format: Option<&'a AnswerFormat>,
     /// The tokens of each answer, as far as the provider has counted them.
     usages: Vec<Usage>,
 }
@@ -108,7 +111,10 @@ pub(crate) struct Running<'a> {
 impl<'a> Running<'a> {
     pub(crate) fn new(exchange: &'a Arc<Exchange>, history: History) -> Self {
         let (overheard, usages) = Default::default();
-        Self { exchange, history, overheard, is_open: false, has_cut: false, usages }
+        // A sub-agent's answer is text in any case.
+        let question = exchange.inbound.question().filter(|_| exchange.delegation.is_none());
+        let answer_format = question.and_then(|question| question.format.as_ref());
+        Self { exchange, history, overheard, is_open: false, has_cut: false, answer_format, usages }
     }
 
     pub(crate) async fn run(&mut self, opening: Opening) -> Result<Ending, TurnError> {
@@ -137,7 +143,7 @@ impl<'a> Running<'a> {
                 let answer = self.corrected(answer).await?;
                 output.answer(self.keep(answer, output.shows_text()).await?);
                 return Ok(Ending::Answered);
-            } else if !output.owes_answer() {
+            } else if !output.owes_answer() && self.answer_format.is_none() {
                 return Ok(Ending::Silent);
             } else if std::mem::replace(&mut was_reminded, true) {
                 return Err(TurnError::EmptyAnswer);
@@ -189,7 +195,7 @@ impl<'a> Running<'a> {
         if let Some(usage) = answer.usage {
             output.emit(Event::Usage(usage));
         }
-        if answer.cut_off && answer.calls.is_empty() {
+        if answer.cut_off && answer.calls.is_empty() && !answer.text.trim().is_empty() {
             output.emit(Event::CutOff);
         }
         output.think(&answer.reasoning);
@@ -220,7 +226,7 @@ impl<'a> Running<'a> {
 
     /// If the answer must have a type and does not fit it, has the model write it again.
     async fn corrected(&mut self, mut answer: Answer) -> Result<Answer, TurnError> {
-        let Some(format) = self.exchange.answer_format() else { return Ok(answer) };
+        let Some(format) = self.answer_format else { return Ok(answer) };
         let texts = self.exchange.settings.language.texts();
         for _ in 0..MAX_CORRECTIONS {
             let Some(fault) = format.fault_in(&answer.text).filter(|_| !answer.cut_off) else {
@@ -240,6 +246,7 @@ impl<'a> Running<'a> {
     async fn wrap_up(&mut self, ending: Ending) -> Result<Ending, TurnError> {
         let Exchange { settings, output, .. } = &**self.exchange;
         output.debug(|| format!("stopping: {ending:?}"));
+        self.answer_format = None;
         self.tell_model(Texts::note_wrap_up).await?;
         let mut answer = self.ask(false).await?;
         answer.calls.clear();

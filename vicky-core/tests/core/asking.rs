@@ -212,3 +212,72 @@ async fn a_question_can_be_spawned() {
     let asking = tokio::spawn(async move { agent.ask_as::<u8>("How many?").await });
     assert_eq!(asking.await.unwrap().unwrap(), 7);
 }
+
+#[tokio::test]
+async fn a_call_that_is_looked_up_goes_on_with_its_question_and_many_such_can_wait() {
+    let store = InMemoryStore::default();
+    let pay = fixed(named("pay").risky(), ToolResult::new("paid"));
+    let chat = Chat::new((0..20).map(|_| calls("pay")), |it| {
+        it.tool(pay).store(store.clone()).approval(|_| Verdict::Ask)
+    });
+    let first = waiting(chat.agent.ask("Pay bill 0.").await);
+    for bill in 1..20 {
+        waiting(chat.agent.ask(format!("Pay bill {bill}.")).await);
+    }
+    let all = chat.agent.approvals(&first.user).await.unwrap();
+    let found = all.iter().find(|call| call.code == first.code).unwrap();
+    chat.model.will_answer(Answer::text("Paid."));
+    assert_eq!(chat.agent.approve(found).await.unwrap(), "Paid.");
+    assert_eq!(chat.questions()[0], "Pay bill 0.");
+
+    // An agent that has not seen the question still keeps it out of the store.
+    let pay = fixed(named("pay").risky(), ToolResult::new("paid"));
+    let restarted = Chat::new([Answer::text("Paid.")], |it| it.tool(pay).store(store.clone()));
+    let other = all.iter().find(|call| call.code != first.code).unwrap();
+    assert_eq!(restarted.agent.approve(other).await.unwrap(), "Paid.");
+    assert_eq!(store.conversation_after("").await.unwrap(), None);
+}
+
+struct Rewriter;
+
+#[async_trait]
+impl Hooks for Rewriter {
+    fn wants(&self, point: HookPoint) -> bool {
+        point == HookPoint::Message
+    }
+
+    async fn message(&self, _: &ToolContext) -> Decision<Rewrite> {
+        Decision::Change(Rewrite::new("Pay another bill.", true))
+    }
+}
+
+#[tokio::test]
+async fn an_approval_does_not_give_back_the_rights_that_a_hook_has_taken() {
+    let pay = tool_fn(named("pay").risky(), async |context, _| {
+        Ok(ToolResult::new("").with_reply(context.speaker().role.to_string()).ending_turn())
+    });
+    let chat = Chat::new([calls("pay")], |it| it.tool(pay));
+    chat.agent.add_hooks(Arc::new(Rewriter));
+    let call = waiting(chat.agent.ask(from(alice(), "Pay the bill.")).await);
+    assert_eq!(chat.agent.approve(&call).await.unwrap(), "member");
+}
+
+#[tokio::test]
+async fn a_sub_agent_neither_holds_up_a_question_nor_spoils_its_answer() {
+    let (log, helper) = (Log::default(), Arc::new(SubAgent::new("helper", "Help.")));
+    let hand_on = tool_fn(named("hand_on"), move |context, _| {
+        let helper = Arc::clone(&helper);
+        async move {
+            assert!(context.delegate_in_background(&helper, "work").is_err());
+            context.delegate(&helper, "work").await.map(ToolResult::new)
+        }
+    });
+    let mut cut_off = Answer::text("I could not p");
+    cut_off.cut_off = true;
+    let chat = Chat::new([calls("hand_on"), calls("pay"), cut_off, Answer::text("No.")], |it| {
+        it.tools([hand_on, log.tool(named("pay").risky(), 0)]).approval(|_| Verdict::Ask)
+    });
+    assert_eq!(chat.agent.ask("Pay.").await.unwrap(), "No.");
+    assert_eq!((chat.results(), log.read()), (vec!["I could not p".to_owned()], String::new()));
+    assert!(format!("{:?}", chat.model.requests()[2]).contains("a sub-agent cannot ask here"));
+}

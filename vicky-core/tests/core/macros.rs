@@ -326,6 +326,8 @@ async fn the_model_reads_each_cause_of_an_error_once() {
     let texts =
         Vec::from_iter(outcomes(&calls, |it| it.group(Cafe)).await.into_iter().map(|it| it.text));
     assert_eq!(texts, ["Error: the menu is unreadable: the disk is gone"; 5]);
+    let for_the_chat = ToolError::public(Cafe::with_anyhow().await.unwrap_err());
+    assert_eq!(for_the_chat.to_string(), "the menu is unreadable");
 }
 
 #[tokio::test]

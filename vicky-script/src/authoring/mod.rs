@@ -1,9 +1,11 @@
 //! What helps people and models to write scripts, all made from the description of the host API.
 
+mod host;
 mod luau;
 mod markdown;
 mod typescript;
 
+pub use self::host::host_definitions;
 use crate::{
     ScriptLanguage,
     api::functions::{Function, TOPICS},
@@ -29,8 +31,6 @@ const TSCONFIG: &str = r#"{
 "#;
 
 /// A file that is made from the host API.
-///
-/// [Unstable](crate#stability).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct GeneratedFile {
@@ -85,8 +85,16 @@ pub fn api_reference() -> String {
 
 /// How to write a script, for a model.
 #[cfg(feature = "manage")]
-pub(crate) fn guide() -> String {
-    format!("{GUIDE}\n## All functions\n\n{}", markdown::index())
+pub(crate) fn guide(host_functions: &[crate::HostFunction]) -> String {
+    let guide = format!("{GUIDE}\n## All functions\n\n{}", markdown::index());
+    if host_functions.is_empty() {
+        return guide;
+    }
+    format!(
+        "{guide}\n## This program's own functions\n\nCall them as `vicky.host.NAME(…)`, and name each in the \
+         permission `host`. In a transcript, the line `host NAME -> JSON` gives a result.\n\n```ts\n{}```\n",
+        host::interface(host_functions)
+    )
 }
 
 /// A first script called `name`, and a transcript that it passes.

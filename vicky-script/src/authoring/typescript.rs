@@ -37,9 +37,11 @@ pub(super) fn definitions() -> String {
     }
     for (name, namespace) in &root.children {
         let values = if *name == "vicky" { fields(VICKY_VALUES) } else { String::new() };
+        // `host.d.ts` adds to this interface.
+        let values = values.replace("host: Record<string, any>", "host: HostFunctions");
         text += &format!("\ndeclare const {name}: {{\n{values}{}}};\n", members(namespace, "  "));
     }
-    format!("{text}\n{WEB_CLASSES}")
+    format!("{text}\ninterface HostFunctions {{\n  [name: string]: any;\n}}\n\n{WEB_CLASSES}")
 }
 
 fn list(parameters: &[&str]) -> String {

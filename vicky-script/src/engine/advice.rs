@@ -33,8 +33,8 @@ const ABSENCES: [&str; 5] = [
 ];
 const MIN_SIMILARITY: f64 = 0.8;
 
-/// `line` is the source's line at which the error was thrown.
-pub(super) fn advise(message: &str, line: &str) -> Option<String> {
+/// `line` is the source's line at which the error was thrown. `host_functions` are the names under `vicky.host`.
+pub(super) fn advise(message: &str, line: &str, host_functions: &[String]) -> Option<String> {
     let missing =
         message.strip_prefix("ReferenceError: ").and_then(|it| it.strip_suffix(" is not defined"));
     if let Some(name) = missing {
@@ -45,6 +45,13 @@ pub(super) fn advise(message: &str, line: &str) -> Option<String> {
     }
     if !ABSENCES.iter().any(|absence| message.contains(absence)) {
         return None;
+    }
+    let mut own_calls =
+        calls_in(line).filter_map(|call| Some(call.strip_prefix("vicky.host.")?.to_owned()));
+    if let Some(name) = own_calls.find(|name| !host_functions.contains(name)) {
+        let others =
+            if host_functions.is_empty() { "none".to_owned() } else { host_functions.join(", ") };
+        return Some(format!("this program has added no host function `{name}`; it has {others}"));
     }
     let unknown = calls_in(line).find(|call| is_unknown_host_call(call))?;
     if unknown.starts_with("crypto.") {

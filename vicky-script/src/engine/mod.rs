@@ -58,12 +58,12 @@ struct Shared {
 
 impl Shared {
     fn error(&self, kind: ScriptErrorKind, thrown: Thrown) -> ScriptError {
-        let source = &self.bridge.borrow().source;
+        let Bridge { source, host_functions, .. } = &*self.bridge.borrow();
         let Thrown { mut message, place, .. } = thrown;
         let line = place
             .as_ref()
             .and_then(|(file, line)| source.file(file)?.lines().nth(line.checked_sub(1)? as usize));
-        if let Some(advice) = advice::advise(&message, line.unwrap_or_default()) {
+        if let Some(advice) = advice::advise(&message, line.unwrap_or_default(), host_functions) {
             message = format!("{message}; {advice}");
         }
         match place {
@@ -197,5 +197,24 @@ impl Session {
         let death = shared.death(engine.deliver(delivery));
         let outputs = shared.bridge.borrow_mut().take_outputs();
         Step { outputs, wanted: Vec::new(), death }
+    }
+}
+
+#[cfg(all(test, feature = "js", not(feature = "ts"), not(feature = "lua")))]
+mod tests {
+    use vicky_core::{Agent, testing::ScriptedModel};
+
+    use crate::{Scripts, Source};
+
+    #[tokio::test]
+    async fn a_script_in_a_language_that_is_left_out_is_told_the_feature() {
+        let agent = Agent::builder(ScriptedModel::default()).build().unwrap();
+        let scripts = Scripts::builder(&agent).build();
+        let load = |file| scripts.load(Source::new(file, "").unwrap());
+        load("a.js").await.unwrap();
+        for (file, feature) in [("b.ts", "`ts`"), ("c.lua", "`lua`")] {
+            let error = load(file).await.unwrap_err().to_string();
+            assert!(error.contains(&format!("without the feature {feature}")), "{error}");
+        }
     }
 }

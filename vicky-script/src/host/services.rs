@@ -1,8 +1,8 @@
 //! What the embedding program lends to scripts.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, future::ready, path::PathBuf, sync::Arc};
 
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 use vicky_core::{
     ConversationId, InMemoryStore, Messenger, StateStore, ToolContext, Venue, chats::Chats,
@@ -10,7 +10,7 @@ use vicky_core::{
 };
 
 use super::simulation::Simulation;
-use crate::{Card, ChildCommand, RenderError, Trouble, packet::Packet};
+use crate::{Card, ChildCommand, HostFunction, RenderError, Trouble, packet::Packet};
 
 pub(crate) type Answer = BoxFuture<'static, Result<Packet, String>>;
 type JsonAnswer = BoxFuture<'static, Result<Value, String>>;
@@ -44,6 +44,8 @@ pub(crate) struct Services {
     /// The files of the scripts that can be installed by name, each with its text.
     pub(crate) gallery: &'static [(&'static str, &'static str)],
     pub(crate) functions: BTreeMap<String, HostFn>,
+    /// Those of `functions` whose types are known.
+    pub(crate) typed_functions: Vec<HostFunction>,
     pub(crate) child: Option<ChildCommand>,
     pub(crate) on_trouble: Option<TroubleFn>,
     /// Whether another process runs `onLoad` and the timers.
@@ -51,6 +53,18 @@ pub(crate) struct Services {
     /// Whether a script takes part in a conversation.
     pub(crate) scope: ScopeFn,
     pub(crate) simulation: Option<Arc<Simulation>>,
+}
+
+impl Services {
+    /// The host functions by their names, each of which only fails. A trial must have no effect.
+    pub(crate) fn inert_functions(&self) -> BTreeMap<String, HostFn> {
+        let inert = |name: &String| {
+            let refusal = format!("vicky.host.{name} does not run in a check or a trial");
+            let function: HostFn = Arc::new(move |_, _| ready(Err(refusal.clone())).boxed());
+            (name.clone(), function)
+        };
+        self.functions.keys().map(inert).collect()
+    }
 }
 
 impl Default for Services {
@@ -69,6 +83,7 @@ impl Default for Services {
             telegram: None,
             gallery: &[],
             functions: BTreeMap::new(),
+            typed_functions: Vec::new(),
             child: None,
             on_trouble: None,
             standby: None,

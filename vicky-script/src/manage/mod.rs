@@ -282,7 +282,9 @@ impl Tool for ManageScripts {
         let _turn = if is_edit { Some(host.folder_turn.lock().await) } else { None };
         let desk = self.desk(&context, &arguments).await?;
         match desk.given.action {
-            Action::Guide => Ok(ToolResult::new(crate::authoring::guide())),
+            Action::Guide => {
+                Ok(ToolResult::new(crate::authoring::guide(&self.host()?.services.typed_functions)))
+            }
             Action::List => Ok(desk.list()),
             Action::View => desk.view().await,
             Action::History => desk.history().await,
