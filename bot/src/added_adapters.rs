@@ -85,13 +85,15 @@ pub(crate) async fn report_links(
     }
     let mut links = HashMap::new();
     loop {
-        for name in adapters.all.iter().map(|adapter| adapter.platform()) {
-            if !live.now().config.adapters.contains_key(name) {
+        for adapter in &adapters.all {
+            let name = adapter.platform();
+            if !live.now().config.adapters.contains_key(name) || adapters.lacks_settings(name) {
                 links.remove(name);
                 continue;
             }
             let link = links.entry(name).or_insert_with(|| Link::DownSince(Instant::now()));
-            *link = match (*link, chats.accounts(name).is_empty()) {
+            let is_down = chats.accounts(name).iter().all(|(_, is_logged_in)| !is_logged_in);
+            *link = match (*link, is_down) {
                 (Link::Up, false) => Link::Up,
                 (_, false) => {
                     tracing::info!("the adapter `{name}` is connected");
@@ -99,9 +101,14 @@ pub(crate) async fn report_links(
                 }
                 (Link::Up, true) => Link::DownSince(Instant::now()),
                 (Link::DownSince(since), true) if since.elapsed() >= CONNECT_TIMEOUT => {
-                    tracing::warn!(
-                        "the adapter `{name}` is not connected here: it has named no account with `set_accounts`"
-                    );
+                    let may_stand_by = live.now().config.database.is_some()
+                        && adapter.capabilities().allows_one_connection;
+                    let cause = if may_stand_by {
+                        "another node may have the connection"
+                    } else {
+                        "it has given `set_accounts` no account that is logged in"
+                    };
+                    tracing::warn!("the adapter `{name}` is not connected here: {cause}");
                     Link::ReportedDown
                 }
                 (down, true) => down,

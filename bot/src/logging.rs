@@ -47,8 +47,9 @@ impl Log {
             .with_target(false)
             .with_writer(move || Entry(screen.clone()));
         // A program that has set up its own logging keeps that, and gets these lines there.
-        tracing_subscriber::registry().with(filter).with(lines).try_init().ok();
-        std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+        if tracing_subscriber::registry().with(filter).with(lines).try_init().is_ok() {
+            std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+        }
         Self { filter: handle, detail, clock }
     }
 
@@ -64,6 +65,14 @@ impl Log {
     pub(crate) fn set_debug(&self, debug: bool) {
         self.filter.reload(targets(self.detail, debug)).ok();
     }
+}
+
+/// Shows the warnings of a program's set-up, and leaves the place of the global subscriber free.
+pub(crate) fn before_start(screen: &Screen) -> tracing::Dispatch {
+    let screen = screen.clone();
+    let lines = fmt::layer().without_time().with_ansi(false).with_target(false);
+    let lines = lines.with_writer(move || Entry(screen.clone()));
+    tracing_subscriber::registry().with(targets(Detail::Problems, false)).with(lines).into()
 }
 
 /// Other crates stay at warnings, because their debug lines show headers and keys.

@@ -9,10 +9,11 @@ use std::{
 
 use anyhow::ensure;
 use clap::Parser;
+use tracing::instrument::WithSubscriber;
 
 use crate::{
     bot::{Bot, SetUpError},
-    cli, config,
+    cli, config, logging,
     terminal::Screen,
 };
 
@@ -87,9 +88,6 @@ fn run_command_line(
     let has_time_zone = adopt_time_zone(&location.directory);
     #[cfg(target_os = "linux")]
     crate::script_host::allow_more_open_files();
-    // If one of the program's own dependencies has switched on `ring`, rustls has two providers, and
-    // panics at the first WebSocket over TLS unless one is chosen. The program's own choice stays.
-    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let screen = Screen::open()?;
     if !has_time_zone {
         screen.remark(
@@ -102,8 +100,12 @@ fn run_command_line(
     let run = async {
         let mut bot = Bot::new();
         if arguments.needs_bot() {
-            bot = set_up(bot).await.map_err(anyhow::Error::from_boxed)?;
+            let setting_up = set_up(bot).with_subscriber(logging::before_start(&screen));
+            bot = setting_up.await.map_err(anyhow::Error::from_boxed)?;
         }
+        // If one of the program's own dependencies has switched on `ring`, rustls has two providers,
+        // and panics at the first WebSocket over TLS unless one is chosen. The program's choice stays.
+        rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
         cli::run(arguments, location, &bot, &screen).await
     };
     let code = runtime.block_on(run).unwrap_or_else(|error| {

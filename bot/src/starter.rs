@@ -93,7 +93,9 @@ pub(crate) fn write_host_definitions(
     functions: &[HostFunction],
 ) -> anyhow::Result<()> {
     let file = vicky_script::host_definitions(functions);
-    write_all(directory, [(file.path, file.text, file.follows_api)].into_iter()).map(drop)
+    // An older `vicky.d.ts` would not use them.
+    let api = generated().filter(|(name, ..)| name == "scripts/vicky.d.ts");
+    write_all(directory, api.chain([(file.path, file.text, file.follows_api)])).map(drop)
 }
 
 /// A name, a text, and whether it replaces a file that differs.

@@ -104,9 +104,11 @@ enum Shelf {
     Top,
 }
 
+type Fallible<T> = Result<T, String>;
+
 /// Find a tea. A comment would end at */ if that were kept.
 #[host_function(name = "new")]
-async fn find(class: Option<u8>, tea: &str) -> Result<HashMap<String, Shelf>, String> {
+async fn find(class: Option<u8>, tea: &str) -> Fallible<HashMap<String, Shelf>> {
     Ok([(format!("{tea} {class:?}"), Shelf::Top)].into())
 }
 

@@ -84,7 +84,10 @@ fn main() -> ExitCode {
             return Ok(bot);
         }
         if mistake == "own log" {
-            tracing_subscriber::fmt().init();
+            tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+        }
+        if mistake == "warning" {
+            tracing::warn!("there is no menu");
         }
         let bot = bot.with_state(Db);
         Ok(match mistake.as_str() {

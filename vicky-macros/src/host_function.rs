@@ -2,10 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{
-    GenericArgument, ItemFn, LitStr, Path, PathArguments, ReturnType, Type, ext::IdentExt,
-    parse::Parser, parse_quote,
-};
+use syn::{ItemFn, LitStr, Path, ReturnType, Type, ext::IdentExt, parse::Parser, parse_quote};
 
 use crate::{call::Call, options::doc_comment, parameter};
 
@@ -47,11 +44,11 @@ pub(crate) fn expand(
         |value| quote_spanned!(value.span()=> #script::__private::to_json(#value)),
     );
     let (declarations, spec_calls) = (call.declarations(), call.spec_calls());
-    let result_schema = match success_type(&sig.output) {
+    let result_schema = match returned_type(&sig.output) {
         Some(ty) => quote!({
             #[allow(unused_imports)]
-            use #script::__private::WithoutSchema as _;
-            #script::__private::ResultType::<#ty>(::core::marker::PhantomData).schema()
+            use #script::__private::PlainType as _;
+            #script::__private::ResultType::<#ty>(::core::marker::PhantomData).on_success().schema()
         }),
         None => quote!(::core::option::Option::None),
     };
@@ -71,22 +68,12 @@ pub(crate) fn expand(
     })
 }
 
-/// The type that scripts get, as far as the signature shows it: the `T` of what is written
-/// `Result<T, …>`, or else the whole type.
-fn success_type(output: &ReturnType) -> Option<Type> {
+/// The type that the function returns, unless that has no name.
+fn returned_type(output: &ReturnType) -> Option<Type> {
     let ReturnType::Type(_, ty) = output else { return Some(parse_quote!(())) };
     let written = ty.to_token_stream().to_string();
-    if written.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "impl") {
-        return None;
-    }
-    let Type::Path(path) = &**ty else { return Some((**ty).clone()) };
-    let last = path.path.segments.last()?;
-    if !last.ident.to_string().ends_with("Result") {
-        return Some((**ty).clone());
-    }
-    let PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
-    let GenericArgument::Type(first) = generics.args.first()? else { return None };
-    (last.ident == "Result").then(|| first.clone())
+    let mut words = written.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.all(|word| word != "impl").then(|| (**ty).clone())
 }
 
 fn is_identifier(name: &str) -> bool {

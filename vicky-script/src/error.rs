@@ -10,6 +10,9 @@ const MAX_MESSAGE_CHARS: usize = 2000;
 const MAX_EXCERPT_COLUMNS: usize = 200;
 const NEIGHBOURS: u32 = 2;
 
+/// Follows the name of a host function in the error that it gives where it must have no effect.
+pub(crate) const INERT_FUNCTION: &str = "does not run in a check or a trial";
+
 /// The class of a [`ScriptError`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -82,6 +85,12 @@ impl ScriptError {
     /// What is wrong, without the place.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// Whether the script has only called a host function that was
+    /// [not allowed to run](crate::ScriptsBuilder::without_running_functions).
+    pub fn is_from_inert_function(&self) -> bool {
+        self.message.contains(INERT_FUNCTION)
     }
 
     /// The error, then its line with the neighbours. Not for a chat: source can hold secrets.

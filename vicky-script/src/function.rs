@@ -87,10 +87,17 @@ pub mod macro_support {
         HostFunction { spec: Arc::new(spec), result_schema, body }
     }
 
-    /// The type that a function returns. Method lookup tries the inherent `schema` before that of
-    /// [`WithoutSchema`], so a type need not have one.
+    /// The type that a function returns. Method lookup tries its inherent methods before those of
+    /// [`PlainType`], so the type need not be a `Result`, and need not have a schema.
     #[derive(Debug)]
     pub struct ResultType<T>(pub PhantomData<T>);
+
+    impl<T, E> ResultType<Result<T, E>> {
+        /// The type that a script gets.
+        pub fn on_success(self) -> ResultType<T> {
+            ResultType(PhantomData)
+        }
+    }
 
     impl<T: JsonSchema> ResultType<T> {
         /// The schema of the JSON that a `T` is written as.
@@ -102,14 +109,19 @@ pub mod macro_support {
     }
 
     /// See [`ResultType`].
-    pub trait WithoutSchema {
+    pub trait PlainType: Sized {
+        /// Gives the type itself.
+        fn on_success(self) -> Self {
+            self
+        }
+
         /// Gives none.
         fn schema(&self) -> Option<Value> {
             None
         }
     }
 
-    impl<T> WithoutSchema for ResultType<T> {}
+    impl<T> PlainType for ResultType<T> {}
 
     /// Converts a function's value.
     pub fn to_json(value: impl Serialize) -> Result<Value, ToolError> {

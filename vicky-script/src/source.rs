@@ -62,7 +62,7 @@ pub struct Installation {
     /// The name in the gallery, the path or the address from which it is updated.
     pub from: String,
     /// The SHA-256 of the files that were installed, in hex.
-    pub hash: String,
+    pub(crate) hash: String,
 }
 
 /// The data files and the packages on disk that a script may import. They are read as it loads.

@@ -138,17 +138,17 @@ pub enum Part {
 
 impl Part {
     /// The id of the person whom it mentions.
-    pub fn mentioned(&self) -> Option<&str> {
+    pub(crate) fn mentioned(&self) -> Option<&str> {
         if let Self::Mention(user) = self { Some(user) } else { None }
     }
 
     /// The id of the message that it quotes.
-    pub fn quoted(&self) -> Option<&str> {
+    pub(crate) fn quoted(&self) -> Option<&str> {
         if let Self::Quote(id) = self { Some(id) } else { None }
     }
 
     /// The picture, if it is one or a sticker.
-    pub fn picture(&self) -> Option<&FileRef> {
+    pub(crate) fn picture(&self) -> Option<&FileRef> {
         if let Self::Image(file) | Self::Sticker(file) = self { Some(file) } else { None }
     }
 

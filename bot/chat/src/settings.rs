@@ -18,7 +18,7 @@ pub struct Allowed(HashSet<String>);
 
 impl Allowed {
     /// Whether `id` is one of them.
-    pub fn contains(&self, id: &str) -> bool {
+    pub(crate) fn contains(&self, id: &str) -> bool {
         self.0.contains(id) || self.0.contains("*")
     }
 }

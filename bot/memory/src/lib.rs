@@ -33,7 +33,7 @@ mod terms;
 
 pub use error::MemoryError;
 pub use knowledge::{Collection, FileStatus, Indexing, Knowledge, KnowledgeSettings, Progress};
-pub use memories::{Distilled, Imported, Memories, MemorySettings, Saying, Selection};
+pub use memories::{Imported, Memories, MemorySettings, Saying, Selection};
 #[cfg(feature = "local")]
 pub use models::LocalEmbedder;
 pub use models::{

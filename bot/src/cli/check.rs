@@ -78,6 +78,9 @@ pub(super) async fn run(
     let scripts = app.scripts.list();
     for script in &scripts {
         let outcome = match (&script.error, script.offers.join(" ")) {
+            (Some(error), _) if error.is_from_inert_function() => {
+                Ok(format!("checked only as far as this: {error}"))
+            }
             (Some(error), _) => Err(error.detailed()),
             (None, offers) if offers.is_empty() => {
                 Ok("loads, with no tool, command or hook".to_owned())

@@ -55,7 +55,9 @@ async fn a_check_and_a_trial_run_none_of_its_functions() {
     let (home, refusal) = (own_bot(), "vicky.host.orderState does not run in a check or a trial");
     let script = "vicky.command({ name: 'go', execute: () => 'ok' }); async function onLoad() { await vicky.host.orderState(7) }";
     home.save("scripts/early.js", script);
-    assert!(home.run(&["check"]).await.out.contains(refusal));
+    let settings = json!({ "baseUrl": "http://127.0.0.1:1/v1", "model": "unused" });
+    home.save("config.json", settings.to_string());
+    assert!(home.does("check").await.contains(refusal));
     let trial = json!({ "action": "run", "name": "early" });
     let tried = home.run(&["ask", &format!("/tool manage_scripts {trial}")]).await;
     assert!(format!("{}{}", tried.out, tried.err).contains(refusal), "{tried:?}");
@@ -149,6 +151,12 @@ async fn its_set_up_does_not_run_for_a_command_that_needs_no_tools() {
 async fn it_can_set_up_its_own_logging() {
     let done = with_mistake("own log", &["tools"]).await;
     assert!(done.code == 0 && done.out.contains("count()"), "{done:?}");
+}
+
+#[tokio::test]
+async fn a_warning_from_its_set_up_is_in_the_log() {
+    let done = with_mistake("warning", &["tools"]).await;
+    assert!(done.err.contains("WARN there is no menu"), "{done:?}");
 }
 
 #[tokio::test]

@@ -23,6 +23,8 @@ const NAMESPACE: &str = "approvals";
 const LIFETIME: Duration = Duration::from_secs(300);
 const MAX_PER_USER: usize = 16;
 const MAX_IN_ALL: usize = 1024;
+/// All questions of text alone have one speaker, who must leave room for everyone else.
+const MAX_ANONYMOUS: usize = MAX_IN_ALL / 2;
 /// How often a waiting call looks in the store for an approval that was given on another node.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -223,7 +225,7 @@ impl Approvals {
         all.sort();
         let (expired, open) = all.split_at(all.partition_point(|(expiry, _)| expiry.is_none()));
         let own = open.iter().filter(|(_, it)| it.starts_with(&key(user, "")));
-        let most = if user.as_str() == ANONYMOUS { MAX_IN_ALL } else { MAX_PER_USER };
+        let most = if user.as_str() == ANONYMOUS { MAX_ANONYMOUS } else { MAX_PER_USER };
         let oldest = own.rev().nth(most - 1).or(open.iter().nth_back(MAX_IN_ALL - 1));
         for (_, key) in expired.iter().chain(oldest) {
             self.store.put(NAMESPACE, key, None).await?;

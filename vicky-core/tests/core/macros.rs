@@ -238,6 +238,12 @@ impl Cafe {
         Image::from_bytes("cup", if is_broken { b"not a picture at all" } else { PNG })
     }
 
+    /// Show a picture with a caption.
+    #[tool]
+    async fn sign() -> Result<ToolResult, NotAnImage> {
+        Ok(ToolResult::new("Open.").with_image(Image::from_bytes("sign", PNG)?))
+    }
+
     /// Show a page.
     #[tool]
     fn page() -> Content {
@@ -298,7 +304,13 @@ async fn outcomes(
 #[tokio::test]
 async fn a_returned_picture_reaches_the_model_as_a_picture() {
     let (whole, broken) = (json!({ "is_broken": false }), json!({ "is_broken": true }));
-    let calls = [("photo", whole), ("page", json!({})), ("album", json!({})), ("photo", broken)];
+    let calls = [
+        ("photo", whole),
+        ("page", json!({})),
+        ("album", json!({})),
+        ("photo", broken),
+        ("sign", json!({})),
+    ];
     let outcomes = outcomes(&calls, |it| it.group(Cafe)).await;
     assert_eq!(
         Vec::from_iter(outcomes.iter().map(|it| (it.text.as_str(), it.images.len()))),
@@ -307,6 +319,7 @@ async fn a_returned_picture_reaches_the_model_as_a_picture() {
             ("Today: [image: 1]", 1),
             ("[image: a][image: b]", 2),
             ("Error: the picture is not a PNG, JPEG, GIF or WebP file", 0),
+            ("Open.", 1),
         ]
     );
     for image in outcomes.iter().flat_map(|it| &it.images) {
@@ -362,6 +375,7 @@ async fn state_is_found_by_its_type_and_the_model_never_sees_it() {
     })
     .await;
     assert_eq!((outcomes[0].text.as_str(), total.load(Ordering::Relaxed)), ("3 EUR", 3));
+    assert_eq!(Till::take(State::new(AtomicU64::new(5)), &State::new("¥".to_owned()), 1), "6 ¥");
     let schema = std::sync::Arc::new(Till).tools()[0].spec().parameters.clone();
     assert_eq!(Vec::from_iter(schema["properties"].as_object().unwrap().keys()), ["cents"]);
 }

@@ -10,7 +10,9 @@ use vicky_core::{
 };
 
 use super::simulation::Simulation;
-use crate::{Card, ChildCommand, HostFunction, RenderError, Trouble, packet::Packet};
+use crate::{
+    Card, ChildCommand, HostFunction, RenderError, Trouble, error::INERT_FUNCTION, packet::Packet,
+};
 
 pub(crate) type Answer = BoxFuture<'static, Result<Packet, String>>;
 type JsonAnswer = BoxFuture<'static, Result<Value, String>>;
@@ -59,7 +61,7 @@ impl Services {
     /// The host functions by their names, each of which only fails. A trial must have no effect.
     pub(crate) fn inert_functions(&self) -> BTreeMap<String, HostFn> {
         let inert = |name: &String| {
-            let refusal = format!("vicky.host.{name} does not run in a check or a trial");
+            let refusal = format!("vicky.host.{name} {INERT_FUNCTION}");
             let function: HostFn = Arc::new(move |_, _| ready(Err(refusal.clone())).boxed());
             (name.clone(), function)
         };

@@ -44,12 +44,11 @@ and keys. Answer with JSON alone, {\"facts\":[...]}, where the list may be empty
 
 /// What a distillation has done.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Distilled {
+pub(crate) struct Distilled {
     /// The messages that the model has read.
-    pub messages: usize,
+    pub(crate) messages: usize,
     /// The facts that it has found, new or not.
-    pub facts: usize,
+    pub(crate) facts: usize,
 }
 
 #[derive(Deserialize)]

@@ -66,7 +66,7 @@ pub(super) fn lightest(facts: &[&Note], count: usize, settings: &MemorySettings)
 
 impl Memories {
     /// Deletes what has been kept for long enough. Gives the number of notes.
-    pub async fn expire(&self) -> Result<usize, MemoryError> {
+    pub(crate) async fn expire(&self) -> Result<usize, MemoryError> {
         let (settings, mut count) = (self.settings(), 0);
         for (scope, _) in self.store().scopes().await? {
             if matches!(scope, Scope::Collection(_)) {

@@ -23,7 +23,6 @@ use vicky_core::{
 };
 
 pub use self::{
-    distil::Distilled,
     selection::Selection,
     transfer::{Imported, Saying},
 };
