@@ -14,7 +14,8 @@ use vicky_server::Server;
 use vicky_tools::Workbench;
 
 use crate::{
-    added_adapters::{AddedAdapters, report_links},
+    adapter_links::report_links,
+    added_adapters::AddedAdapters,
     authorizer::Switched,
     bot::Bot,
     channels::{ByRoute, Channels, ChatPlatforms},

@@ -20,6 +20,7 @@
 //!
 //! All of `vicky-core` is exported here too, so this is the only dependency that a bot needs.
 
+mod adapter_links;
 mod added_adapters;
 mod app;
 mod authorizer;

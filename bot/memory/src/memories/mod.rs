@@ -18,7 +18,7 @@ use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use vicky_core::{
-    ConversationId, Crontab, StateStore, UserId, Zone,
+    ConversationId, Crontab, StateStore, Tool, ToolGroup, UserId, Zone,
     notes::{Note, NoteKind, NoteStore, Scope},
 };
 
@@ -110,6 +110,12 @@ impl Memories {
     /// Replaces the settings.
     pub fn configure(&self, settings: MemorySettings) {
         *self.0.settings.write() = Arc::new(settings);
+    }
+
+    fn tools_and_commands(&self) -> Vec<Arc<dyn Tool>> {
+        let mut tools = Arc::new(tools::Tools(self.clone())).tools();
+        tools.extend(commands::all(self));
+        tools
     }
 
     /// Searches a chat, and what the one who asks has shared.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use vicky_core::{
     Agent, ConversationId, Memory, Message, Recalled, Recollection, StoreError, Tool, ToolContext,
-    ToolGroup, UserMessage,
+    UserMessage,
     forgetting::{Eraser, Forgetting},
     notes::{Note, NoteChange, NoteId, NoteKind},
 };
@@ -163,9 +163,7 @@ impl Memories {
 impl Memory for Memories {
     /// `memory_store`, `memory_search`, `memory_forget`, `memory_distill`, `/memory` and `/forget`.
     fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let mut tools = Arc::new(super::tools::Tools(self.clone())).tools();
-        tools.extend(super::commands::all(self));
-        tools
+        self.tools_and_commands()
     }
 
     fn eraser(&self) -> Option<Arc<dyn Eraser>> {
