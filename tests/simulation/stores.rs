@@ -6,7 +6,8 @@ use vicky_core::{
     ConversationId, Entry, EntryId, ErasableStore, StateStore, Store, StoreError, UserId,
     async_trait,
     coordination::{
-        InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, SyncRequest, Synced,
+        InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, StateChange, SyncRequest,
+        Synced,
     },
 };
 
@@ -156,7 +157,19 @@ impl InboxStore for World {
     }
 
     async fn sync(&self, request: SyncRequest) -> Result<Synced, StoreError> {
-        self.write("sync", async { Ok(self.sync_rows(request)) }).await
+        let sync = async {
+            let mut new_rows = Vec::new();
+            for row in request.new_rows {
+                if let Some(StateChange { namespace, key, old, new }) = &row.state_change
+                    && !self.reminders.swap(namespace, key, Some(old), new.as_deref()).await?
+                {
+                    continue;
+                }
+                new_rows.push(row);
+            }
+            Ok(self.sync_rows(SyncRequest { new_rows, ..request }))
+        };
+        self.write("sync", sync).await
     }
 
     async fn save_progress(&self, _: NodeId, key: &str, progress: &str) -> Result<(), StoreError> {

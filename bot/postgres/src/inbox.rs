@@ -1,11 +1,14 @@
 //! [`InboxStore`] on the tables `inbox` and `leases`.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use tokio_postgres::Row;
 use vicky_core::{
     ConversationId, StoreError, UserId, async_trait,
-    coordination::{Cluster, InboxRow, InboxStore, Lease, NodeId, RowSummary, SyncRequest, Synced},
+    coordination::{
+        Cluster, InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, StateChange,
+        SyncRequest, Synced,
+    },
 };
 
 use crate::{
@@ -19,6 +22,32 @@ use crate::{
 const SYNC: &str = "
     SELECT seq, key, stopped, route, payload, progress, taken, now_ms() - created_ms
     FROM sync_inbox($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+/// Like `SYNC`, but it first makes the rows' state changes, and leaves out each row whose change fails.
+const SYNC_WITH_CHANGES: &str = "
+    WITH given AS (
+        SELECT * FROM unnest(
+            $5::text[], $6::text[], $7::text[], $8::text[], $9::text[],
+            $10::text[], $11::text[], $12::text[], $13::text[]
+        ) WITH ORDINALITY
+            AS given (row_key, speaker, route, summary, payload, space, name, old_value, new_value, place)
+    ), updated AS (
+        UPDATE state SET value = new_value FROM given
+        WHERE namespace = space AND key = name AND value = old_value AND new_value IS NOT NULL
+        RETURNING place
+    ), deleted AS (
+        DELETE FROM state USING given
+        WHERE namespace = space AND key = name AND value = old_value AND new_value IS NULL
+        RETURNING place
+    ), added AS (
+        SELECT * FROM given WHERE space IS NULL OR place IN (TABLE updated UNION ALL TABLE deleted)
+    )
+    SELECT seq, key, stopped, route, payload, progress, taken, now_ms() - created_ms
+    FROM sync_inbox(
+        $1, $2, $3, $4,
+        ARRAY(SELECT row_key FROM added ORDER BY place), ARRAY(SELECT speaker FROM added ORDER BY place),
+        ARRAY(SELECT route FROM added ORDER BY place), ARRAY(SELECT summary FROM added ORDER BY place),
+        ARRAY(SELECT payload FROM added ORDER BY place)
+    )";
 const SAVE_PROGRESS: &str = "
     WITH fence AS (SELECT may_write_row($1, $2) AS is_open),
     saved AS (
@@ -65,6 +94,14 @@ fn read_synced(rows: &[Row], after: i64) -> Result<Synced, StoreError> {
     Ok(synced)
 }
 
+/// One field of each row's state change, as an array for a statement.
+fn change_column(
+    rows: &[NewInboxRow],
+    field: fn(&StateChange) -> Option<&str>,
+) -> Vec<Option<Cow<'_, str>>> {
+    rows.iter().map(|row| row.state_change.as_ref().and_then(field).map(escape)).collect()
+}
+
 fn read_lease(row: &Row) -> Result<Option<Lease>, StoreError> {
     let Some(conversation) = conversation(row, 0)? else { return Ok(None) };
     Ok(Some(Lease { conversation, newest: column(row, 1)?, has_stopped: column(row, 2)? }))
@@ -99,7 +136,16 @@ impl InboxStore for Postgres {
         let chat = name_of(conversation);
         let parameters: Parameters<'_> =
             &[node, &chat, preferred, after, &keys, &speakers, &routes, &summaries, &payloads];
-        read_synced(&self.query(SYNC, parameters).await?, *after)
+        if new_rows.iter().all(|row| row.state_change.is_none()) {
+            return read_synced(&self.query(SYNC, parameters).await?, *after);
+        }
+        let changes: Parameters<'_> = &[
+            &change_column(new_rows, |change| Some(&change.namespace)),
+            &change_column(new_rows, |change| Some(&change.key)),
+            &change_column(new_rows, |change| Some(&change.old)),
+            &change_column(new_rows, |change| change.new.as_deref()),
+        ];
+        read_synced(&self.query(SYNC_WITH_CHANGES, &[parameters, changes].concat()).await?, *after)
     }
 
     async fn save_progress(

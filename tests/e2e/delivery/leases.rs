@@ -5,12 +5,15 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 use vicky_core::{
-    Entry, Store, StoreError,
-    coordination::{Cluster as _, InboxStore, OutboxStore, Signal, Signals, SyncRequest, Synced},
+    Entry, StateStore, Store, StoreError,
+    coordination::{
+        Cluster as _, InboxStore, NewInboxRow, OutboxStore, Signal, Signals, StateChange,
+        SyncRequest, Synced,
+    },
 };
 use vicky_postgres::Postgres;
 
-use super::stores::{ROUTE, answer, chat, joined, keys, message, request, sync, waiting};
+use super::stores::{ROUTE, answer, changing, chat, joined, keys, message, request, sync, waiting};
 use crate::{prelude::Database, support::PATIENCE};
 
 async fn nodes<const N: usize>() -> (Database, [Postgres; N]) {
@@ -72,6 +75,26 @@ async fn a_node_that_was_taken_for_dead_cannot_write() {
     let states = Vec::from_iter(rows.iter().map(|row| (row.is_resumed, row.progress.as_deref())));
     assert_eq!(states, [(true, None), (false, None)]);
     other.append(&chat(), entry(2)).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn one_living_node_makes_a_state_change_that_all_ask_for() {
+    let (database, [stalled, first, second]) = nodes().await;
+    let row = changing("due", "today", Some("tomorrow"));
+    let StateChange { namespace, key, old, new } = row.state_change.clone().unwrap();
+    first.put(&namespace, &key, Some(&old)).await.unwrap();
+
+    let stale_request = request(&stalled, std::slice::from_ref(&row), 0);
+    database.sql(&format!("DELETE FROM vicky.nodes WHERE id = {}", stalled.node())).await;
+    assert!(stalled.sync(stale_request).await.is_err());
+    assert_eq!(first.get(&namespace, &key).await.unwrap(), Some(old));
+
+    // The rows have different keys, so that only the change can keep one of them out.
+    let [a, b] = ["a", "b"].map(|key| [NewInboxRow { key: key.to_owned(), ..row.clone() }]);
+    let (of_first, of_second) = tokio::join!(sync(&first, &a, 0), sync(&second, &b, 0));
+    assert_eq!(of_first.rows.len() + of_second.rows.len(), 1);
+    assert_eq!(first.get(&namespace, &key).await.unwrap(), new);
 }
 
 #[tokio::test]

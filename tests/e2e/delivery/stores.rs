@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use vicky_core::{
-    ConversationId, SqliteStore, Store, UserId,
+    ConversationId, SqliteStore, StateStore, Store, UserId,
     coordination::{
         Backlog, ChatLogRow, ChatLogStore, InboxStore, Lease, NewInboxRow, NewOutboxRow, OutboxRow,
-        OutboxStore, SendResult, SyncRequest, Synced,
+        OutboxStore, SendResult, StateChange, SyncRequest, Synced,
     },
 };
 use vicky_postgres::Postgres;
@@ -18,8 +18,8 @@ pub(super) const ROUTE: &str = "qq:1";
 const HOUR: Duration = Duration::from_secs(3600);
 const NONE: [&str; 0] = [];
 
-trait Stores: Store + InboxStore + OutboxStore + ChatLogStore {}
-impl<T: Store + InboxStore + OutboxStore + ChatLogStore> Stores for T {}
+trait Stores: Store + StateStore + InboxStore + OutboxStore + ChatLogStore {}
+impl<T: Store + StateStore + InboxStore + OutboxStore + ChatLogStore> Stores for T {}
 
 /// Makes two tests of each function, one for each database.
 macro_rules! on_both_databases {
@@ -46,6 +46,7 @@ macro_rules! on_both_databases {
 
 on_both_databases!(
     the_inbox_gives_each_row_once_and_in_order,
+    a_row_is_added_only_together_with_its_state_change,
     a_row_that_is_taken_again_has_its_progress,
     stopping_marks_the_open_rows_that_it_names,
     a_summary_keeps_its_row_until_it_is_discarded,
@@ -74,7 +75,14 @@ fn other_chat() -> ConversationId {
 
 pub(super) fn message(key: &str) -> NewInboxRow {
     let (speaker, route) = ("7".to_owned().into(), ROUTE.to_owned());
-    NewInboxRow { key: key.to_owned(), speaker, route, payload: ODD.to_owned(), summary: None }
+    NewInboxRow {
+        key: key.to_owned(),
+        speaker,
+        route,
+        payload: ODD.to_owned(),
+        summary: None,
+        state_change: None,
+    }
 }
 
 fn run(key: &str) -> NewInboxRow {
@@ -128,6 +136,38 @@ async fn the_inbox_gives_each_row_once_and_in_order(store: &impl Stores) {
     assert_eq!(keys(&sync(store, &[message("a")], 0).await), NONE);
     assert!(store.release(store.node(), &chat()).await.unwrap());
     assert_eq!(store.leases(store.node()).await.unwrap().len(), 1);
+}
+
+/// A row that changes the value of its own key from `old` to `new`.
+pub(super) fn changing(key: &str, old: &str, new: Option<&str>) -> NewInboxRow {
+    let [namespace, name, old] = [ODD, key, old].map(str::to_owned);
+    let change = StateChange { namespace, key: name, old, new: new.map(str::to_owned) };
+    NewInboxRow { state_change: Some(change), ..message(key) }
+}
+
+async fn a_row_is_added_only_together_with_its_state_change(store: &impl Stores) {
+    for key in ["kept", "left", "removed", ODD] {
+        store.put(ODD, key, Some(ODD)).await.unwrap();
+    }
+    store.put("other", "removed", Some(ODD)).await.unwrap();
+    assert_eq!(keys(&sync(store, &[changing("missing", ODD, None)], 0).await), NONE);
+
+    let rows = [
+        changing("removed", ODD, None),
+        changing("kept", "outdated", None),
+        message("plain"),
+        changing("left", "outdated", Some("next")),
+        changing(ODD, ODD, Some("\0next")),
+    ];
+    // A write that has seemed to fail is repeated.
+    for _ in 0..2 {
+        let synced = sync(store, &rows, 0).await;
+        assert_eq!((synced.has_lease, keys(&synced)), (true, vec!["removed", "plain", ODD]));
+        let left = [("kept", ODD), ("left", ODD), (ODD, "\0next")];
+        let left = left.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        assert_eq!(store.list(ODD, "").await.unwrap(), left);
+    }
+    assert_eq!(store.keys("other").await.unwrap(), ["removed"]);
 }
 
 async fn a_row_that_is_taken_again_has_its_progress(store: &impl Stores) {

@@ -138,7 +138,8 @@ impl Agent {
         submission: Submission,
         task: Option<BackgroundTask>,
     ) -> Receipt {
-        let Submission { inbound, key, route, details, summary, preferred_node } = submission;
+        let Submission { inbound, key, route, details, summary, preferred_node, state_change } =
+            submission;
         let (author, id) = (kind.author(&inbound), inbound.conversation.clone());
         let needs_row = kind != Kind::Message || summary.is_some() || self.is_for_agent(&inbound);
         let settle = || self.settings(&id).settle;
@@ -164,6 +165,7 @@ impl Agent {
                 route: route.clone(),
                 payload: payload(),
                 summary,
+                state_change,
             },
             preferred_node,
             since: Instant::now(),

@@ -138,8 +138,8 @@ impl Worker {
     /// Puts the rows into the list in the inbox's order. A row goes to the entry that has written it,
     /// and any other row gets a new entry.
     ///
-    /// An entry with the same key and another payload is only a copy, such as a reminder that has
-    /// fired again after a crash. It must not run in the row's place: the history would then know
+    /// An entry with the same key and another payload is only a copy, such as a reminder that
+    /// another node has fired first. It must not run in the row's place: the history would then know
     /// the turn by the copy's time, and after the next crash the row would not find its turn.
     fn take_rows(&self, inbox: &Arc<dyn InboxStore>, node: NodeId, synced: Synced, added: &[u64]) {
         let mut list = self.conversation.list.lock();
@@ -181,7 +181,7 @@ impl Worker {
         }
         for entry in &mut list.entries {
             if entry.unstored.is_some() && added.contains(&entry.id) {
-                // The inbox had it already, or another node works on it.
+                // The inbox had it already, its state change failed, or another node works on it.
                 report_stored(entry, Ok(None));
             }
             if entry.key.as_ref().is_some_and(|it| synced.stopped.contains(it)) {

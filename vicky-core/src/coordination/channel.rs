@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::cluster::NodeId;
+use super::{cluster::NodeId, inbox::StateChange};
 use crate::{
     agent::ending::{Ending, TurnError},
     event::Event,
@@ -29,13 +29,23 @@ pub struct Submission {
     /// The node that should handle it if no node is working on its conversation. A channel names one
     /// for a message that every node hears and submits.
     pub preferred_node: Option<NodeId>,
+    /// See [`NewInboxRow::state_change`](super::NewInboxRow::state_change).
+    pub(crate) state_change: Option<StateChange>,
 }
 
 impl Submission {
     /// A message with no details and no summary, for this node.
     pub fn new(inbound: Inbound, key: impl Into<String>, route: impl Into<String>) -> Self {
         let (key, route) = (key.into(), route.into());
-        Self { inbound, key, route, details: String::new(), summary: None, preferred_node: None }
+        Self {
+            inbound,
+            key,
+            route,
+            details: String::new(),
+            summary: None,
+            preferred_node: None,
+            state_change: None,
+        }
     }
 }
 

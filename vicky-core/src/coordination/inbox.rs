@@ -26,6 +26,22 @@ pub struct NewInboxRow {
     pub payload: String,
     /// The channel's own description of the row. A row that has one is kept until it is discarded.
     pub summary: Option<String>,
+    /// A change that is made in the same transaction. If it cannot be made, the row is not added.
+    pub state_change: Option<StateChange>,
+}
+
+/// Replaces or removes a value of the [`StateStore`](crate::StateStore) that shares the inbox's
+/// database, but only if that value is still `old`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct StateChange {
+    /// The key's namespace.
+    pub namespace: String,
+    /// The key.
+    pub key: String,
+    /// The value that the key must have.
+    pub old: String,
+    /// The value that the key gets. With none, the key is removed.
+    pub new: Option<String>,
 }
 
 /// An open row, as a worker takes it.

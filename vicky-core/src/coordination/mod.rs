@@ -23,6 +23,8 @@ pub use self::{
     channel::{Accepted, Channel, Handling, Opened, Phase, Queued, Responder, Submission, Tag},
     chat_log::{ChatLogRow, ChatLogStore},
     cluster::{Cluster, EventBatch, Member, NodeId, Reserved, Signal, Signals},
-    inbox::{InboxRow, InboxStore, Lease, NewInboxRow, RowSummary, SyncRequest, Synced},
+    inbox::{
+        InboxRow, InboxStore, Lease, NewInboxRow, RowSummary, StateChange, SyncRequest, Synced,
+    },
     outbox::{Backlog, NewOutboxRow, OutboxRow, OutboxStore, SendResult},
 };

@@ -46,6 +46,7 @@ pub trait Venue: Sync {
 
     /// The route under which the reminder goes into the inbox, if it should outlast a crash.
     /// The [`Channel`](crate::coordination::Channel) then opens it, and [`Venue::sink`] is not asked.
+    /// The reminders must be stored in the inbox's database, because one transaction changes both.
     ///
     /// [Unstable](crate#stability).
     fn route(&self, _due: &Inbound) -> Option<String> {
@@ -141,14 +142,16 @@ impl Reminders {
             let route = venue.route(&due).filter(|_| agent.inbox().is_some());
             let (kind, mut inbound) = self.message_for(agent, due, reminder.is_task, role);
             if let Some(route) = route {
-                // After a crash between the two writes, the key keeps it from firing twice.
-                match agent.submit_as(kind, Submission::new(inbound, key, route), None).await {
+                // The run leaves the list as it enters the inbox. So no crash leaves it in both, and a
+                // reminder that was cancelled since the list was read does not fire.
+                let state_change = Some(reminder.change(&row, next.as_ref())?);
+                let submission =
+                    Submission { state_change, ..Submission::new(inbound, key, route) };
+                match agent.submit_as(kind, submission, None).await {
+                    Ok(_) => {}
                     // One flooded chat must not hold up the reminders of the others.
                     Err(TurnError::Busy) => pause = pause.min(RETRY),
-                    accepted => {
-                        accepted?;
-                        advance.await?;
-                    }
+                    Err(error) => return Err(error),
                 }
             } else if !agent.is_closing() && advance.await? {
                 let sink = venue.sink(&mut inbound);

@@ -100,6 +100,8 @@ impl Eraser for Reminders {
                 if !self.0.swap(reminder.id, Some(&row), Some(&reminder)).await? {
                     return Err(StoreError::Conflict);
                 }
+                // The clock may have read the old text, and then it cannot fire this one.
+                self.look_again();
             }
         }
         Ok(())
@@ -127,7 +129,7 @@ impl Shared {
         old: Option<&str>,
         new: Option<&Reminder>,
     ) -> Result<bool, StoreError> {
-        let new = new.map(serde_json::to_string).transpose().map_err(StoreError::backend)?;
+        let new = new.map(Reminder::to_json).transpose()?;
         self.store.swap(NAMESPACE, &id.to_string(), old, new.as_deref()).await
     }
 }

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::schedule_words::in_words;
 use crate::{
+    coordination::StateChange,
     crontab::Crontab,
     identity::Speaker,
     language::{Language, weekday_name},
+    store::StoreError,
     zone::Zone,
 };
 
@@ -39,6 +41,20 @@ impl Reminder {
     pub(super) fn next(&self, now: DateTime<Utc>, zone: &Zone) -> Option<Self> {
         let due = self.cron.as_ref()?.parse::<Crontab>().ok()?.next_after(now, zone)?;
         Some(Self { due, ..self.clone() })
+    }
+
+    pub(super) fn to_json(&self) -> Result<String, StoreError> {
+        serde_json::to_string(self).map_err(StoreError::backend)
+    }
+
+    /// The change that replaces this reminder with `next`, if it is still stored as `old`.
+    pub(super) fn change(&self, old: &str, next: Option<&Self>) -> Result<StateChange, StoreError> {
+        Ok(StateChange {
+            namespace: NAMESPACE.to_owned(),
+            key: self.id.to_string(),
+            old: old.to_owned(),
+            new: next.map(Self::to_json).transpose()?,
+        })
     }
 
     pub(super) fn describe(&self, zone: &Zone, language: Language) -> String {

@@ -2,6 +2,7 @@
 
 mod copies;
 mod mishaps;
+mod reminders;
 
 use std::{sync::Arc, time::Duration};
 
@@ -241,7 +242,14 @@ async fn a_turn_as_the_first_release_stored_it_goes_on() {
         "occasion": "asked", "foreign": false, "follows_up": true, "details": "",
     });
     let (key, route, payload) = ("old".into(), ROUTE.into(), payload.to_string());
-    let new_rows = vec![NewInboxRow { key, speaker: alice().id, route, payload, summary: None }];
+    let new_rows = vec![NewInboxRow {
+        key,
+        speaker: alice().id,
+        route,
+        payload,
+        summary: None,
+        state_change: None,
+    }];
     let request = SyncRequest { node: 0, conversation: group(), new_rows, after: 0, preferred: 0 };
     disk.store.sync(request).await.unwrap();
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::{Connection, Row, params};
 
-use super::{SqliteStore, age_of, ms_ago, now_ms, read_conversation, worker::Access};
+use super::{SqliteStore, age_of, ms_ago, now_ms, read_conversation, state, worker::Access};
 use crate::{
     coordination::{
         InboxRow, InboxStore, Lease, NewInboxRow, NodeId, RowSummary, SyncRequest, Synced,
@@ -83,12 +83,17 @@ fn read_open_rows(db: &Connection, conversation: &str, after: i64) -> rusqlite::
     Ok(synced)
 }
 
-/// Gives none if the key is taken.
+/// Gives none if the key is taken, or if the row's state change cannot be made.
 fn insert(
     db: &Connection,
     conversation: &str,
-    NewInboxRow { key, speaker, route, payload, summary }: NewInboxRow,
+    NewInboxRow { key, speaker, route, payload, summary, state_change }: NewInboxRow,
 ) -> rusqlite::Result<Option<InboxRow>> {
+    if let Some(change) = &state_change
+        && !state::apply(db, change)?
+    {
+        return Ok(None);
+    }
     let values = params![key, conversation, speaker.as_str(), route, now_ms(), summary, payload];
     let is_added = db.prepare_cached(INSERT)?.execute(values)? == 1;
     Ok(is_added.then(|| InboxRow {
@@ -134,7 +139,9 @@ impl InboxStore for SqliteStore {
 
     async fn sync(&self, request: SyncRequest) -> Result<Synced, StoreError> {
         let SyncRequest { conversation, new_rows, after, .. } = request;
-        let (conversation, count) = (conversation.to_string(), new_rows.len());
+        let conversation = conversation.to_string();
+        let changes = new_rows.iter().filter(|row| row.state_change.is_some()).count();
+        let count = new_rows.len() + changes;
         let sync = move |db: &Connection| {
             let mut synced = read_open_rows(db, &conversation, after)?;
             for row in new_rows {

@@ -4,7 +4,10 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 
 use super::{SqliteStore, worker::Access};
-use crate::store::{StatePage, StateStore, StoreError};
+use crate::{
+    coordination::StateChange,
+    store::{StatePage, StateStore, StoreError},
+};
 
 const GET: &str = "SELECT value FROM state WHERE namespace = ?1 AND key = ?2";
 const INSERT: &str = "INSERT OR IGNORE INTO state (namespace, key, value) VALUES (?1, ?2, ?3)";
@@ -16,6 +19,14 @@ const SIZE: &str = "
     SELECT count(*), coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM state WHERE namespace = ?1";
 const FROM_KEY: &str =
     "SELECT key, value FROM state WHERE namespace = ?1 AND key >= ?2 ORDER BY key";
+
+/// Makes the change, and says whether the value was still the old one.
+pub(super) fn apply(db: &Connection, change: &StateChange) -> rusqlite::Result<bool> {
+    let StateChange { namespace, key, old, new } = change;
+    let statement = if new.is_some() { UPDATE } else { DELETE };
+    let values = [namespace, key, old].into_iter().chain(new);
+    Ok(db.prepare_cached(statement)?.execute(params_from_iter(values))? == 1)
+}
 
 #[async_trait]
 impl StateStore for SqliteStore {
@@ -34,17 +45,15 @@ impl StateStore for SqliteStore {
         old: Option<&str>,
         new: Option<&str>,
     ) -> Result<bool, StoreError> {
-        let statement = match (old, new) {
-            (None, None) => return Ok(self.get(namespace, key).await?.is_none()),
-            (None, Some(_)) => INSERT,
-            (Some(_), Some(_)) => UPDATE,
-            (Some(_), None) => DELETE,
+        let Some(old) = old else {
+            let Some(new) = new else { return Ok(self.get(namespace, key).await?.is_none()) };
+            let values = [namespace, key, new].map(str::to_owned);
+            let insert = move |db: &Connection| db.prepare_cached(INSERT)?.execute(values);
+            return Ok(self.worker.run(Access::Write, insert).await? == 1);
         };
-        let values: Vec<_> =
-            [namespace, key].into_iter().chain(old).chain(new).map(str::to_owned).collect();
-        let change =
-            move |db: &Connection| db.prepare_cached(statement)?.execute(params_from_iter(values));
-        Ok(self.worker.run(Access::Write, change).await? == 1)
+        let [namespace, key, old] = [namespace, key, old].map(str::to_owned);
+        let change = StateChange { namespace, key, old, new: new.map(str::to_owned) };
+        self.worker.run(Access::Write, move |db| apply(db, &change)).await
     }
 
     async fn keys(&self, namespace: &str) -> Result<Vec<String>, StoreError> {
