@@ -480,3 +480,24 @@ async fn requests_are_stored_when_they_arrive_and_answered_after_a_restart() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_request_stays_if_the_one_that_would_replace_it_cannot_be_stored() {
+    let mut world = World::start(json!({}), &[]).await;
+    let request = |words: &str| {
+        json!({
+            "post_type": "request", "request_type": "friend", "self_id": BOT, "user_id": STRANGER,
+            "comment": words, "flag": words,
+        })
+    };
+    world
+        .after_sql(
+            "CREATE TRIGGER fault BEFORE INSERT ON state WHEN NEW.value LIKE '%second try%'
+            BEGIN SELECT RAISE(ABORT, 'no room'); END",
+        )
+        .await;
+    world.peer.emit(request("first try"));
+    world.peer.emit(request("second try"));
+    world.log().has("a friend or group request was not stored").await;
+    gives(&world, "friend_request", json!({ "action": "list" }), "first try").await;
+}

@@ -91,11 +91,13 @@ impl Requests {
         if twins.iter().any(|old| old.flag == new.flag) {
             return Ok(());
         }
+        // The new one is stored first, so that a failure in between leaves the person with a request.
+        let value = serde_json::to_string(&new).map_err(StoreError::backend)?;
+        self.store.put(NAMESPACE, &new.id.to_string(), Some(&value)).await?;
         for old in twins.into_iter().chain(others.into_iter().rev().skip(MAX_PER_KIND - 1)) {
             self.remove(old.id).await?;
         }
-        let value = serde_json::to_string(&new).map_err(StoreError::backend)?;
-        self.store.put(NAMESPACE, &new.id.to_string(), Some(&value)).await
+        Ok(())
     }
 
     /// Oldest first.
