@@ -23,6 +23,7 @@ const SYNC: &str = "
     SELECT seq, key, stopped, route, payload, progress, taken, now_ms() - created_ms
     FROM sync_inbox($1, $2, $3, $4, $5, $6, $7, $8, $9)";
 /// Like `SYNC`, but it first makes the rows' state changes, and leaves out each row whose change fails.
+/// If no row is left, the node may get a lease with nothing to do, which its worker then releases.
 const SYNC_WITH_CHANGES: &str = "
     WITH given AS (
         SELECT * FROM unnest(

@@ -92,7 +92,9 @@ async fn one_living_node_makes_a_state_change_that_all_ask_for() {
 
     // The rows have different keys, so that only the change can keep one of them out.
     let [a, b] = ["a", "b"].map(|key| [NewInboxRow { key: key.to_owned(), ..row.clone() }]);
-    let (of_first, of_second) = tokio::join!(sync(&first, &a, 0), sync(&second, &b, 0));
+    tokio::join!(sync(&first, &a, 0), sync(&second, &b, 0));
+    // Only the holder of the lease is given rows, and by now it is given all that there are.
+    let (of_first, of_second) = tokio::join!(sync(&first, &[], 0), sync(&second, &[], 0));
     assert_eq!(of_first.rows.len() + of_second.rows.len(), 1);
     assert_eq!(first.get(&namespace, &key).await.unwrap(), new);
 }

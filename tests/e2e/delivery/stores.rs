@@ -168,6 +168,11 @@ async fn a_row_is_added_only_together_with_its_state_change(store: &impl Stores)
         assert_eq!(store.list(ODD, "").await.unwrap(), left);
     }
     assert_eq!(store.keys("other").await.unwrap(), ["removed"]);
+
+    store.put(ODD, "plain", Some(ODD)).await.unwrap();
+    let synced = sync(store, &[changing("plain", ODD, None)], 0).await;
+    assert_eq!(keys(&synced), ["removed", "plain", ODD]);
+    assert_eq!(store.get(ODD, "plain").await.unwrap(), None, "a taken key stops no change");
 }
 
 async fn a_row_that_is_taken_again_has_its_progress(store: &impl Stores) {

@@ -27,6 +27,7 @@ pub struct NewInboxRow {
     /// The channel's own description of the row. A row that has one is kept until it is discarded.
     pub summary: Option<String>,
     /// A change that is made in the same transaction. If it cannot be made, the row is not added.
+    /// It is made even if the row is left out because its key is taken.
     pub state_change: Option<StateChange>,
 }
 

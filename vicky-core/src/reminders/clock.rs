@@ -148,9 +148,9 @@ impl Reminders {
                 let submission =
                     Submission { state_change, ..Submission::new(inbound, key, route) };
                 match agent.submit_as(kind, submission, None).await {
-                    Ok(_) => {}
-                    // One flooded chat must not hold up the reminders of the others.
-                    Err(TurnError::Busy) => pause = pause.min(RETRY),
+                    // A reminder that was edited since the list was read is still due. So is one in a
+                    // flooded chat, which must not hold up the reminders of the others.
+                    Ok(_) | Err(TurnError::Busy) => pause = pause.min(RETRY),
                     Err(error) => return Err(error),
                 }
             } else if !agent.is_closing() && advance.await? {

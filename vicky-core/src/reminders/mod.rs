@@ -100,8 +100,6 @@ impl Eraser for Reminders {
                 if !self.0.swap(reminder.id, Some(&row), Some(&reminder)).await? {
                     return Err(StoreError::Conflict);
                 }
-                // The clock may have read the old text, and then it cannot fire this one.
-                self.look_again();
             }
         }
         Ok(())

@@ -140,6 +140,7 @@ impl InboxStore for SqliteStore {
     async fn sync(&self, request: SyncRequest) -> Result<Synced, StoreError> {
         let SyncRequest { conversation, new_rows, after, .. } = request;
         let conversation = conversation.to_string();
+        // A state change counts as a row, so that it is undone if its own row cannot be added.
         let changes = new_rows.iter().filter(|row| row.state_change.is_some()).count();
         let count = new_rows.len() + changes;
         let sync = move |db: &Connection| {

@@ -90,6 +90,17 @@ async fn a_reminder_that_is_cancelled_as_it_comes_due_does_not_fire() {
 }
 
 #[tokio::test]
+async fn a_reminder_that_is_edited_as_it_comes_due_fires_with_its_new_text() {
+    let due = Due::new().await;
+    let edit_the_second = Room(|inbound: &Inbound| {
+        if inbound.text == "cake" {
+            due.execute("UPDATE state SET value = replace(value, '\"cake\"', '\"pie\"')");
+        }
+    });
+    assert_eq!(due.fire_all(edit_the_second).await, ["tea", "pie"]);
+}
+
+#[tokio::test]
 async fn if_either_half_of_the_write_fails_the_reminder_stays_listed_and_unsent() {
     for half in ["DELETE ON state", "INSERT ON inbox"] {
         let due = Due::new().await;
