@@ -2,7 +2,10 @@
 
 use std::{
     convert::Infallible,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -71,6 +74,10 @@ pub(crate) struct App {
     /// Only a process that serves connects to the chat platforms.
     running_chats: Option<RunningChats>,
     added_adapters: Arc<AddedAdapters>,
+    /// Held from reading the files to applying what they say.
+    pub(crate) files_turn: tokio::sync::Mutex<()>,
+    /// Whether the files as they are now cannot be used.
+    pub(crate) has_faulty_files: AtomicBool,
     storage: Storage,
     _scratch: Option<tempfile::TempDir>,
     log: Log,
@@ -119,7 +126,10 @@ impl App {
         let (agent, for_scope) = (agent.build()?, Arc::clone(&live));
         let librarian = Arc::new(Librarian::new(Arc::clone(&live), agent.registry().clone()));
         agent.registry().register_all(tools::all(&live, &librarian))?;
-        let channels = Channels { chats: platforms.layer.clone(), server: Server::new(&agent) };
+        let channels = Channels {
+            chats: platforms.layer.clone(),
+            server: Server::new(&agent, Arc::clone(&platforms.test_group)),
+        };
         // Unless it is serving, the channel refuses what it is given.
         let workbench = Workbench::new(
             work::settings(&loaded, None),
@@ -172,6 +182,8 @@ impl App {
             channels,
             running_chats: None,
             added_adapters: Arc::clone(&platforms.added),
+            files_turn: Default::default(),
+            has_faulty_files: AtomicBool::new(false),
             storage,
             _scratch: scratch,
             log,
@@ -191,7 +203,7 @@ impl App {
         app.apply(&loaded);
         if purpose != Purpose::Inspect {
             let memories = &app.live.recall.memories;
-            erasing::set_up(&app.agent, &loaded, &app.storage, &platforms.layer, memories).await;
+            erasing::set_up(&app.agent, &loaded, &app.storage, &platforms, memories).await;
         }
         // The links come up while the scripts load, because an `onLoad` may need them.
         if purpose == Purpose::Serve {
@@ -229,7 +241,7 @@ impl App {
         Ok((app, folder))
     }
 
-    fn check_modes(&self, loaded: &Loaded) -> Result<(), config::Fault> {
+    pub(crate) fn check_modes(&self, loaded: &Loaded) -> Result<(), config::Fault> {
         let unknown =
             loaded.script_modes.iter().find(|(mode, _)| self.scripts.mode(mode).is_none());
         unknown.map_or(Ok(()), |(_, fault)| Err(fault.clone()))
@@ -288,24 +300,35 @@ impl App {
     async fn follow_files(&self) -> Infallible {
         let mut edits = config::Edits::default();
         loop {
-            match edits
-                .next(self.loaded())
-                .await
-                .and_then(|new| self.check_modes(&new).map(|()| new))
-            {
-                Ok(new) => {
-                    new.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                    if new.config.database != self.loaded().config.database {
-                        tracing::warn!("the new `database` holds only after a restart");
-                    }
-                    self.apply(&new);
-                    self.live.use_files(new);
-                    self.librarian.look_again();
-                    tracing::info!("the new settings are in force");
+            let current = self.loaded();
+            let read = edits.next(Arc::clone(&current)).await;
+            let _turn = self.files_turn.lock().await;
+            // What was read may be older than what the console has saved since.
+            if !Arc::ptr_eq(&current, &self.loaded()) {
+                edits.look_again();
+                continue;
+            }
+            match read.and_then(|new| self.check_modes(&new).map(|()| new)) {
+                Ok(new) => self.use_files(new),
+                Err(fault) => {
+                    self.has_faulty_files.store(true, Ordering::Relaxed);
+                    tracing::error!("the old settings stay: {fault}");
                 }
-                Err(fault) => tracing::error!("the old settings stay: {fault}"),
             }
         }
+    }
+
+    /// The caller holds `files_turn`.
+    pub(crate) fn use_files(&self, new: Loaded) {
+        new.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        if new.config.database != self.loaded().config.database {
+            tracing::warn!("the new `database` holds only after a restart");
+        }
+        self.apply(&new);
+        self.live.use_files(new);
+        self.librarian.look_again();
+        self.has_faulty_files.store(false, Ordering::Relaxed);
+        tracing::info!("the new settings are in force");
     }
 
     pub(crate) async fn shut_down(&self) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use vicky_core::{Authorizer, Inbound, ToolKind, ToolSpec};
 use vicky_memory::{Knowledge, Memories};
+use vicky_server::CONSOLE_NAMESPACE;
 
 use crate::live_config::LiveConfig;
 
@@ -22,6 +23,12 @@ pub(crate) struct Switched(pub(crate) Arc<LiveConfig>);
 
 impl Authorizer for Switched {
     fn allows(&self, inbound: &Inbound, tool: &ToolSpec) -> bool {
+        // The console's pages save scripts through this tool. Its switch is about what the model gets.
+        let is_from_page = inbound.conversation.namespace() == Some(CONSOLE_NAMESPACE)
+            && inbound.has_own_context();
+        if is_from_page && tool.name == "manage_scripts" {
+            return true;
+        }
         // Otherwise a member would be asked to approve what the tool then refuses.
         let is_shared = inbound.conversation.group_id().is_some() && !inbound.speaker.is_admin();
         let has_documents = || {

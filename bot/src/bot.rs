@@ -10,7 +10,7 @@ use vicky_core::{
 };
 use vicky_script::HostFunction;
 
-use crate::config::BUILT_IN_PLATFORMS;
+use crate::config::RESERVED_PLATFORMS;
 
 /// The error of the function that [`main_with`](crate::main_with) takes. `?` converts to it.
 pub type SetUpError = Box<dyn std::error::Error + Send + Sync>;
@@ -114,7 +114,7 @@ impl Bot {
     /// Fails if an adapter's name would give its people another platform's ids, or no valid ones, or
     /// if it could send nothing.
     pub(crate) fn check_adapters(&self) -> anyhow::Result<()> {
-        let mut taken = Vec::from(BUILT_IN_PLATFORMS);
+        let mut taken = Vec::from(RESERVED_PLATFORMS);
         for adapter in &self.adapters {
             let name = adapter.platform();
             ensure!(

@@ -1,6 +1,9 @@
 //! Joins the chat platforms and the HTTP server into one channel for the agent.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use vicky_chat::{Adapter, ChatLayer, ChatStores};
 use vicky_core::{
@@ -9,7 +12,7 @@ use vicky_core::{
     coordination::{Channel, Opened, Queued},
 };
 use vicky_onebot::OneBot;
-use vicky_server::Server;
+use vicky_server::{Server, TestGroup};
 use vicky_telegram::Telegram;
 
 use crate::{
@@ -27,6 +30,9 @@ pub(crate) struct ChatPlatforms {
     pub(crate) onebot: OneBot,
     pub(crate) telegram: Arc<Telegram>,
     pub(crate) added: Arc<AddedAdapters>,
+    pub(crate) test_group: Arc<TestGroup>,
+    /// Whether the test group behaves as a group on Telegram, and not as one on QQ.
+    tests_telegram: Arc<AtomicBool>,
 }
 
 impl ChatPlatforms {
@@ -39,11 +45,21 @@ impl ChatPlatforms {
             chat_log: storage.chat_log(),
         };
         let telegram = Arc::new(Telegram::default());
+        let tests_telegram = Arc::<AtomicBool>::default();
+        let test_group = Arc::new(TestGroup::new(Arc::clone(&storage.state), {
+            let (onebot, telegram, tests_telegram) =
+                (onebot.clone(), Arc::clone(&telegram), Arc::clone(&tests_telegram));
+            move || match tests_telegram.load(Ordering::Relaxed) {
+                true => telegram.capabilities(),
+                false => onebot.capabilities(),
+            }
+        }));
         let mut adapters: Vec<Arc<dyn Adapter>> =
             vec![Arc::new(onebot.clone()), Arc::clone(&telegram) as _];
         adapters.extend(added.all.iter().cloned());
+        adapters.push(Arc::clone(&test_group) as _);
         let layer = ChatLayer::new(stores, adapters, document_worker());
-        Self { layer, onebot, telegram, added: Arc::new(added) }
+        Self { layer, onebot, telegram, added: Arc::new(added), test_group, tests_telegram }
     }
 
     pub(crate) fn configure(&self, files: &Loaded, config: &Config) {
@@ -54,6 +70,8 @@ impl ChatPlatforms {
         if let Err(error) = self.added.configure(config) {
             tracing::error!("an adapter has refused its new settings: {error}");
         }
+        self.tests_telegram.store(config.telegram.is_some() && !config.has_qq(), Ordering::Relaxed);
+        self.test_group.set_language(config.language.into());
         let mut settings = wiring::chats(files, config);
         settings.platforms.retain(|(name, _)| !self.added.lacks_settings(name));
         self.layer.configure(settings);

@@ -8,7 +8,6 @@ use std::{
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use vicky_chat::ChatLayer;
 use vicky_core::{
     Agent, ConversationId, ConversationKind, Reminders, StoreError,
     forgetting::{Eraser, Forgetting},
@@ -19,6 +18,7 @@ use vicky_server::RunEraser;
 use vicky_tools::TaskEraser;
 
 use crate::{
+    channels::ChatPlatforms,
     config::{Loaded, replace_file},
     storage::Storage,
     terminal::{HISTORY_FILE, remove_from_history},
@@ -33,12 +33,13 @@ pub(crate) async fn set_up(
     agent: &Agent,
     loaded: &Loaded,
     storage: &Storage,
-    chats: &ChatLayer,
+    platforms: &ChatPlatforms,
     memories: &Memories,
 ) {
     let data = loaded.data_directory();
-    let erasers: [Arc<dyn Eraser>; 8] = [
-        chats.eraser(),
+    let erasers: [Arc<dyn Eraser>; 9] = [
+        platforms.layer.eraser(),
+        Arc::new(platforms.test_group.eraser()),
         Arc::new(memories.clone()),
         Arc::new(RunEraser(storage.inbox_rows())),
         Arc::new(Reminders::new(Arc::clone(&storage.state))),

@@ -88,8 +88,8 @@ pub mod script {
 pub mod adapter {
     pub use vicky_chat::{
         Adapter, Address, Capabilities, Chat, ChatKind, Delivery, DownloadError, Event,
-        EventHandler, EventSender, FileRef, Incoming, Member, Message, NotStored, Outgoing, Part,
-        Receipt, SendError, UnconfirmedSend,
+        EventHandler, EventSender, FileRef, GroupInfo, Incoming, LinkProblem, LinkProblemKind,
+        Member, Message, NotStored, Outgoing, Part, Receipt, SendError, UnconfirmedSend,
     };
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use serde_json::Value;
-use vicky_chat::{QQ, platform_of};
+use vicky_chat::{QQ, is_test_chat, platform_of};
 use vicky_core::{ConversationId, Library, StateStore, StoreError, ToolKind, ToolSpec};
 use vicky_memory::Memories;
 use vicky_script::Scripts;
@@ -65,6 +65,15 @@ impl InForce {
 
     pub(crate) fn group(&self, chat: &ConversationId) -> Option<&Group> {
         self.config.groups.get(chat.group_id()?)
+    }
+
+    /// Whether a tool is switched on for the chats that have no switch of their own.
+    pub(crate) fn is_switched_on(&self, tool: &ToolSpec) -> bool {
+        let is_built_in = tool.group.as_deref().is_some_and(|group| {
+            tools::BUILT_IN.contains(&group) || vicky_tools::Workbench::GROUPS.contains(&group)
+        });
+        let usual = self.config.builtin_tools || !is_built_in;
+        self.config.tool_states.get(&tool.name).copied().unwrap_or(usual)
     }
 
     /// Whether the operator and the admins have a script switched on in a chat.
@@ -178,7 +187,9 @@ impl LiveConfig {
         let now = self.now();
         let group = tool.group.as_deref();
         let has_its_platform = match group {
-            Some(vicky_chat::TOOL_GROUP) => Some(now.config.has_chat_platform()),
+            Some(vicky_chat::TOOL_GROUP) => {
+                Some(now.config.has_chat_platform() || is_test_chat(chat))
+            }
             Some(vicky_onebot::TOOL_GROUP) => {
                 Some(now.config.has_qq() && platform_of(chat).is_none_or(|name| name == QQ))
             }
@@ -186,6 +197,9 @@ impl LiveConfig {
         };
         let is_off_chat = matches!(self.purpose, Purpose::Terminal | Purpose::Mcp);
         if has_its_platform.is_some_and(|has_platform| is_off_chat || !has_platform) {
+            return false;
+        }
+        if group == Some("notifications") && is_test_chat(chat) {
             return false;
         }
         // Where only a group has it off, people can still erase what it holds.
@@ -205,19 +219,9 @@ impl LiveConfig {
         if group == Some("operations") && chat.group_id().is_some() && has_nothing_to_look_at() {
             return false;
         }
-        let everywhere = || {
-            let is_built_in = group.is_some_and(|group| {
-                tools::BUILT_IN.contains(&group) || vicky_tools::Workbench::GROUPS.contains(&group)
-            });
-            now.config
-                .tool_states
-                .get(&tool.name)
-                .copied()
-                .unwrap_or(now.config.builtin_tools || !is_built_in)
-        };
         let here = |name: &str| now.group(chat).and_then(|group| group.tools.get(name)).copied();
         let is_left_out = here("*") == Some(false) && !ESSENTIAL.contains(&tool.name.as_str());
         tool.kind != ToolKind::Tool
-            || here(&tool.name).unwrap_or_else(|| !is_left_out && everywhere())
+            || here(&tool.name).unwrap_or_else(|| !is_left_out && now.is_switched_on(tool))
     }
 }

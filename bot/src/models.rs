@@ -1,15 +1,16 @@
 //! Turns the operator's settings into the models that the agent can ask.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Weak},
 };
 
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use vicky_core::{
     Answer, HttpConfig, HttpProvider, Model, OnDelta, Provider, ProviderError, ProviderErrorKind,
-    Request, Settings,
+    Request, Settings, Thinking, ThinkingSent,
 };
 
 use crate::config::{Config, Loaded};
@@ -24,17 +25,74 @@ impl Provider for NoModel {
     }
 }
 
+/// The latest request of a model, if that has failed.
+#[derive(Clone)]
+pub(crate) struct Failure {
+    pub(crate) error: ProviderError,
+    pub(crate) time: DateTime<Utc>,
+    /// A failure says nothing once the model has other settings, and so another provider.
+    provider: Weak<HttpProvider>,
+}
+
+type Failures = Arc<Mutex<BTreeMap<String, Failure>>>;
+
+/// Notes whether the latest request of a model has failed.
+struct Watched {
+    name: String,
+    provider: Arc<HttpProvider>,
+    failures: Failures,
+}
+
+#[async_trait]
+impl Provider for Watched {
+    async fn complete(
+        &self,
+        request: &Request,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Answer, ProviderError> {
+        use ProviderErrorKind::{ContextOverflow, Moderated};
+        let outcome = self.provider.complete(request, on_delta).await;
+        // These two are about one request, and the model works for all others.
+        match outcome.as_ref().err().filter(|it| !matches!(it.kind(), ContextOverflow | Moderated))
+        {
+            Some(error) => {
+                let provider = Arc::downgrade(&self.provider);
+                let failure = Failure { error: error.clone(), time: Utc::now(), provider };
+                self.failures.lock().insert(self.name.clone(), failure)
+            }
+            None => self.failures.lock().remove(&self.name),
+        };
+        outcome
+    }
+
+    fn thinking_sent(&self, wanted: Option<Thinking>) -> ThinkingSent {
+        self.provider.thinking_sent(wanted)
+    }
+}
+
 /// The providers that are in use. A provider outlives any change of settings that does not concern
 /// it, and so keeps its connections, its resting keys and what it has learnt about its server.
 pub(crate) struct Providers {
     in_use: Mutex<Vec<(HttpConfig, Weak<HttpProvider>)>>,
     tell_admins: Arc<dyn Fn(&str) + Send + Sync>,
+    failures: Failures,
 }
 
 impl Providers {
     /// `tell_admins` gets the notices of each provider, as in [`HttpProvider::on_notice`].
     pub(crate) fn new(tell_admins: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { in_use: Mutex::default(), tell_admins: Arc::new(tell_admins) }
+        Self {
+            in_use: Mutex::default(),
+            tell_admins: Arc::new(tell_admins),
+            failures: Arc::default(),
+        }
+    }
+
+    /// The models whose latest request has failed, by name.
+    pub(crate) fn failures(&self) -> BTreeMap<String, Failure> {
+        let mut failures = self.failures.lock();
+        failures.retain(|_, failure| failure.provider.strong_count() > 0);
+        failures.clone()
     }
 
     fn get(&self, config: HttpConfig) -> Result<Arc<HttpProvider>, ProviderError> {
@@ -89,7 +147,10 @@ fn make(files: &Loaded, providers: &Providers, name: &str) -> Model {
     };
     let (price, max_tokens) = (files.config.price_of(name, &resolved), resolved.http.max_tokens);
     let mut model = match providers.get(resolved.http) {
-        Ok(provider) => Model::new(name, provider),
+        Ok(provider) => {
+            let failures = Arc::clone(&providers.failures);
+            Model::new(name, Watched { name: name.to_owned(), provider, failures })
+        }
         Err(error) => Model::new(name, NoModel(error.to_string())),
     };
     model.vision = resolved.vision;

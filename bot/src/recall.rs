@@ -30,6 +30,12 @@ pub(crate) struct Recall {
 }
 
 impl Recall {
+    /// The collections that a group can be given. One of an API key's belongs to that key alone.
+    pub(crate) fn grantable_collections(&self) -> Vec<String> {
+        let all = self.knowledge.collections().into_iter();
+        all.filter(|name| vicky_server::host::owner_of(name).is_none()).collect()
+    }
+
     pub(crate) fn new(notes: Arc<dyn NoteStore>, state: Arc<dyn StateStore>) -> Self {
         let (retriever, reader) = (Retriever::new(Arc::clone(&notes)), document_worker());
         Self {

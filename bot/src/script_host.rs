@@ -88,8 +88,12 @@ pub(crate) fn with_chats(
     let (for_admins, for_flush) = (platforms.layer.clone(), platforms.layer.clone());
     let (onebot, services) = (platforms.onebot.clone(), platforms.layer.tool_services());
     let (telegram, for_jobs) = (Arc::clone(&platforms.telegram), platforms.layer.clone());
+    let test_group = Arc::clone(&platforms.test_group);
     builder
         .chats(platforms.layer.chats())
+        .test_chats(vicky_chat::is_test_chat, move |to, content| {
+            test_group.show_held(&to, &content)
+        })
         .jobs_wait_for(move |chat| for_jobs.is_ready_for(chat))
         .telegram(move |method, params| {
             let telegram = Arc::clone(&telegram);

@@ -3,12 +3,14 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use vicky_chat::{
-    Access, ChatSettings, GroupSettings, QQ, ReplyStyle, TranscriptionServer, WakeRules,
+    Access, ChatSettings, GroupSettings, QQ, ReplyStyle, TEST_GROUP, TEST_PLATFORM,
+    TranscriptionServer, WakeRules,
 };
 use vicky_core::{ConversationId, Library, Mode, Settings};
 use vicky_memory::Memories;
 use vicky_onebot::{OneBotConfig, Server};
 use vicky_script::{ScriptSettings, Scripts};
+use vicky_server::TestGroup;
 
 use crate::{
     commands::OPEN_COMMANDS,
@@ -223,6 +225,17 @@ pub(crate) fn chats(files: &Loaded, config: &Config) -> ChatSettings {
             errors_to_admins: given.errors_to_admins,
         };
         settings.platforms.push((name.clone(), access));
+    }
+    if config.serves_console() {
+        let access = Access {
+            settings_key: "console".to_owned(),
+            admins: ids(&[TestGroup::ADMIN]),
+            groups: ids(&[TEST_GROUP]),
+            users: ids(&["*"]),
+            max_message_age: Duration::ZERO,
+            errors_to_admins: false,
+        };
+        settings.platforms.push((TEST_PLATFORM.to_owned(), access));
     }
     settings
 }

@@ -5,6 +5,7 @@ mod api;
 mod busy;
 mod chat;
 mod conformance;
+mod console;
 mod delivery;
 mod embedding;
 mod forgetting;

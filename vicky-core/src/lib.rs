@@ -109,7 +109,7 @@ pub use gate::{
     hooks::{Decision, HookPoint, Hooks, Rewrite},
 };
 pub use history::{
-    AnsweredCall, Message, Outcome, Step, Summary, UserMessage,
+    AnsweredCall, Message, Outcome, SpeakerRecord, Step, Summary, UserMessage,
     importing::{Imported, import_history},
     pruning::Pruned,
 };
@@ -150,7 +150,7 @@ pub use tool::{
     State, States, Tool, ToolContext, ToolError, ToolGroup, ToolKind, ToolResult, ToolSpec,
     annotated_group, annotated_tools, fit_to_schema, tool_fn,
 };
-pub use trace::{Trace, TraceArchive, TraceRecord, TraceStep};
+pub use trace::{Trace, TraceArchive, TraceOutcome, TraceRecord, TraceStep, TraceSummary};
 pub use turn::prompt::ContextUsage;
 #[cfg(feature = "calendar")]
 pub use zone::{Zone, ZoneError};

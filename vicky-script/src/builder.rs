@@ -58,6 +58,21 @@ impl ScriptsBuilder {
         self
     }
 
+    /// Names the chats in which scripts are only tried out. Whatever a call from there leads to,
+    /// also through timers and jobs, reaches no other chat and no platform. `on_held` gets each
+    /// message that is kept back, with the chat that it was for.
+    ///
+    /// [Unstable](crate#stability).
+    pub fn test_chats(
+        mut self,
+        includes: fn(&ConversationId) -> bool,
+        on_held: impl Fn(ConversationId, vicky_core::Content) + Send + Sync + 'static,
+    ) -> Self {
+        let on_held = Arc::new(on_held);
+        self.services.test_chats = Some(crate::host::services::TestChats { includes, on_held });
+        self
+    }
+
     /// Keeps `vicky.kv` and earlier versions of scripts. Default: where the agent keeps its state.
     pub fn state(mut self, store: impl StateStore) -> Self {
         self.services.store = Arc::new(store);

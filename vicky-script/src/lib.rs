@@ -88,7 +88,7 @@ pub use function::macro_support as __private;
 pub use host::script_of;
 pub use host::{LogLine, StorageEraser, Webhook, WebhookAdmission, WebhookAnswer, WebhookError};
 #[cfg(feature = "manage")]
-pub use manage::{Candidate, Installer, Revision};
+pub use manage::{Candidate, DeletedScript, GalleryScript, Installer, Revision};
 pub use permissions::Permissions;
 pub use scripts::{Loading, ScriptInfo, Scripts, Trouble};
 pub use settings::{ScriptLimits, ScriptSettings};

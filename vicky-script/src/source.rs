@@ -189,7 +189,9 @@ impl Source {
     }
 
     /// Tells this text from any other.
-    pub(crate) fn fingerprint(&self) -> String {
+    ///
+    /// [Unstable](crate#stability).
+    pub fn fingerprint(&self) -> String {
         let parts = self.files().flat_map(|(path, text)| [path, text]);
         let hash = parts.fold(Sha256::new(), |hash, part| {
             hash.chain_update((part.len() as u64).to_le_bytes()).chain_update(part)

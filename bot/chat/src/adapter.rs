@@ -85,6 +85,17 @@ pub trait Adapter: Send + Sync + 'static {
         None
     }
 
+    /// The groups that one of the bot's accounts is in, if the platform lists them. The console
+    /// offers them for admission.
+    async fn groups(&self, _account: &str) -> Vec<GroupInfo> {
+        Vec::new()
+    }
+
+    /// Why connections are down now. The console shows it.
+    fn problems(&self) -> Vec<LinkProblem> {
+        Vec::new()
+    }
+
     /// Someone who is in a group now, or in any chat the bot itself. `user` may be any text.
     async fn member(&self, _place: &Address, _user: &str) -> Option<Member> {
         None
@@ -146,6 +157,41 @@ impl Default for Capabilities {
             allows_one_connection: false,
         }
     }
+}
+
+/// A group that the bot is in.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct GroupInfo {
+    /// Its id.
+    pub id: String,
+    /// Its name.
+    pub name: String,
+}
+
+/// Why one connection to a platform is down.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct LinkProblem {
+    /// What the operator has to look at.
+    pub kind: LinkProblemKind,
+    /// The account that the connection last had, if it has had one.
+    pub account: Option<String>,
+    /// The cause, with the address. It must not hold a secret.
+    pub detail: String,
+}
+
+/// The class of a [`LinkProblem`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LinkProblemKind {
+    /// One side has refused the other's token.
+    Token,
+    /// Nothing answers at the address.
+    Unreachable,
+    /// A connection was there, and has ended.
+    Lost,
+    /// Anything else.
+    #[default]
+    Other,
 }
 
 /// One message to post. It is within [`Capabilities::max_chars`], and a file, a voice message or a video comes alone.

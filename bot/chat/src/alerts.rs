@@ -79,7 +79,7 @@ impl Alerts {
 
     fn tell(&self, text: &str, is_error: bool) {
         let settings = self.settings.now();
-        for platform in self.platforms.all() {
+        for platform in self.platforms.real() {
             let access = settings.access(&platform.ids);
             let access = access.filter(|access| access.errors_to_admins || !is_error);
             for admin in access.iter().flat_map(|access| &access.admins) {

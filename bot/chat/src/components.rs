@@ -37,6 +37,8 @@ pub(crate) struct Components {
     pub(crate) transcriber: Transcriber,
     pub(crate) renderer: Renderer,
     pub(crate) traces: TraceArchive,
+    /// The traces that have ended in an error, which a busy day's turns must not push out.
+    pub(crate) failures: TraceArchive,
     /// The writes of traces, which a shutdown waits for.
     pub(crate) trace_writes: TaskTracker,
 }

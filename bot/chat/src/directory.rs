@@ -2,11 +2,12 @@
 
 use std::{hash::Hash, num::NonZeroUsize, sync::Arc, time::Duration};
 
+use chrono::{DateTime, FixedOffset};
 use lru::LruCache;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
-use vicky_core::{ConversationId, Texts};
+use vicky_core::{ConversationId, Inbound, Texts};
 
 use crate::{
     message::{Address, Member, OWN_NAME},
@@ -46,6 +47,8 @@ pub(crate) struct Directory {
     members: Cache<ConversationId, Arc<[Member]>>,
     /// By chat and user.
     is_moderator: Cache<(ConversationId, String), bool>,
+    /// The groups that have lately had a message that was not heard, with the account that got it and when.
+    unheard: Mutex<LruCache<ConversationId, (String, DateTime<FixedOffset>)>>,
 }
 
 impl Default for Directory {
@@ -54,6 +57,7 @@ impl Default for Directory {
             names: LruCache::sparse(MAX_CHATS).into(),
             members: LruCache::sparse(MAX_MEMBER_LISTS).into(),
             is_moderator: LruCache::sparse(MAX_CHATS).into(),
+            unheard: LruCache::sparse(MAX_CHATS).into(),
         }
     }
 }
@@ -89,6 +93,21 @@ impl Directory {
         } else {
             texts.prompt_in_private(own_id, own_name, title)
         }
+    }
+
+    pub(crate) fn note_unheard(&self, message: &Inbound, account: &str) {
+        let heard = (account.to_owned(), message.sent_at);
+        self.unheard.lock().put(message.conversation.clone(), heard);
+    }
+
+    /// Each group of [`Self::note_unheard`], with the account and the time.
+    pub(crate) fn unheard(&self) -> Vec<(ConversationId, String, DateTime<FixedOffset>)> {
+        let unheard = self.unheard.lock();
+        unheard.iter().map(|(chat, (account, at))| (chat.clone(), account.clone(), *at)).collect()
+    }
+
+    pub(crate) async fn group_name(&self, platform: &Platform, place: &Address) -> Option<String> {
+        self.names(platform, place).await.group
     }
 
     /// What the chat shows the bot as.

@@ -90,7 +90,7 @@ impl Eraser for ChatEraser {
         chat: &ConversationId,
         forgetting: &Arc<Forgetting>,
     ) -> Result<(), StoreError> {
-        let Components { platforms, outbox, erasings, log, traces, .. } = &*self.0;
+        let Components { platforms, outbox, erasings, log, traces, failures, .. } = &*self.0;
         if platforms.of(chat).is_none() {
             return Ok(());
         }
@@ -98,6 +98,7 @@ impl Eraser for ChatEraser {
         let _erasing = erasings.lock.write().await;
         erasings.sender.send((chat.clone(), Arc::clone(forgetting))).ok();
         log.erase(chat, forgetting).await?;
+        failures.erase(chat, forgetting).await?;
         traces.erase(chat, forgetting).await
     }
 }

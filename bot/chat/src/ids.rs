@@ -10,6 +10,17 @@ use crate::message::{Address, Chat, ChatKind};
 /// The name of the platform whose ids are bare.
 pub const QQ: &str = "qq";
 
+/// The name of the platform that the console plays. Its one group is [`TEST_GROUP`].
+pub const TEST_PLATFORM: &str = "test";
+/// The id of the test group. It is bare, and QQ has no such group.
+pub const TEST_GROUP: &str = "0";
+
+/// Whether a conversation is the test group, or a private chat with one of its members. Nothing that
+/// is caused there may reach a real chat.
+pub fn is_test_chat(conversation: &ConversationId) -> bool {
+    platform_of(conversation) == Some(TEST_PLATFORM)
+}
+
 /// Whether a platform can have this name in ids. It must be lower-case ASCII letters.
 pub fn is_platform_name(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase())
@@ -17,6 +28,9 @@ pub fn is_platform_name(name: &str) -> bool {
 
 /// The name of the platform that a conversation is on, if it is a chat.
 pub fn platform_of(conversation: &ConversationId) -> Option<&str> {
+    if conversation.group_id() == Some(TEST_GROUP) {
+        return Some(TEST_PLATFORM);
+    }
     matches!(conversation.kind(), ConversationKind::Group | ConversationKind::Private)
         .then(|| conversation.key().split_once(':').map_or(QQ, |(platform, _)| platform))
 }
@@ -47,7 +61,14 @@ impl Ids {
         self.with_prefix(id, |id| id.into())
     }
 
+    pub(crate) fn is_test(&self) -> bool {
+        self.platform == TEST_PLATFORM
+    }
+
     pub(crate) fn conversation(&self, chat: &Chat) -> ConversationId {
+        if self.is_test() && chat.is_group() {
+            return ConversationId::group(TEST_GROUP);
+        }
         self.with_prefix(&chat.id, |key| match chat.kind {
             ChatKind::Group => ConversationId::group(key),
             ChatKind::Private => ConversationId::private(key),

@@ -7,7 +7,7 @@ use tokio::{sync::Semaphore, time::Instant};
 use tokio_util::task::TaskTracker;
 use vicky_core::{
     Admission, Agent, Content, ConversationId, Event, Inbound, Messenger, Role, SendError, Sink,
-    StateStore, Tool, TraceArchive, TraceRecord, UserId, Venue,
+    StateStore, Tool, TraceArchive, UserId, Venue,
     chats::Chats,
     coordination::{ChatLogStore, OutboxStore},
     forgetting::Eraser,
@@ -19,12 +19,13 @@ use crate::{
     alerts::Alerts,
     attachments::MAX_DOWNLOADS,
     breaker::Breaker,
+    browsing::ChatBrowser,
     components::Components,
     directory::Directory,
     erasing::{ChatEraser, Erasings},
     ids::platform_of,
     joining_in::JoiningIn,
-    log::{ChatLog, Source},
+    log::ChatLog,
     losses::Losses,
     mutes::Mutes,
     outbox::{Draft, Outbox},
@@ -93,6 +94,7 @@ impl ChatLayer {
             documents,
             document_turn: Semaphore::new(1),
             transcriber: Transcriber::default(),
+            failures: TraceArchive::named(Arc::clone(&stores.state), "(failures)"),
             traces: TraceArchive::new(stores.state),
             trace_writes: TaskTracker::new(),
             settings,
@@ -141,7 +143,7 @@ impl ChatLayer {
             settings.access(&platform.ids).is_some()
                 && chat.is_none_or(|chat| platform_of(chat) == Some(&platform.ids.platform))
         };
-        let mut wanted = self.components.platforms.all().filter(is_wanted).peekable();
+        let mut wanted = self.components.platforms.real().filter(is_wanted).peekable();
         wanted.peek().is_none() || wanted.any(|platform| platform.any_logged_in().is_some())
     }
 
@@ -166,12 +168,9 @@ impl ChatLayer {
         self.components.platforms.named(platform).map(|it| it.accounts()).unwrap_or_default()
     }
 
-    /// The latest messages, heard or not, whose traces are not in the [`TraceArchive`].
-    pub fn recent_traces(&self) -> Vec<TraceRecord> {
-        let entries = self.components.log.recent(None);
-        let shown = entries.iter().filter(|it| it.source() != Source::Own && !it.is_erased());
-        let records = shown.map(|entry| entry.record());
-        records.filter(|(_, is_archived)| !is_archived).map(|(record, _)| record).collect()
+    /// What the console needs of the chat layer.
+    pub fn browser(&self) -> ChatBrowser {
+        ChatBrowser::new(Arc::clone(&self.components))
     }
 
     /// The platform of a chat, if that is switched on.

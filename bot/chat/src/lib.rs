@@ -18,6 +18,7 @@ mod alerts;
 mod answers;
 mod attachments;
 mod breaker;
+mod browsing;
 mod components;
 mod directory;
 mod erasing;
@@ -47,10 +48,12 @@ mod transcription;
 mod wake;
 
 pub use adapter::{
-    Adapter, Capabilities, Delivery, DownloadError, Outgoing, SendError, UnconfirmedSend,
+    Adapter, Capabilities, Delivery, DownloadError, GroupInfo, LinkProblem, LinkProblemKind,
+    Outgoing, SendError, UnconfirmedSend,
 };
+pub use browsing::{ChatBrowser, KnownGroup, LoggedMessage, LoggedPage, PlatformState};
 pub use events::{Event, EventHandler, EventSender, Incoming, NotStored, Receipt};
-pub use ids::{QQ, is_platform_name, platform_of};
+pub use ids::{QQ, TEST_GROUP, TEST_PLATFORM, is_platform_name, is_test_chat, platform_of};
 pub use incoming::{Notice, Observer};
 pub use layer::{ChatLayer, ChatStores};
 pub use markdown::to_chat_text;

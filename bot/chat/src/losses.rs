@@ -32,7 +32,9 @@ pub(crate) struct Loss {
 }
 
 impl Loss {
+    /// The admins are not told of what the test group loses.
     pub(crate) fn new(chat: &ConversationId, count: usize, cause: &str) -> Self {
+        let count = if crate::ids::is_test_chat(chat) { 0 } else { count };
         Self { chat: chat.to_string(), count, cause: first_line(cause) }
     }
 }
@@ -46,6 +48,9 @@ struct Report {
 
 impl Report {
     fn add(&mut self, loss: Loss) {
+        if loss.count == 0 {
+            return;
+        }
         self.count += loss.count;
         if self.examples.len() < MAX_CHATS_IN_REPORT
             && self.examples.iter().all(|other| other.chat != loss.chat)
@@ -84,6 +89,9 @@ impl Losses {
 
     /// Stores the loss of the outbox row with this key for the next report.
     pub(crate) async fn record(&self, key: &str, loss: Loss) {
+        if loss.count == 0 {
+            return;
+        }
         let json = serde_json::to_string(&loss).unwrap_or_default();
         match self.store.put(NAMESPACE, key, Some(&json)).await {
             Ok(()) => self.has_losses.notify_one(),

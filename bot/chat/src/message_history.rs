@@ -43,6 +43,13 @@ impl MessageHistory {
         }
     }
 
+    /// Notes why something that was said is not sent.
+    pub(crate) fn note_withheld(&self, note: Text) {
+        if let Some(trace) = self.trace() {
+            trace.note_sent(Some(false), note(&self.language().texts()));
+        }
+    }
+
     /// Makes `payload` an answer to this message.
     pub(crate) fn draft(
         self: &Arc<Self>,
@@ -70,7 +77,7 @@ impl MessageHistory {
 
     fn note_delivery(&self, outcome: &Outcome) {
         if let Some(trace) = self.trace() {
-            trace.note(outcome.in_words(self.language()));
+            trace.note_sent(outcome.has_arrived(), outcome.in_words(self.language()));
         }
     }
 }
@@ -80,24 +87,36 @@ impl Drop for MessageHistory {
         let Some(mut erasings) = self.erasings.take() else { return };
         let Some(earlier) = erasings.take() else { return };
         let (components, entry) = (Arc::clone(&self.components), Arc::clone(&self.entry));
+        let has_failed = entry.conclude().error.is_some();
         // In a flood, the chat log's memory may have let go of the entry before the erasing.
         match earlier.iter().find_map(|forgetting| entry.without(forgetting)) {
             Some(rest) => components.log.supersede(&entry, rest),
             None => components.log.save(&entry),
         }
-        let Some(trace) = self.trace().filter(|trace| trace.has_turn()).cloned() else { return };
+        let Some(trace) = self.trace().filter(|trace| trace.has_turn() || has_failed).cloned()
+        else {
+            return;
+        };
         let save = async move {
             let _paused = components.erasings.pause().await;
             let Some(later) = erasings.take() else { return };
             let now_ms = chrono::Utc::now().timestamp_millis();
             let erase = |record: TraceRecord, it: &Arc<Forgetting>| record.without(it, now_ms);
             let record = earlier.iter().chain(&later).try_fold(entry.record().0, erase);
-            if let Some(record) = record.filter(|_| !entry.is_erased())
-                && let Err(error) = components.traces.save(&record).await
-            {
-                return tracing::warn!("a turn's trace was not stored: {error}");
+            let archives = [
+                trace.has_turn().then_some(&components.traces),
+                has_failed.then_some(&components.failures),
+            ];
+            for archive in archives.into_iter().flatten() {
+                if let Some(record) = record.as_ref().filter(|_| !entry.is_erased())
+                    && let Err(error) = archive.save(record).await
+                {
+                    return tracing::warn!("a message's trace was not stored: {error}");
+                }
             }
-            trace.clear();
+            if trace.has_turn() {
+                trace.clear();
+            }
         };
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             self.components.trace_writes.spawn_on(save, &runtime);

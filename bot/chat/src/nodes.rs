@@ -43,8 +43,10 @@ pub(crate) fn is_responsible(
     chat: &ConversationId,
     account: &str,
 ) -> bool {
-    is_surely_alive(agent)
-        && node_for(agent, ids, chat, account).is_none_or(|node| node == agent.node())
+    // Only the node whose console has posted a message in the test group hears it.
+    ids.is_test()
+        || is_surely_alive(agent)
+            && node_for(agent, ids, chat, account).is_none_or(|node| node == agent.node())
 }
 
 /// Whether some node has an account of this platform for which `fits` holds.

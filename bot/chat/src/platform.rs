@@ -124,6 +124,11 @@ impl Platforms {
         self.0.iter()
     }
 
+    /// All but the one that the console plays.
+    pub(crate) fn real(&self) -> impl Iterator<Item = &Arc<Platform>> {
+        self.all().filter(|platform| !platform.ids.is_test())
+    }
+
     pub(crate) fn named(&self, name: &str) -> Option<&Arc<Platform>> {
         self.all().find(|platform| platform.ids.platform == name)
     }

@@ -16,9 +16,9 @@ use vicky_core::{
 };
 
 use crate::{
-    answers::AnswerWriter, breaker, components::Components, log::Entry, losses::Loss,
-    markdown::Markdown, message::Address, message_history::MessageHistory, outbox::Payload,
-    platform::Platform,
+    answers::AnswerWriter, breaker, components::Components, ids::is_test_chat, log::Entry,
+    losses::Loss, markdown::Markdown, message::Address, message_history::MessageHistory,
+    outbox::Payload, platform::Platform,
 };
 
 /// The tool through which the model speaks when its text is hidden.
@@ -95,7 +95,7 @@ impl ChatResponder {
     /// Models send through a tool and then say the same again, or do not stop sending.
     fn may_say(&self, content: &Content, is_capped: bool) -> bool {
         if self.history.entry.verdict().is_silenced() {
-            self.history.note(Texts::why_not_sent_silenced);
+            self.history.note_withheld(Texts::why_not_sent_silenced);
             return false;
         }
         let mut state = self.state.lock();
@@ -106,7 +106,7 @@ impl ChatResponder {
         }
         let settings = self.components().settings.now();
         if is_capped && settings.limits_enabled && said.len() >= MAX_SENDS_PER_TURN {
-            self.history.note(Texts::why_not_sent_capped);
+            self.history.note_withheld(Texts::why_not_sent_capped);
             let cause = settings.language.texts().loss_send_cap(MAX_SENDS_PER_TURN);
             self.components().losses.count(Loss::new(&self.inbound().conversation, 1, &cause));
             return false;
@@ -245,11 +245,15 @@ impl Responder for ChatResponder {
             }
             Event::Failed { id, text, cause, .. } => {
                 self.say(Payload::of(text), tag, false);
-                alerts.alert(&self.history.language().texts().alert_error(chat, id), &cause);
+                if !is_test_chat(chat) {
+                    alerts.alert(&self.history.language().texts().alert_error(chat, id), &cause);
+                }
             }
             Event::Limited { limit, text, .. } => {
                 self.say_limit(&text, tag);
-                if let LimitError::Tokens(Account::Overall, tokens) = limit {
+                if let LimitError::Tokens(Account::Overall, tokens) = limit
+                    && !is_test_chat(chat)
+                {
                     let language = self.history.language();
                     let headline = language.texts().alert_budget_used_up();
                     alerts.alert(headline, &format!("limits.overall.tokensPerDay: {tokens}"));

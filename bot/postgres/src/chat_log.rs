@@ -15,11 +15,15 @@ use crate::{
 const WRITE: &str = "SELECT write_chat_log($1, $2, $3, $4, $5, $6)";
 const FIND: &str =
     "SELECT conversation, id, time_us, body FROM chat_log WHERE conversation = $1 AND id = ANY($2)";
-const LATEST_OF_ONE: &str = "
+const BEFORE_IN_ONE: &str = "
     SELECT conversation, id, time_us, body FROM chat_log
-    WHERE conversation = $1 ORDER BY time_us DESC LIMIT $2";
-const LATEST_OF_ALL: &str =
-    "SELECT conversation, id, time_us, body FROM chat_log ORDER BY time_us DESC LIMIT $1";
+    WHERE conversation = $4 AND time_us <= $1 AND (time_us, id) < ($1, $2)
+    ORDER BY time_us DESC, id DESC LIMIT $3";
+const BEFORE_IN_ALL: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log
+    WHERE time_us <= $1 AND (time_us, id) < ($1, $2)
+    ORDER BY time_us DESC, id DESC LIMIT $3";
+const CONVERSATIONS: &str = "SELECT conversation, max(time_us) FROM chat_log GROUP BY conversation";
 const ROWS_AFTER: &str = "
     SELECT conversation, id, time_us, body FROM chat_log
     WHERE conversation = $1 AND time_us >= $2 AND (time_us, id) > ($2, $3)
@@ -60,16 +64,25 @@ impl ChatLogStore for Postgres {
         read_rows(&self.query(FIND, &[&name_of(conversation), &ids]).await?)
     }
 
-    async fn latest(
+    async fn rows_before(
         &self,
         conversation: Option<&ConversationId>,
+        (time_us, id): (i64, &str),
         limit: u32,
     ) -> Result<Vec<ChatLogRow>, StoreError> {
-        let limit = i64::from(limit);
+        let (id, limit) = (escape(id), i64::from(limit));
         read_rows(&match conversation {
-            Some(chat) => self.query(LATEST_OF_ONE, &[&name_of(chat), &limit]).await?,
-            None => self.query(LATEST_OF_ALL, &[&limit]).await?,
+            Some(chat) => {
+                self.query(BEFORE_IN_ONE, &[&time_us, &id, &limit, &name_of(chat)]).await?
+            }
+            None => self.query(BEFORE_IN_ALL, &[&time_us, &id, &limit]).await?,
         })
+    }
+
+    async fn conversations(&self) -> Result<Vec<(ConversationId, i64)>, StoreError> {
+        let read = |row: &Row| Ok(conversation(row, 0)?.zip(Some(column(row, 1)?)));
+        let rows = self.query(CONVERSATIONS, &[]).await?;
+        rows.iter().map(read).filter_map(Result::transpose).collect()
     }
 
     async fn rows_after(

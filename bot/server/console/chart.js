@@ -3,6 +3,8 @@
 import { empty, h } from "./dom.js";
 import { t } from "./words.js";
 
+const RANKED = 5;
+
 /** @typedef {{label: string, value: number}} Point */
 
 /** @param {Point[]} points @param {(value: number) => string} format */
@@ -26,14 +28,17 @@ export function columns(points, format) {
 
 /** @param {Point[]} points @param {(value: number) => string} format */
 export function ranking(points, format) {
-  const first = points
-    .filter((it) => it.value > 0)
-    .toSorted((a, b) => b.value - a.value)
-    .slice(0, 5);
+  const all = points.filter((it) => it.value > 0).toSorted((a, b) => b.value - a.value);
+  const first = all.slice(0, RANKED);
   const rows = first.flatMap(({ label, value }) => {
     const bar = h("div", "bar");
     bar.style.width = `${(100 * value) / first[0].value}%`;
     return [h("span", {}, label), h("div", "track", bar), h("span", "number", format(value))];
   });
-  return rows.length > 0 ? h("div", "ranking", rows) : empty(t("No group has any yet."));
+  if (rows.length === 0) return [empty(t("No group has any yet."))];
+  const cut = t("These are the top {shown} of {total} groups.", {
+    shown: RANKED,
+    total: all.length,
+  });
+  return [h("div", "ranking", rows), all.length > RANKED && h("p", "note", cut)];
 }

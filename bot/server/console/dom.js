@@ -1,5 +1,6 @@
 // Builds elements. A string is always text, never markup.
 
+import { hasStatus, messageOf } from "./api.js";
 import { language } from "./words.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
@@ -37,7 +38,7 @@ export function toast(text, kind = "info") {
 /** @param {unknown} error */
 export function report(error) {
   if (!(error instanceof DOMException && error.name === "AbortError")) {
-    toast(error instanceof Error ? error.message : String(error), "error");
+    toast(messageOf(error), "error");
   }
 }
 
@@ -71,22 +72,23 @@ export function select(label, choices, value, change) {
 }
 
 /**
- * It goes back if the change fails.
+ * It shows the new state only once the change has succeeded.
  * @param {string} label @param {boolean} checked @param {(on: boolean) => Promise<unknown>} change
  */
 export function toggle(label, checked, change) {
   const element = h("input", { type: "checkbox", role: "switch", ariaLabel: label, checked });
-  element.onchange = () =>
-    change(element.checked).catch((error) => {
-      element.checked = !element.checked;
-      report(error);
-    });
+  element.onchange = async () => {
+    const wanted = element.checked;
+    Object.assign(element, { checked: !wanted, disabled: true });
+    await change(wanted).then(() => (element.checked = wanted), report);
+    element.disabled = false;
+  };
   return element;
 }
 
 /** @param {string} placeholder @param {(text: string) => unknown} search */
-export function searchBox(placeholder, search) {
-  const box = h("input", { type: "search", placeholder, ariaLabel: placeholder });
+export function searchBox(placeholder, search, value = "") {
+  const box = h("input", { type: "search", placeholder, ariaLabel: placeholder, value });
   let timer = 0;
   box.oninput = () => {
     clearTimeout(timer);
@@ -100,6 +102,22 @@ export const badge = (text, tone = "") => h("span", `badge ${tone}`, text);
 
 /** @param {string} text */
 export const empty = (text) => h("p", "empty", text);
+
+/** @param {string} text */
+export const problem = (text) => h("p", { className: "problem", role: "alert" }, text);
+
+/** @param {string} text */
+export const success = (text) => h("p", { className: "success", role: "status" }, text);
+
+/** @param {string} text @param {...(Child | Child[])} control */
+export const labelled = (text, ...control) =>
+  h("label", "labelled", h("span", {}, text), ...control);
+
+/** A row of a list. @param {(Child | Child[])[]} lines @param {...(Child | Child[])} controls */
+export const row = (lines, ...controls) => h("li", {}, h("div", "main", ...lines), ...controls);
+
+/** Shows the page anew. */
+export const reload = () => dispatchEvent(new Event("hashchange"));
 
 /** @param {string} title @param {...(Child | Child[])} controls */
 export const heading = (title, ...controls) =>
@@ -126,13 +144,14 @@ export function moment(time) {
 }
 
 /**
- * Runs `work` again and again while the page is in view.
+ * Runs `work` again and again while the page is in view. The banner tells of a server that is down.
  * @param {AbortSignal} signal @param {number} pauseMs @param {() => Promise<unknown>} work
  */
 export function repeat(signal, pauseMs, work) {
   setTimeout(async () => {
     if (signal.aborted) return;
-    if (!document.hidden) await work().catch(report);
+    if (!document.hidden)
+      await work().catch((error) => hasStatus(error, 0) || signal.aborted || report(error));
     repeat(signal, pauseMs, work);
   }, pauseMs);
 }

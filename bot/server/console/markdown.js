@@ -2,7 +2,7 @@
 
 import { api } from "./api.js";
 
-/** @typedef {{type: "open", tag: string, href: string | null} | {type: "text", text: string} | {type: "close"}} Token */
+/** @typedef {{type: "open", tag: string, href: string | null, start?: number | null} | {type: "text", text: string} | {type: "close"}} Token */
 
 const TAGS = new Set("a blockquote code del em h4 hr li ol p pre strong table td tr ul".split(" "));
 const BATCH_CHARS = 200_000;
@@ -19,6 +19,8 @@ function build(root, tokens) {
       parent = parent === root ? root : (parent.parentElement ?? root);
     } else {
       parent = parent.appendChild(document.createElement(TAGS.has(token.tag) ? token.tag : "span"));
+      if (parent instanceof HTMLOListElement && typeof token.start === "number")
+        parent.start = token.start;
       if (parent instanceof HTMLAnchorElement && token.href) {
         Object.assign(parent, { href: token.href, target: "_blank", rel: "noopener noreferrer" });
       }

@@ -1,203 +1,234 @@
-// The messages of one chat, as they were stored and as they arrive.
+// The messages of one of the console's own chats, or of the test group, as the server keeps them.
 
-import { callsOf } from "./approval.js";
-import { badge, button, fill, h } from "./dom.js";
+import { get, path, query } from "./api.js";
+import { ApprovalCard } from "./approval.js";
+import { badge, button, h, moment } from "./dom.js";
 import { render } from "./markdown.js";
+import { chatName } from "./names.js";
+import { PAGE_ROWS } from "./pager.js";
 import { t } from "./words.js";
 
-/** How the result of a call that waits for approval begins, in events and in the history. */
-const AWAITS_APPROVAL = /^(Error: not run yet|Not run yet|尚未执行)/;
-
 /**
- * @typedef {{toolCallId: string, toolName: string, arguments: unknown, result?: string, isError?: boolean}} ToolCall
- * @typedef {{role: string, content: string, hidden: boolean, name?: string, toolCalls?: ToolCall[]}} Message
- * @typedef {{type: "image" | "file", data: string, name?: string} | {type: "image_url", url: string}} Attachment
- * @typedef {{status: string, answer: string, usage: {input: number, cached: number, output: number}}} Run
- * @typedef {{runId?: string} & (
- *   {type: "agent_start", message: string, name: string} | {type: "message_start", role: string}
- *   | {type: "text", delta: string} | {type: "message_end", text: string, final: boolean, attachments?: Attachment[]}
- *   | {type: "tool_start" | "tool_end"} & ToolCall | {type: "tool_progress", toolCallId: string, text: string}
- *   | {type: "approval_needed", code: string, text: string} | {type: "error", error: {message: string}}
- *   | {type: "done", run: Run} | {type: "gap" | "resumed" | "deleted" | "turn_start" | "turn_end"}
- * )} RunEvent
+ * @typedef {{name: string, isPicture: boolean, url: string | null}} File
+ * @typedef {{
+ *   id: number, kind: string, name: string, text: string, isMarkdown: boolean, quote: string | null, files: File[],
+ *   to: string | null, arguments: unknown, hasFailed: boolean, code: string | null,
+ *   usage: {input: number, cached: number, output: number} | null
+ * }} Item
+ * @typedef {{item: Item, element: HTMLElement, card?: ApprovalCard}} Entry
  */
 
-/** @param {Attachment} attachment */
-function attachmentOf(attachment) {
-  if (attachment.type === "image_url") return h("p", "note", attachment.url);
-  if (attachment.type === "image")
-    return h("img", { src: `data:image/png;base64,${attachment.data}`, alt: "" });
-  const name = attachment.name ?? "";
+/** How the result of a call that waits for approval begins. */
+const AWAITS_APPROVAL = /^(Error: not run yet|Not run yet|尚未执行)/;
+const ERROR_ID = /(?:error|错误)\D{0,8}?\b([0-9a-f]{6})\b/i;
+const NEAR_END_PIXELS = 40;
+
+/** A box that follows the end of what it holds, until the reader scrolls away. @param {HTMLElement} content */
+export function following(content) {
+  const box = h("div", { className: "thread", role: "log" }, content);
+  let [isFollowing, top] = [true, 0];
+  box.onscroll = () => {
+    const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_END_PIXELS;
+    // A picture that loads moves the end away, and that is no wish of the reader's.
+    if (isAtEnd || box.scrollTop < top) isFollowing = isAtEnd;
+    top = box.scrollTop;
+  };
+  const observer = new ResizeObserver(() => isFollowing && box.scrollTo(0, box.scrollHeight));
+  observer.observe(content);
+  observer.observe(box);
+  return box;
+}
+
+/** @param {Item} item */
+function callOf({ name, arguments: given, text, hasFailed }) {
+  const state = AWAITS_APPROVAL.test(text)
+    ? badge(t("asks first"), "warn")
+    : hasFailed
+      ? badge(t("failed"), "bad")
+      : badge(t("done"), "good");
   return h(
-    "a",
-    { href: `data:application/octet-stream;base64,${attachment.data}`, download: name },
-    name,
+    "details",
+    "call",
+    h("summary", {}, h("code", {}, name), h("span", "glimpse", JSON.stringify(given)), state),
+    h("pre", {}, JSON.stringify(given, null, 2)),
+    text && h("pre", {}, text),
   );
 }
 
+/** @param {Item} item */
+function endOf({ hasFailed, usage }) {
+  const tokens =
+    usage && usage.input > 0 && t("Tokens: {input} in ({cached} cached), {output} out", usage);
+  const text = [hasFailed && t("Stopped."), tokens].filter(Boolean).join(" ");
+  return h("p", { className: "note", hidden: text === "" }, text);
+}
+
 export class Thread {
-  element = h("div", { className: "thread", role: "log" });
-  /** @type {Map<string | undefined, {bubble: HTMLElement, role: string}>} */
-  #writing = new Map();
-  /** @type {Map<string, {element: HTMLDetailsElement, call: ToolCall}>} */
-  #calls = new Map();
-  /** @type {Map<string | undefined, string>} The speaker of each run that is under way. */
-  running = new Map();
-  #decide;
-  #canDecline;
+  #list = h("div", "messages");
+  #earlier = button(t("Show earlier messages"), () => this.#readEarlier());
+  #written = h("div", "bubble");
+  #writing = h("div", { className: "message writing", hidden: true }, this.#written);
+  /** @type {Map<number, Entry>} */
+  #entries = new Map();
+  /** @type {Promise<unknown>} */
+  #reading = Promise.resolve();
+  isBusy = false;
+  #id;
+  #onQuote;
 
-  /** @param {(code: string, isApproved: boolean, speaker: string | undefined) => Promise<unknown>} decide @param {boolean} canDecline */
-  constructor(decide, canDecline) {
-    this.#canDecline = canDecline;
-    this.#decide = decide;
-  }
-
-  /** Follows the end, unless the reader has scrolled away. @param {() => unknown} change */
-  async #grow(change) {
-    const { scrollHeight, scrollTop, clientHeight } = this.element;
-    await change();
-    if (scrollHeight - scrollTop - clientHeight < 80)
-      this.element.scrollTop = this.element.scrollHeight;
-  }
-
-  /** @param {string} role @param {string} text @param {string} [name] */
-  #bubble(role, text, name) {
-    const bubble = h("div", "bubble", text);
-    this.element.append(h("div", `message ${role}`, name && h("span", "speaker", name), bubble));
-    return bubble;
-  }
-
-  /** @param {HTMLDetailsElement} element @param {ToolCall} call */
-  #describe(element, { toolName, arguments: given, result, isError }) {
-    const state =
-      isError === undefined
-        ? badge(t("running"), "warn")
-        : AWAITS_APPROVAL.test(result ?? "")
-          ? badge(t("asks first"), "warn")
-          : isError
-            ? badge(t("failed"), "bad")
-            : badge(t("done"), "good");
-    fill(
-      element,
-      h("summary", {}, h("code", {}, toolName), h("span", "glimpse", JSON.stringify(given)), state),
-      h("pre", {}, JSON.stringify(given, null, 2)),
-      result && h("pre", {}, result),
+  /** @param {string} id @param {string} hint @param {(item: Item) => void} [onQuote] */
+  constructor(id, hint, onQuote) {
+    this.#id = id;
+    this.#onQuote = onQuote;
+    this.#earlier.hidden = true;
+    this.element = following(
+      h("div", "messages", h("p", "empty", hint), this.#earlier, this.#list, this.#writing),
     );
   }
 
-  /** @param {ToolCall} call */
-  #call(call) {
-    const element = this.element.appendChild(h("details", "call"));
-    this.#describe(element, call);
-    return element;
+  get length() {
+    return [...this.#entries.values()].filter(({ item }) => !["end", "call"].includes(item.kind))
+      .length;
   }
 
-  /** @param {Message[]} messages */
-  async load(messages) {
-    const answers = [];
-    for (const { role, content, hidden, name, toolCalls } of messages.filter(
-      (it) => it.role !== "program",
-    )) {
-      const bubble =
-        content &&
-        this.#bubble(
-          hidden ? `${role} aside` : role,
-          content,
-          role === "summary" ? t("Summary") : name,
-        );
-      if (bubble && role === "assistant") answers.push(bubble);
-      toolCalls?.forEach((call) => this.#call(call));
+  get hasMore() {
+    return !this.#earlier.hidden;
+  }
+
+  /** Shows more of what the model is writing, or with null, nothing. @param {string | null} text */
+  stream(text) {
+    if (text === null) this.#written.replaceChildren();
+    else this.#written.append(text);
+    this.#writing.hidden = text === null;
+  }
+
+  /** One reading runs at a time, so that an older answer cannot undo a newer one. @param {() => Promise<void>} work */
+  #inTurn(work) {
+    const next = this.#reading.then(work);
+    this.#reading = next.catch(() => {});
+    return next;
+  }
+
+  /** @param {number | null} before @returns {Promise<{items: Item[], hasMore: boolean, busy: boolean}>} */
+  #page(before) {
+    return get(path`/api/console/chats/${this.#id}` + query({ before, limit: PAGE_ROWS }));
+  }
+
+  #readEarlier() {
+    return this.#inTurn(async () => {
+      const { items, hasMore } = await this.#page(Math.min(...this.#entries.keys()));
+      this.#earlier.hidden = !hasMore;
+      await this.#add(items);
+    });
+  }
+
+  refresh() {
+    return this.#inTurn(async () => {
+      const { items, hasMore, busy } = await this.#page(null);
+      const oldest = items.at(-1)?.id ?? 0;
+      // What is older stays only if nothing is missing between it and this page.
+      const keepsOlder = hasMore && this.#entries.has(oldest);
+      const now = new Map(items.map((item) => [item.id, JSON.stringify(item)]));
+      for (const [id, { item, element }] of this.#entries) {
+        if ((keepsOlder && id < oldest) || now.get(id) === JSON.stringify(item)) continue;
+        element.remove();
+        this.#entries.delete(id);
+      }
+      if (!keepsOlder) this.#earlier.hidden = !hasMore;
+      this.isBusy = busy;
+      await this.#add(items);
+    });
+  }
+
+  /** @param {Item[]} items Newest first. */
+  async #add(items) {
+    const fresh = items.filter((item) => !this.#entries.has(item.id)).toReversed();
+    for (const item of fresh) this.#entries.set(item.id, this.#entry(item));
+    const entries = [...this.#entries.values()].toSorted((a, b) => a.item.id - b.item.id);
+    const requests = new Set(entries.flatMap(({ item, card }) => (card ? [item.text] : [])));
+    /** @type {HTMLElement | null} */
+    let next = null;
+    for (const { item, element, card } of entries.toReversed()) {
+      // A request is said as text too, for clients that have no buttons.
+      if (!card && requests.has(item.text)) element.hidden = true;
+      if (element.parentElement !== this.#list) this.#list.insertBefore(element, next);
+      next = element;
     }
-    await render(answers);
+    const bubbles = fresh.flatMap(
+      (item) =>
+        (item.isMarkdown && this.#entries.get(item.id)?.element.querySelector("div.bubble")) || [],
+    );
+    await render(/** @type {HTMLElement[]} */ (bubbles));
+    const cards = entries.flatMap(({ card }) => (card && !card.isOver ? [card] : []));
+    if (cards.length === 0) return;
+    /** @type {{approvals: {code: string}[]}} */
+    const { approvals } = await get("/api/approvals");
+    await Promise.all(cards.map((card) => card.update(approvals.map((it) => it.code))));
   }
 
-  /** @param {string} code @param {string} text @param {string} [speaker] */
-  ask(code, text, speaker) {
-    /** @param {boolean} isApproved */
-    const decide = (isApproved) => {
-      fill(controls, isApproved ? badge(t("approved"), "good") : badge(t("declined")));
-      return this.#decide(code, isApproved, speaker);
-    };
-    const controls = h(
+  /** @param {Item} item @returns {Entry} */
+  #entry(item) {
+    if (item.kind === "call") return { item, element: callOf(item) };
+    if (item.kind === "end") return { item, element: endOf(item) };
+    if (item.kind !== "approval") return { item, element: this.#message(item) };
+    const card = new ApprovalCard(item.code ?? "", item.text);
+    return { item, element: card.element, card };
+  }
+
+  /** @param {Item} item */
+  #message(item) {
+    const { id, kind, name, text, to, quote } = item;
+    const place =
+      to &&
+      (kind === "held"
+        ? t("Not sent to {chat}", { chat: chatName(to) })
+        : t("In private to {name}", { name: to }));
+    const quoted = quote && this.#entries.get(Number(quote))?.item;
+    const error = kind !== "user" && ERROR_ID.exec(text)?.[1];
+    const canQuote = this.#onQuote && !to;
+    // An id is a time in microseconds, except in chats from before threads were kept.
+    const time = id > 1e12 && moment(new Date(id / 1000).toJSON());
+    return h(
       "div",
-      "controls",
-      this.#canDecline && button(t("Decline"), () => decide(false)),
-      button(t("Approve"), () => decide(true), "primary"),
-    );
-    this.element.append(
+      `message ${kind}`,
       h(
         "div",
-        "approval",
-        h("strong", {}, t("This needs your approval.")),
-        h("pre", {}, text),
-        controls,
+        "line",
+        h("span", "speaker", name),
+        place && badge(place, "warn"),
+        h("span", "sub", time),
+        canQuote && button(t("Quote"), () => this.#onQuote?.(item), "quiet"),
       ),
+      quote &&
+        h(
+          "div",
+          "quote glimpse",
+          quoted ? `${quoted.name}: ${quoted.text}` : t("An earlier message"),
+        ),
+      text && h("div", "bubble", text),
+      item.files.map((file, index) => this.#file(item, file, index)),
+      error && h("a", { href: path`#/traces?query=${error}` }, t("Show the cause")),
     );
   }
 
-  /** @param {Run} run */
-  #end({ status, answer, usage }) {
-    const tokens = `${usage.input} ${t("in")} (${usage.cached} ${t("cached")}) · ${usage.output} ${t("out")}`;
-    const isSilent = status === "completed" && answer === "";
-    const notes = [
-      status === "aborted" && t("Stopped."),
-      isSilent && t("The bot said nothing."),
-      usage.input > 0 && tokens,
-    ].filter(Boolean);
-    if (notes.length > 0) this.element.append(h("p", "note", notes.join(" ")));
-  }
-
-  /** @param {RunEvent} event */
-  take(event) {
-    return this.#grow(() => this.#apply(event));
-  }
-
-  /** @param {RunEvent} event */
-  #apply(event) {
-    const writing = this.#writing.get(event.runId);
-    switch (event.type) {
-      case "agent_start":
-        this.running.set(event.runId, event.name);
-        this.#bubble("user", event.message, event.name);
-        break;
-      case "message_start":
-        this.#writing.set(event.runId, { bubble: this.#bubble(event.role, ""), role: event.role });
-        break;
-      case "text":
-        writing?.bubble.append(event.delta);
-        break;
-      case "message_end":
-        if (!writing) break;
-        fill(writing.bubble, event.text);
-        writing.bubble.parentElement?.classList.toggle("aside", !event.final);
-        writing.bubble.after(...(event.attachments ?? []).map(attachmentOf));
-        return writing.role === "assistant" && render([writing.bubble]);
-      case "tool_start":
-        this.#calls.set(event.toolCallId, { element: this.#call(event), call: event });
-        break;
-      case "tool_progress":
-      case "tool_end": {
-        const open = this.#calls.get(event.toolCallId);
-        const news = event.type === "tool_progress" ? { result: event.text } : event;
-        if (open) this.#describe(open.element, { ...open.call, ...news });
-        break;
-      }
-      case "approval_needed":
-        // It has just been said as text too, for clients that have no buttons.
-        writing?.bubble.parentElement?.remove();
-        this.ask(event.code, callsOf(event.text), this.running.get(event.runId));
-        break;
-      case "resumed":
-        if (writing?.bubble.parentElement?.nextElementSibling === null)
-          writing.bubble.parentElement.remove();
-        break;
-      case "error":
-        this.#bubble("error", event.error.message);
-        break;
-      case "done":
-        this.running.delete(event.runId);
-        this.#writing.delete(event.runId);
-        this.#end(event.run);
+  /** @param {Item} item @param {File} file @param {number} index */
+  #file(item, { name, isPicture, url }, index) {
+    if (url !== null) return h("p", "note", t("A picture from {url}", { url }));
+    const read = async () =>
+      (await get(path`/api/console/chats/${this.#id}/file?item=${item.id}&index=${index}`)).data;
+    if (!isPicture) {
+      return button(name, async () =>
+        h("a", {
+          href: `data:application/octet-stream;base64,${await read()}`,
+          download: name,
+        }).click(),
+      );
     }
+    const picture = h("img", { alt: name });
+    read().then(
+      (data) => (picture.src = `data:image/png;base64,${data}`),
+      () => picture.replaceWith(h("p", "note", t("The picture cannot be loaded."))),
+    );
+    return picture;
   }
 }

@@ -47,6 +47,11 @@ impl Caller {
         }
     }
 
+    /// The settings refuse this namespace for a key.
+    pub(crate) fn is_console(&self) -> bool {
+        self.namespace == CONSOLE_NAMESPACE
+    }
+
     pub(crate) fn speaker(&self) -> Speaker {
         Speaker::new(format!("{}/{}", self.namespace, self.name), self.role).named(&self.name)
     }

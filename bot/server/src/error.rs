@@ -18,6 +18,9 @@ pub struct ApiError {
     code: String,
     /// For people.
     pub(crate) message: String,
+    /// What the log has under the error's id. Only the console is told.
+    #[serde(skip)]
+    cause: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -27,7 +30,7 @@ pub(crate) struct Failure {
 
 impl ApiError {
     pub(crate) fn new(status: u16, code: &str, message: impl ToString) -> Self {
-        Self { status, code: code.to_owned(), message: message.to_string() }
+        Self { status, code: code.to_owned(), message: message.to_string(), cause: None }
     }
 
     pub fn invalid(message: impl ToString) -> Self {
@@ -46,6 +49,23 @@ impl ApiError {
     /// The request is well formed, and what it asks for cannot be done.
     pub fn refused(message: impl ToString) -> Self {
         Self::new(422, "refused", message)
+    }
+
+    /// What was to be replaced is not what the caller has seen.
+    pub fn conflict(message: impl ToString) -> Self {
+        Self::new(409, "conflict", message)
+    }
+
+    /// A model's server has failed a trial. `code` is one that the console has words for.
+    pub fn of_trial(code: &str, cause: impl ToString) -> Self {
+        Self::new(502, code, cause)
+    }
+
+    pub(crate) fn with_its_cause(mut self) -> Self {
+        if let Some(cause) = self.cause.take() {
+            self.message = format!("{}: {cause}", self.message);
+        }
+        self
     }
 
     /// Why a script has not answered a webhook.
@@ -76,7 +96,8 @@ impl ApiError {
     pub fn unavailable(what: &str, cause: impl std::fmt::Display) -> Self {
         let id = format!("{:06x}", fastrand::u32(..1 << 24));
         tracing::error!("error {id}: {cause}");
-        Self::new(503, "unavailable", format!("{what}; try again later (error {id})"))
+        let message = format!("{what}; try again later (error {id})");
+        Self { cause: Some(cause.to_string()), ..Self::new(503, "unavailable", message) }
     }
 
     /// For a failure that the log has been told of. `said` is what a chat would have got.
@@ -114,8 +135,8 @@ impl From<TurnError> for ApiError {
         match error {
             TurnError::Store(error) => error.into(),
             TurnError::Provider(_) => {
-                let Self { message, .. } = Self::unavailable("the model failed", &error);
-                Self::of_turn(&error, Some(message))
+                let Self { message, cause, .. } = Self::unavailable("the model failed", &error);
+                Self { cause, ..Self::of_turn(&error, Some(message)) }
             }
             other => Self::of_turn(&other, None),
         }

@@ -16,6 +16,7 @@ use vicky_core::{ConversationId, StoreError};
 use crate::{
     events::Event,
     relay::{Relay, Topic},
+    threads::{Recorder, Threads},
 };
 
 const KEPT_BYTES: usize = 1 << 20;
@@ -60,21 +61,27 @@ pub(crate) struct Feed {
     items: watch::Sender<Items>,
     /// With one, events go to the database, and come in here from there alone.
     topic: Option<Topic>,
+    /// For a chat that the console shows.
+    pub(crate) recorder: Option<Recorder>,
     /// Held from the end of a turn to the telling of it, so that runs are told to end in order.
     pub(crate) ending: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Feed {
-    fn new(topic: Option<Topic>) -> Arc<Self> {
+    fn new(topic: Option<Topic>, recorder: Option<Recorder>) -> Arc<Self> {
         let whole_after = if topic.is_some() { 0 } else { moment() };
         Arc::new(Self {
             items: watch::Sender::new(Items { whole_after, ..Items::default() }),
             topic,
+            recorder,
             ending: Default::default(),
         })
     }
 
     pub(crate) fn add(&self, run: Option<Arc<str>>, is_admins: bool, event: Event) {
+        if let Some(recorder) = &self.recorder {
+            recorder.note_event(run.as_deref(), &event);
+        }
         let item = Item { id: moment(), run, is_admins, event };
         match &self.topic {
             Some(topic) => topic.publish(item),
@@ -213,17 +220,18 @@ pub(crate) struct Feeds {
     /// With the number of those opened since the last tidying.
     open: Mutex<(LruCache<ConversationId, Arc<Feed>>, u32)>,
     pub(crate) relay: Arc<Relay>,
+    threads: Arc<Threads>,
 }
 
 impl Feeds {
-    pub(crate) fn new(relay: Arc<Relay>) -> Self {
-        Self { open: Mutex::new((LruCache::unbounded(), 0)), relay }
+    pub(crate) fn new(relay: Arc<Relay>, threads: Arc<Threads>) -> Self {
+        Self { open: Mutex::new((LruCache::unbounded(), 0)), relay, threads }
     }
 
     pub(crate) fn of(&self, chat: &ConversationId) -> Arc<Feed> {
         let (feeds, opened) = &mut *self.open.lock();
-        let feed =
-            Arc::clone(feeds.get_or_insert(chat.clone(), || Feed::new(self.relay.topic(chat))));
+        let new = || Feed::new(self.relay.topic(chat), Recorder::of(&self.threads, chat));
+        let feed = Arc::clone(feeds.get_or_insert(chat.clone(), new));
         *opened = (*opened + 1) % OPENED_BETWEEN_TIDYING;
         if *opened == 0 {
             let (mut bytes, idle) = (0, feeds.iter().filter(|(_, it)| Arc::strong_count(it) == 1));

@@ -14,6 +14,7 @@ mod listen;
 mod metrics;
 mod openapi;
 mod orders;
+mod people;
 mod relay;
 mod responding;
 mod route;
@@ -25,6 +26,9 @@ mod sessions;
 mod settings;
 mod sign_in;
 mod sink;
+mod test_group;
+mod threads;
+mod trace_search;
 mod webhooks;
 
 pub use self::{
@@ -33,4 +37,6 @@ pub use self::{
     server::{Listeners, Server},
     settings::{Bridge, CONSOLE_NAMESPACE, Key, ServerSettings},
     sign_in::{pairing_code, redeem_pairing_code, sign_in_link},
+    test_group::TestGroup,
+    threads::ThreadEraser,
 };

@@ -1,6 +1,6 @@
 //! Takes connections, within bounds that `axum::serve` does not have.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::Router;
 use hyper::server::conn::http1;
@@ -12,10 +12,22 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: usize = 4096;
+const NEARBY_PORTS: u16 = 20;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// It also ends an idle connection.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
+
+/// Takes the first free port after that of `address`, so that a restart mostly gets the same again.
+/// A browser is signed in for one port only.
+pub(crate) async fn bind_near(address: SocketAddr) -> io::Result<TcpListener> {
+    for port in (1..=NEARBY_PORTS).filter_map(|step| address.port().checked_add(step)) {
+        if let Ok(listener) = TcpListener::bind((address.ip(), port)).await {
+            return Ok(listener);
+        }
+    }
+    TcpListener::bind((address.ip(), 0)).await
+}
 
 /// Dropping it ends the connections too.
 pub(crate) async fn accept(listener: TcpListener, router: Router) -> Infallible {

@@ -41,6 +41,7 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     let (security, audience) = match route.role {
         None => (json!([]), "It needs no key."),
         Some(Role::Member) => (json!([{ "key": [] }]), "For any key."),
+        Some(_) if route.is_for_console => (json!([{ "key": [] }]), "For the console."),
         Some(_) => (json!([{ "key": [] }]), "For admin keys."),
     };
     let mut operation = json!({

@@ -1,7 +1,7 @@
 //! From what a caller asks for to a message for the agent.
 
 use serde::{Deserialize, Serialize};
-use vicky_core::{Earlier, Inbound, Speaker};
+use vicky_core::{Earlier, Inbound, Language, Speaker};
 
 use crate::{
     access::Caller,
@@ -27,6 +27,8 @@ pub(crate) struct Options {
     pub(crate) plays: Option<(String, bool)>,
     /// For a message outside any session: each text before it, and whether the model wrote that.
     pub(crate) context: Option<Vec<(bool, String)>>,
+    /// The language of what the program itself says, in place of the bot's.
+    pub(crate) language: Option<Language>,
 }
 
 impl Options {
@@ -36,9 +38,10 @@ impl Options {
             return inbound;
         }
         let (session, system_prompt) = (session.clone(), self.system_prompt.clone());
-        let (temperature, max_tokens) = (self.temperature, self.max_tokens);
+        let Self { temperature, max_tokens, language, .. } = *self;
         inbound.adjusting(move |settings| {
             session.adjust(settings);
+            settings.language = language.unwrap_or(settings.language);
             system_prompt.iter().for_each(|prompt| settings.persona.clone_from(prompt));
             (settings.temperature, settings.max_tokens) = (temperature, max_tokens);
         })

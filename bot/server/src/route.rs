@@ -15,7 +15,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::time::{Instant, timeout};
-use vicky_core::{Agent, Role};
+use vicky_core::{Agent, Language, Role};
 
 use crate::{
     access::{self, Caller},
@@ -27,9 +27,10 @@ use crate::{
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const LANGUAGE_HEADER: &str = "x-vicky-language";
 pub(crate) const JSON: &str = "application/json";
 /// Nothing but the console's own files runs or loads, and no string can become markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; \
 connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
 require-trusted-types-for 'script'";
 
@@ -46,6 +47,8 @@ pub(crate) struct Call {
     /// The variable part of its path.
     pub(crate) id: String,
     pub(crate) last_event_id: Option<u64>,
+    /// The language that the console is shown in.
+    pub(crate) wanted_language: Option<Language>,
 }
 
 impl Call {
@@ -143,6 +146,8 @@ pub(crate) struct Route {
     pub(crate) summary: &'static str,
     /// The least role. With none, it needs no key.
     pub(crate) role: Option<Role>,
+    /// Whether only a browser that has signed in may use it, and no key of the settings.
+    pub(crate) is_for_console: bool,
     pub(crate) status: StatusCode,
     pub(crate) input: (&'static str, fn(&mut SchemaGenerator) -> Schema),
     pub(crate) output: fn(&mut SchemaGenerator) -> Vec<(&'static str, Schema)>,
@@ -171,6 +176,7 @@ impl Route {
             path,
             summary,
             role,
+            is_for_console: false,
             status: StatusCode::OK,
             input,
             output: O::describe,
@@ -180,6 +186,10 @@ impl Route {
 
     pub(crate) fn for_admins(self) -> Self {
         Self { role: Some(Role::Admin), ..self }
+    }
+
+    pub(crate) fn for_console(self) -> Self {
+        Self { is_for_console: true, ..self.for_admins() }
     }
 
     pub(crate) fn open(self) -> Self {
@@ -208,18 +218,29 @@ impl Route {
         let last_event_id =
             head.headers.get("last-event-id").and_then(|it| it.to_str().ok()?.parse().ok());
         let credential = credential.unwrap_or_default();
-        let call = Call { hub, host, caller, credential, id, last_event_id };
+        let is_console = caller.is_console();
+        let wanted_language = head.headers.get(LANGUAGE_HEADER).filter(|_| is_console).map(|tag| {
+            if tag.as_bytes().starts_with(b"zh") { Language::Chinese } else { Language::English }
+        });
+        let call = Call { hub, host, caller, credential, id, last_event_id, wanted_language };
+        if self.is_for_console && !is_console {
+            return Err(ApiError::forbidden(
+                "only a browser that has signed in to the console may do this",
+            ));
+        }
         if self.role > Some(Role::Member) {
             call.require_admin()?;
         }
-        let mut response = (self.handler)(call, Request::from_parts(head, body)).await?;
+        let answer = (self.handler)(call, Request::from_parts(head, body)).await;
+        let mut response =
+            answer.map_err(|error| if is_console { error.with_its_cause() } else { error })?;
         *response.status_mut() = self.status;
         Ok(response)
     }
 }
 
 pub(crate) fn router(routes: Vec<Route>, hub: &Arc<Hub>, host: &Arc<Host>) -> Router {
-    let mut router = routes::console::files();
+    let mut router = routes::console::files::router();
     for route in routes.into_iter().map(Arc::new) {
         let (hub, host, path) = (Arc::clone(hub), Arc::clone(host), route.path);
         let method = MethodFilter::try_from(route.method.clone()).unwrap_or(MethodFilter::GET);

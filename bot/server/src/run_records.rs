@@ -33,7 +33,7 @@ pub(crate) enum Status {
     Failed,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Tokens {
     pub(crate) input: u64,
     /// The part of `input` that came from the provider's cache.

@@ -9,8 +9,8 @@ use parking_lot::{Mutex, RwLock};
 use tokio::{net::TcpListener, sync::watch};
 use tokio_util::task::TaskTracker;
 use vicky_core::{
-    Admission, Agent, Content, ConversationId, ConversationKind, Inbound, Messenger, Role,
-    SendError, Sink, StoreError, TraceArchive, Venue, async_trait,
+    Admission, Agent, Content, ConversationId, ConversationKind, Inbound, Messenger, SendError,
+    Sink, StoreError, TraceArchive, Venue, async_trait,
     coordination::{Channel, Opened, Queued},
 };
 
@@ -27,6 +27,8 @@ use crate::{
     sessions::test_group,
     settings::ServerSettings,
     sink::RunEventSink,
+    test_group::TestGroup,
+    threads::Threads,
     webhooks,
 };
 
@@ -42,6 +44,8 @@ pub(crate) struct Hub {
     pub(crate) keys: RwLock<HashMap<String, Caller>>,
     pub(crate) allowances: Allowances,
     pub(crate) feeds: Feeds,
+    pub(crate) threads: Arc<Threads>,
+    pub(crate) test_group: Arc<TestGroup>,
     pub(crate) metrics: Metrics,
     archives: Mutex<HashMap<String, Arc<TraceArchive>>>,
     /// Writes that a shutdown waits for.
@@ -60,17 +64,21 @@ struct Port {
     /// The start of the line that tells the operator where it is.
     greeting: &'static str,
     address: fn(&ServerSettings) -> Option<SocketAddr>,
+    /// Whether another port will do if this one is taken.
+    may_move: fn(&ServerSettings) -> bool,
 }
 
 const API: Port = Port {
     key: "server.listen",
     greeting: "the HTTP API and the console are",
     address: |it| it.listen,
+    may_move: |it| it.may_use_another_port,
 };
 const HOOKS: Port = Port {
     key: "server.hooksListen",
     greeting: "the scripts' webhooks are",
     address: |it| it.hooks_listen,
+    may_move: |_| false,
 };
 
 impl Hub {
@@ -86,13 +94,29 @@ impl Hub {
 
 impl Server {
     /// One that is switched off.
-    pub fn new(agent: &Agent) -> Self {
-        let (settings, keys, allowances, archives, tasks) = Default::default();
-        let feeds = Feeds::new(Relay::new(agent.clone(), TaskTracker::clone(&tasks)));
-        let (agent, metrics) = (agent.clone(), Metrics::default());
-        let hub =
-            Arc::new(Hub { agent, settings, keys, allowances, feeds, metrics, archives, tasks });
+    pub fn new(agent: &Agent, group: Arc<TestGroup>) -> Self {
+        let (settings, keys, allowances, archives) = Default::default();
+        let (threads, tasks) = (Arc::clone(&group.threads), group.threads.tasks.clone());
+        let hub = Arc::new(Hub {
+            feeds: Feeds::new(Relay::new(agent.clone(), tasks.clone()), Arc::clone(&threads)),
+            agent: agent.clone(),
+            metrics: Metrics::default(),
+            test_group: group,
+            settings,
+            keys,
+            allowances,
+            threads,
+            archives,
+            tasks,
+        });
         hub.agent.add_eraser(Arc::new(EventEraser(Arc::downgrade(&hub))));
+        // An admin key can follow the test group's events.
+        let for_listeners = Arc::downgrade(&hub);
+        hub.test_group.listen(move |content| {
+            if let Some(hub) = for_listeners.upgrade() {
+                RunEventSink::outside_a_run(hub.feeds.of(&test_group())).say("tool", content);
+            }
+        });
         Self(hub)
     }
 
@@ -104,7 +128,7 @@ impl Server {
 
     /// Whether what is said in that conversation is heard here.
     pub fn serves(chat: &ConversationId) -> bool {
-        chat.kind() == ConversationKind::Api || *chat == test_group()
+        chat.kind() == ConversationKind::Api
     }
 
     /// Takes the inbox's messages whose route is `api`.
@@ -124,7 +148,14 @@ impl Server {
                 format!("cannot listen on {}: {address}: {error}", port.key),
             )
         };
-        let listener = TcpListener::bind(address).await.map_err(named)?;
+        let listener = match TcpListener::bind(address).await {
+            Err(error) if (port.may_move)(&self.0.settings()) => {
+                tracing::info!("{address} cannot be used ({error}), so another port is taken");
+                listen::bind_near(address).await
+            }
+            bound => bound,
+        };
+        let listener = listener.map_err(named)?;
         tracing::info!("{} at http://{}", port.greeting, listener.local_addr()?);
         Ok(Some(listener))
     }
@@ -193,7 +224,7 @@ impl Venue for Server {
         let keys = settings.keys.iter().chain(settings.bridge.iter().map(|it| &it.key));
         let callers = keys.map(Caller::from).chain([Caller::of_console()]);
         let role = callers.filter(|it| it.speaker().id == due.speaker.id).map(|it| it.role).max();
-        match role.or((due.conversation == test_group()).then_some(Role::Member)) {
+        match role {
             _ if !Self::serves(&due.conversation) => Admission::Elsewhere,
             Some(role) => Admission::As(role),
             None => Admission::Refused,

@@ -9,9 +9,8 @@ use crate::{access::Caller, error::ApiError, route::Reply, server::Hub};
 
 const MAX_SESSIONS: usize = 10_000;
 
-/// QQ has no such group.
 pub(crate) fn test_group() -> ConversationId {
-    ConversationId::group("0")
+    ConversationId::group(vicky_chat::TEST_GROUP)
 }
 
 /// How a person's waiting messages are let in.

@@ -10,6 +10,8 @@ pub const CONSOLE_NAMESPACE: &str = "console";
 #[derive(Clone, Default)]
 pub struct ServerSettings {
     pub listen: Option<SocketAddr>,
+    /// Whether the next free port will do if that of `listen` is taken.
+    pub may_use_another_port: bool,
     /// Where only the scripts' webhooks are served.
     pub hooks_listen: Option<SocketAddr>,
     pub keys: Vec<Key>,

@@ -84,6 +84,13 @@ impl RunEventSink {
     }
 
     pub(crate) fn say(&self, role: &str, content: Content) {
+        self.say_in_events(role, &content);
+        if let Some(recorder) = &self.0.feed.recorder {
+            recorder.note_message(self.0.run.as_deref(), role, &content);
+        }
+    }
+
+    fn say_in_events(&self, role: &str, content: &Content) {
         let (mut state, text) = (self.0.state.lock(), content.to_string());
         let written = state.streamed.as_deref().filter(|_| role == "assistant");
         let rest = written.and_then(|it| text.trim().strip_prefix(it.trim())).map(str::to_owned);
@@ -160,7 +167,8 @@ impl Sink for RunEventSink {
             AgentEvent::CutOff => return state().gathered.truncated = true,
             AgentEvent::Usage(usage) => return state().gathered.usage.add(usage),
             AgentEvent::ApprovalNeeded { code, text, .. } => {
-                self.say("program", text.as_str().into());
+                // This is for clients that have no buttons.
+                self.say_in_events("program", &text.as_str().into());
                 state().gathered.approvals.push(code.clone());
                 Event::ApprovalNeeded { code, text }
             }

@@ -78,9 +78,9 @@ impl<'a> Desk<'a> {
         Overrides::read(&store.state).await?.lay_over(&mut config);
         let chats = Chats::new(&loaded, &config, &Library::default(), &recall.memories, &providers);
         agent.configure_each(move |chat| chats.plain_settings(chat));
-        let chat_layer = ChatPlatforms::new(&store, AddedAdapters::new(Vec::new())).layer;
-        chat_layer.configure(wiring::chats(&loaded, &config));
-        erasing::set_up(&agent, &loaded, &store, &chat_layer, &recall.memories).await;
+        let platforms = ChatPlatforms::new(&store, AddedAdapters::new(Vec::new()));
+        platforms.layer.configure(wiring::chats(&loaded, &config));
+        erasing::set_up(&agent, &loaded, &store, &platforms, &recall.memories).await;
         Ok(Self { recall, agent, loaded, store, screen, _log: log })
     }
 

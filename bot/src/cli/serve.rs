@@ -14,7 +14,15 @@ use crate::{
 };
 
 pub(super) async fn run(bot: &Bot, loaded: Loaded, screen: &Screen) -> anyhow::Result<ExitCode> {
-    let log = Log::start(screen, Detail::Events);
+    run_with_log(bot, loaded, Log::start(screen, Detail::Events), screen).await
+}
+
+pub(super) async fn run_with_log(
+    bot: &Bot,
+    loaded: Loaded,
+    log: Log,
+    screen: &Screen,
+) -> anyhow::Result<ExitCode> {
     let mut stop = StopSignals::listen()?;
     let _lock = match loaded.config.database {
         None => Some(storage::lock(&loaded.data_directory()).await?),
@@ -58,7 +66,7 @@ fn advise(loaded: &Loaded) {
     loaded.config.database.iter().for_each(|it| tracing::info!("this is a node on {it}"));
     if !loaded.config.has_channel() {
         tracing::warn!(
-            "no channel is configured; for QQ, set \"oneBot\": {{\"url\": \"ws://127.0.0.1:3001\"}}"
+            "no channel is configured; add one in the console, or for QQ, set \"oneBot\": {{\"url\": \"ws://127.0.0.1:3001\"}}"
         );
     }
 }

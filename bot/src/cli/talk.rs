@@ -10,12 +10,13 @@ use std::{
 use anyhow::{Context, ensure};
 use vicky_core::ConversationId;
 
+use super::serve;
 use crate::{
     app::{App, Purpose},
     bot::Bot,
     config::Loaded,
     logging::{Detail, Log},
-    terminal::{Approver, Coding, Manner, Screen, Terminal, Wizard},
+    terminal::{Approver, Coding, Manner, Screen, SetUp, Terminal, Wizard},
     trial,
     work::Project,
 };
@@ -81,9 +82,14 @@ pub(super) async fn chat(
     let detail = if seat.folder.is_some() { Detail::Problems } else { Detail::Events };
     let log = Log::start(screen, detail);
     if loaded.needs_set_up() && stdin().is_terminal() && stderr().is_terminal() {
-        loaded =
-            set_up_model(bot, loaded, log.with_detail(Detail::Nothing), screen.clone()).await?;
+        let (quiet, offers_browser) = (log.with_detail(Detail::Nothing), seat.folder.is_none());
+        let outcome;
+        (loaded, outcome) =
+            set_up_model(bot, loaded, quiet, offers_browser, screen.clone()).await?;
         log.set_debug(loaded.config.debug);
+        if outcome == SetUp::InBrowser {
+            return serve::run_with_log(bot, loaded, log, screen).await;
+        }
     }
     if let Some(advice) = loaded.missing_model() {
         screen.remark(format!("warning: {advice}"));
@@ -105,8 +111,9 @@ async fn set_up_model(
     bot: &Bot,
     loaded: Loaded,
     log: Log,
+    offers_browser: bool,
     screen: Screen,
-) -> anyhow::Result<Loaded> {
+) -> anyhow::Result<(Loaded, SetUp)> {
     log.set_debug(false);
     let (app, _) = App::start(bot, loaded, Purpose::Inspect, log, &screen).await?;
     let request =
@@ -116,12 +123,14 @@ async fn set_up_model(
     screen.flush().await;
     let runtime = tokio::runtime::Handle::current();
     tokio::task::spawn_blocking(move || {
-        if let Some(path) =
-            (Wizard { loaded: &loaded, request: &request, screen: &screen, runtime }).run()?
-        {
+        let offers_browser = offers_browser && loaded.config.serves_console();
+        let outcome =
+            Wizard { loaded: &loaded, request: &request, screen: &screen, runtime, offers_browser }
+                .run()?;
+        if let SetUp::Saved(path) = &outcome {
             screen.remark(format!("saved in {}", path.display()));
         }
-        Ok(Loaded::read(&loaded.directory)?)
+        Ok((Loaded::read(&loaded.directory)?, outcome))
     })
     .await?
 }

@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use vicky_chat::{QQ, is_platform_name};
+use vicky_chat::{QQ, TEST_PLATFORM, is_platform_name};
 
 use super::{Config, Id};
 
 /// The platforms that have top-level keys of their own.
-pub(crate) const BUILT_IN_PLATFORMS: [&str; 2] = [QQ, vicky_telegram::PLATFORM];
+const BUILT_IN_PLATFORMS: [&str; 2] = [QQ, vicky_telegram::PLATFORM];
+/// The names that no added platform can have.
+pub(crate) const RESERVED_PLATFORMS: [&str; 3] = [QQ, vicky_telegram::PLATFORM, TEST_PLATFORM];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -63,15 +65,17 @@ impl Config {
         }
     }
 
-    /// Whether `id` is of QQ, of Telegram, or of a platform that `adapters` names.
+    /// Whether `id` is of QQ, of Telegram, of the test group, or of a platform that `adapters` names.
     pub(crate) fn knows_platform_of(&self, id: &str) -> bool {
-        split_added_id(id).is_none_or(|(platform, _)| self.adapters.contains_key(platform))
+        split_added_id(id).is_none_or(|(platform, _)| {
+            platform == TEST_PLATFORM || self.adapters.contains_key(platform)
+        })
     }
 
     /// The first key at fault, and why.
     pub(super) fn check_adapters(&self) -> Result<(), (String, String)> {
         for (name, given) in &self.adapters {
-            if !is_platform_name(name) || BUILT_IN_PLATFORMS.contains(&name.as_str()) {
+            if !is_platform_name(name) || RESERVED_PLATFORMS.contains(&name.as_str()) {
                 let fault = "write the name that the adapter gives, in lower-case letters; \
                              QQ and Telegram have the top-level keys `oneBot` and `telegram`";
                 return Err((format!("adapters.{name}"), fault.to_owned()));

@@ -38,9 +38,9 @@ pub(crate) struct Group {
     pub(crate) model: Option<String>,
     /// Switches tools on or off here, by name, or under `"*"` all that are not named.
     pub(crate) tools: BTreeMap<String, bool>,
-    /// The same for scripts, with their tools, commands, hooks and messages.
+    /// Switches scripts on or off here, with their tools, commands, hooks and messages: by name, or under `"*"` all that are not named.
     pub(crate) scripts: BTreeMap<String, bool>,
-    /// The same for skills and their groups.
+    /// Switches skills or groups of skills on or off here, by name, or under `"*"` all that are not named.
     pub(crate) skills: BTreeMap<String, bool>,
     /// Whether this group has a memory. Unset: as `memory.enabled` says.
     pub(crate) memory: Option<bool>,

@@ -45,6 +45,12 @@ impl Edits {
         }
     }
 
+    /// Has the next call read the files at once, and report any fault anew.
+    pub(crate) fn look_again(&mut self) {
+        self.fault = None;
+        self.changed.notify_one();
+    }
+
     /// Directories are watched, because a save may replace the file. Not recursively: the database
     /// would wake us for each message.
     async fn watch(&mut self, current: &Loaded) {

@@ -10,7 +10,7 @@ use std::{
 use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged, parse_to_ast};
 use serde_json::{Value, json};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Layer {
     /// A file, or an environment variable.
@@ -29,16 +29,23 @@ pub(super) struct Repeat {
 }
 
 /// Gives `None` if there is no such file.
-pub(super) fn read_text(path: &Path) -> Result<Option<String>, String> {
+pub(crate) fn read_text(path: &Path) -> Result<Option<String>, String> {
+    Ok(read_as_saved(path)?.as_deref().map(plain_text))
+}
+
+/// The text without a byte order mark, and with `\n` at the end of each line.
+pub(super) fn plain_text(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+pub(super) fn read_as_saved(path: &Path) -> Result<Option<String>, String> {
     let mut text = String::new();
     let fault = |reason: &dyn std::fmt::Display| format!("{}: {reason}", path.display());
     if path.metadata().is_ok_and(|it| it.len() > MAX_FILE_BYTES) {
         return Err(fault(&"the file is larger than 1 MB"));
     }
     match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text)) {
-        Ok(_) => {
-            Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
-        }
+        Ok(_) => Ok(Some(text)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
             Err(fault(&"the file is not UTF-8; save it as UTF-8"))
@@ -48,13 +55,17 @@ pub(super) fn read_text(path: &Path) -> Result<Option<String>, String> {
 }
 
 impl Layer {
+    /// A layer that is no file.
+    pub(super) fn of(name: &str, value: Value) -> Self {
+        Self { name: name.to_owned(), value, lines: Vec::new(), repeats: Vec::new() }
+    }
+
     pub(super) fn of_variable(variable: &str, key: &str, value: String) -> Self {
-        Self {
-            name: format!("${variable}"),
-            value: json!({ key: value }),
-            lines: Vec::new(),
-            repeats: Vec::new(),
-        }
+        Self::of(&format!("${variable}"), json!({ key: value }))
+    }
+
+    pub(super) fn called(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
     }
 
     pub(super) fn parse(name: String, text: &str) -> Result<Self, String> {

@@ -5,31 +5,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow};
-use jsonc_parser::{ParseOptions, cst::CstRootNode};
+use anyhow::Context;
 use tempfile::NamedTempFile;
 
-use super::{LOCAL_FILE, read_text};
+use super::{LOCAL_FILE, editing::Document};
 
 /// Sets top-level keys, or removes those that have no value, and keeps the other keys and the comments. Gives the file's path.
 pub(crate) fn save_locally(
     directory: &Path,
     values: &[(&str, Option<&str>)],
 ) -> anyhow::Result<PathBuf> {
-    let path = directory.join(LOCAL_FILE);
-    let text = read_text(&path).map_err(|fault| anyhow!(fault))?.unwrap_or_default();
-    let root = CstRootNode::parse(&text, &ParseOptions::default())?;
-    let object = root.object_value_or_set();
+    let mut file = Document::read(directory.join(LOCAL_FILE))?;
     for (key, value) in values {
-        match (object.get(key), *value) {
-            (Some(property), Some(value)) => property.set_value(value.into()),
-            (Some(property), None) => property.remove(),
-            (None, Some(value)) => drop(object.append(key, value.into())),
-            (None, None) => {}
+        let path = [(*key).to_owned()];
+        match value {
+            Some(value) => file.set(&path, &(*value).into())?,
+            None => file.remove(&path)?,
         }
     }
-    replace_file(&path, format!("{}\n", root.to_string().trim_end()).as_bytes())?;
-    Ok(path)
+    file.write(true)?;
+    Ok(directory.join(LOCAL_FILE))
 }
 
 /// A temporary file is readable by its owner alone, and the rename leaves no half-written state.

@@ -67,11 +67,11 @@ fn mask(value: &mut Value, is_secret: bool, is_private: &dyn Fn(&str) -> bool) {
     }
 }
 
-fn has_secrets(url: &Url) -> bool {
+pub(super) fn has_secrets(url: &Url) -> bool {
     url.has_host() && (url.query().is_some() || url.authority().contains('@'))
 }
 
-fn names_secret(key: &str) -> bool {
+pub(super) fn names_secret(key: &str) -> bool {
     SECRET_ENDINGS.iter().any(|ending| key.to_lowercase().ends_with(ending))
 }
 

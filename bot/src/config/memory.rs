@@ -25,7 +25,7 @@ pub(crate) struct Memory {
     pub(crate) expiry_days: u32,
     /// Days that a message is kept. 0 for ever.
     pub(crate) raw_retention_days: u32,
-    /// The same for a message that has been distilled.
+    /// Days for which a message is kept once it has been distilled.
     pub(crate) distilled_retention_days: u32,
     /// Whether the model turns messages into facts without being asked to.
     pub(crate) distillation_enabled: bool,

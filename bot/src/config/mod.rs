@@ -2,7 +2,9 @@
 
 mod adapters;
 mod behaviour;
+pub(crate) mod editing;
 mod edits;
+mod labels;
 mod layer;
 mod local;
 mod mask;
@@ -29,9 +31,11 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 pub(crate) use self::{
-    adapters::{BUILT_IN_PLATFORMS, split_added_id},
+    adapters::{RESERVED_PLATFORMS, split_added_id},
     behaviour::{Group, Moderators, Replies, Wake},
     edits::Edits,
+    labels::labelled_schema,
+    layer::read_text,
     local::{replace_file, save_locally},
     mask::MASK,
     memory::{DEFAULT_COLLECTION, Embedding, Rerank, RerankApi, check_collection_name},
@@ -42,7 +46,7 @@ pub(crate) use self::{
     work::{Backend, Notification, WebhookFormat},
 };
 use self::{
-    layer::{Layer, Layers, read_text},
+    layer::{Layer, Layers},
     tidy::Tidier,
 };
 
@@ -109,22 +113,38 @@ fn command_line(directory: &Path, command: &str) -> String {
     }
 }
 
+fn environment() -> Environment {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, it)| Some((name.into_string().ok()?, it.into_string().ok()?)));
+    variables.filter(|(_, value)| !value.is_empty()).collect()
+}
+
+/// The layers of the variables that replace a key.
+fn variable_layers(environment: &Environment) -> impl Iterator<Item = Layer> {
+    VARIABLES.into_iter().filter_map(|(variable, key)| {
+        Some(Layer::of_variable(variable, key, environment.get(variable)?.replace("${", "$${")))
+    })
+}
+
 impl Loaded {
     pub(crate) fn read(directory: &Path) -> Result<Self, Fault> {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, it)| Some((name.into_string().ok()?, it.into_string().ok()?)));
-        Self::read_in(directory, &variables.filter(|(_, value)| !value.is_empty()).collect())
+        Self::read_with(directory, &environment(), |file| read_text(&directory.join(file)))
             .map_err(Fault)
     }
 
-    fn read_in(directory: &Path, environment: &Environment) -> Result<Self, String> {
+    /// `text_of` gives the text of `config.json` or `config.local.json`, or none if it is missing.
+    fn read_with(
+        directory: &Path,
+        environment: &Environment,
+        text_of: impl Fn(&str) -> Result<Option<String>, String>,
+    ) -> Result<Self, String> {
         let (mut layers, mut warnings, mut private_values) = (Vec::new(), Vec::new(), Vec::new());
         let (mcp_layer, inputs) = mcp::read_file(directory, &mut warnings)?;
         layers.extend(mcp_layer);
         let mut files_found = layers.len();
         for file in [MAIN_FILE, LOCAL_FILE] {
             let path = directory.join(file);
-            let text = read_text(&path)?;
+            let text = text_of(file)?;
             // Notepad adds this, and Explorer hides it.
             if text.is_none() && path.with_added_extension("txt").exists() {
                 warnings.push(format!("{0}.txt is not read; rename it to {file}", path.display()));
@@ -147,13 +167,7 @@ impl Loaded {
             })
             .map(|file| PathBuf::from(&file.name))
             .collect();
-        for (variable, key) in VARIABLES {
-            layers.extend(
-                environment
-                    .get(variable)
-                    .map(|it| Layer::of_variable(variable, key, it.replace("${", "$${"))),
-            );
-        }
+        layers.extend(variable_layers(environment));
         layers.iter_mut().for_each(mcp::translate_keys);
         let layers = Layers(layers);
 

@@ -48,33 +48,33 @@ pub(crate) struct NamedModel {
     provider: Option<Provider>,
     /// Its server.
     base_url: Option<HttpUrl>,
-    /// As at the top level.
+    /// The server's API. Unset: that of the main model or the preset on this server, or else `openai`.
     api: Option<Api>,
     /// Its key, or a list of keys. The main model's never goes to another server.
     api_key: Option<ApiKeys>,
-    /// As at the top level.
+    /// More HTTP headers for each request. Unset: the main model's, on its server.
     headers: Option<BTreeMap<String, String>>,
-    /// As at the top level.
+    /// More fields for each request's body. Unset: the main model's, on its server.
     extra_body: Option<Map<String, Value>>,
-    /// As at the top level.
+    /// The sampling temperature. Unset: the main model's, on its server.
     temperature: Option<f64>,
-    /// As at the top level.
+    /// The thinking level, such as `none`, `low` or `high`. Unset: the main model's, on its server.
     reasoning_effort: Option<Effort>,
-    /// As at the top level.
+    /// Whether a tool call that it writes as text counts as one. Unset: as for the main model, on its server.
     recover_tool_calls: Option<bool>,
-    /// As at the top level.
+    /// Whether it gets its own earlier reasoning back. Unset: as for the main model, on its server.
     replay_reasoning: Option<bool>,
-    /// As at the top level.
+    /// Whether it is shown pictures. Unset: as for the main model, on its server.
     vision: Option<bool>,
-    /// Unset: as at the top level, on any server.
+    /// The most tokens in one answer. Unset: as for the main model.
     max_tokens: Option<NonZeroU32>,
-    /// Likewise.
+    /// Whether to ask for the answer as a stream. Unset: as for the main model.
     streaming: Option<bool>,
-    /// Likewise. `"none"` goes without it.
+    /// A proxy for it, or `"none"` to go without. Unset: the top-level `proxy`.
     proxy: Option<String>,
-    /// Likewise.
+    /// How long it may send nothing. Unset: as for the main model.
     llm_timeout_ms: Option<NonZeroU32>,
-    /// Likewise.
+    /// Further attempts after a failure that may pass. Unset: as for the main model.
     llm_max_retries: Option<u32>,
 }
 
@@ -205,7 +205,11 @@ impl Config {
     }
 }
 
-/// A server that a person has chosen in the first run.
+fn origin_of(address: &str) -> Option<url::Origin> {
+    url::Url::parse(address).ok().map(|url| url.origin())
+}
+
+/// A server that a person has chosen in the first run or in the console.
 pub(crate) struct ServerChoice {
     pub(crate) base_url: HttpUrl,
     /// With none, the key of the settings or of the vendor's variable is used.
@@ -230,6 +234,45 @@ impl Loaded {
         resolve(&given).http
     }
 
+    /// The address of the main model's server.
+    pub(crate) fn main_server(&self) -> Option<&HttpUrl> {
+        self.config.base_url.as_ref()
+    }
+
+    /// How a model on `server` would be reached. The main model's key and headers go only to its own host.
+    pub(crate) fn at_server(&self, server: &ServerChoice, model: &str) -> HttpConfig {
+        if self.is_main_host(server.base_url.as_str()) {
+            return self.with_server(server, model);
+        }
+        let mut given = NamedModel::plain(model);
+        let resolve =
+            |given: &NamedModel| self.config.resolve_at(server.base_url.as_str(), given, false);
+        let typed = server.key.clone().map(|key| ApiKeys(vec![key]));
+        given.api_key = typed.or_else(|| resolve(&given).key_from(|name| std::env::var(name).ok()));
+        resolve(&given).http
+    }
+
+    /// While no server is named, the main model's settings are for whichever is chosen.
+    pub(crate) fn is_main_host(&self, address: &str) -> bool {
+        self.main_server().is_none_or(|main| origin_of(main.as_str()) == origin_of(address))
+    }
+
+    /// Each key of a model, with the host that it is sent to and the model's name.
+    pub(crate) fn keys_in_use(&self) -> Vec<(String, Option<url::Origin>, &str)> {
+        let resolved = self
+            .config
+            .model_names()
+            .filter_map(|name| Some((name, self.usable_model(name).ok()?.http)));
+        let keys = resolved.flat_map(|(name, http)| {
+            let origin = origin_of(&http.base_url);
+            [http.api_key]
+                .into_iter()
+                .chain(http.spare_keys)
+                .map(move |key| (key, origin.clone(), name.as_str()))
+        });
+        keys.filter(|(key, ..)| !key.is_empty()).collect()
+    }
+
     /// Whether the first run has a question to ask. A variable that names a server does not say
     /// which of its models is wanted.
     pub(crate) fn needs_set_up(&self) -> bool {
@@ -250,8 +293,8 @@ impl Loaded {
         let Some(resolved) = self.config.resolve(named.unwrap_or(&NamedModel::plain(name))) else {
             let chat = super::command_line(&self.directory, "chat");
             return Err(format!(
-                "no provider is named, so no request is sent. Run `{chat}` in a terminal to choose \
-                 one, or put {{\"provider\": \"deepseek\", \"apiKey\": \"…\"}} or another in {file}, or set \
+                "no provider is named, so no request is sent. Choose one in the console or with `{chat}`, \
+                 or put {{\"provider\": \"deepseek\", \"apiKey\": \"…\"}} or another in {file}, or set \
                  VICKY_API_KEY, VICKY_BASE_URL and VICKY_MODEL. {COMMANDS_WORK}"
             ));
         };

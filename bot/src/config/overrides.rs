@@ -15,6 +15,10 @@ const ADMINS: &str = "admins.";
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Overrides(BTreeMap<String, Value>);
 
+fn unescaped(group: &str) -> String {
+    group.replace("%2E", ".").replace("%25", "%")
+}
+
 impl Overrides {
     pub(crate) async fn read(store: &dyn StateStore) -> Result<Self, StoreError> {
         let rows = store.list(NAMESPACE, "").await?.into_iter();
@@ -43,6 +47,24 @@ impl Overrides {
     /// group's keys can be read as another's.
     pub(crate) fn group_prefix(id: &str) -> String {
         format!("groups.{}.", id.replace('%', "%25").replace('.', "%2E"))
+    }
+
+    /// Each setting with the keys that lead to it in the files, and with its own key.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (Vec<String>, &String, &Value)> {
+        self.0.iter().filter_map(|(key, value)| {
+            let path = match key.split_once('.')? {
+                (map @ ("toolStates" | "skillStates"), name) => {
+                    vec![map.to_owned(), name.to_owned()]
+                }
+                ("groups", rest) => {
+                    let (id, rest) = rest.split_once('.')?;
+                    let keys = rest.splitn(2, '.').map(str::to_owned);
+                    ["groups".to_owned(), unescaped(id)].into_iter().chain(keys).collect()
+                }
+                _ => return None,
+            };
+            Some((path, key, value))
+        })
     }
 
     pub(crate) fn admins(&self) -> impl Iterator<Item = &str> {
@@ -75,8 +97,7 @@ impl Overrides {
                 }
                 Some(("groups", rest))
                     if let Some((id, key)) = rest.split_once('.')
-                        && let Ok(id) =
-                            GroupId::try_from(id.replace("%2E", ".").replace("%25", "%")) =>
+                        && let Ok(id) = GroupId::try_from(unescaped(id)) =>
                 {
                     let group = config.groups.entry(id).or_default();
                     *group = group.with(key, value).unwrap_or_else(|_| group.clone());

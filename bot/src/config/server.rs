@@ -1,6 +1,6 @@
 //! The keys for the HTTP API, the console and the bridge.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,12 +12,13 @@ use super::{
 };
 
 const MIN_KEY_CHARS: usize = 16;
+const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Server {
-    /// Where to listen. An address other than loopback needs `keys`.
-    pub(crate) listen: ListenAddress,
+    /// Where to listen. An address other than loopback needs `keys`. Unset: `127.0.0.1:8080`, or without `keys` the next port that is free.
+    listen: Option<ListenAddress>,
     /// A second address, which serves only the scripts' webhooks, so that the console can stay private.
     pub(crate) hooks_listen: Option<ListenAddress>,
     /// The bearer keys. The console needs none.
@@ -30,8 +31,13 @@ pub(crate) struct Server {
 
 impl Default for Server {
     fn default() -> Self {
-        let listen = ListenAddress((Ipv4Addr::LOCALHOST, 8080).into());
-        Self { listen, hooks_listen: None, keys: Vec::new(), mode: None, requests_per_minute: 1200 }
+        Self {
+            listen: None,
+            hooks_listen: None,
+            keys: Vec::new(),
+            mode: None,
+            requests_per_minute: 1200,
+        }
     }
 }
 
@@ -135,8 +141,11 @@ fn check_names(key: &vicky_server::Key) -> Result<(), (&'static str, &'static st
 impl Config {
     pub(crate) fn server_settings(&self) -> ServerSettings {
         let keys = self.server.iter().flat_map(|it| &it.keys).map(Key::resolve);
+        let named = self.server.as_ref().and_then(|server| server.listen).map(|address| address.0);
         ServerSettings {
-            listen: self.server.as_ref().map(|it| it.listen.0),
+            listen: self.serves_console().then(|| named.unwrap_or(USUAL_ADDRESS)),
+            // The programs that hold keys would not learn of another port.
+            may_use_another_port: named.is_none() && keys.clone().next().is_none(),
             hooks_listen: self.server.as_ref().and_then(|it| Some(it.hooks_listen?.0)),
             keys: keys.filter(|it| !it.secret.is_empty()).collect(),
             requests_per_minute: self

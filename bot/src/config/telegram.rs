@@ -28,7 +28,7 @@ pub(crate) struct Telegram {
     pub(crate) user_whitelist: Vec<TelegramId>,
     /// The least time between two messages to one person. 0 turns pacing off.
     send_interval_ms: u32,
-    /// The same for a group, in which Telegram allows 20 messages a minute.
+    /// The least time between two messages to a group, in which Telegram allows 20 messages a minute.
     group_send_interval_ms: u32,
     /// A message that is older when it arrives is ignored. 0 for no limit.
     pub(crate) max_message_age_ms: u32,

@@ -97,9 +97,9 @@ pub(crate) struct Config {
     pub(crate) memory: Memory,
     /// The knowledge base.
     pub(crate) knowledge: Knowledge,
-    /// The embedding model for both.
+    /// The embedding model for memory and the knowledge base.
     pub(crate) embedding: Embedding,
-    /// The rerank model for both.
+    /// The rerank model for memory and the knowledge base.
     pub(crate) rerank: Rerank,
     /// How long a turn waits for each part of a search, such as the embedding model, before it goes on without.
     pub(crate) search_timeout_ms: NonZeroU32,
@@ -156,7 +156,9 @@ pub(crate) struct Config {
     pub(crate) adapters: BTreeMap<String, AddedPlatform>,
     /// A `postgres://` address, through which [several nodes](scaling.md) share all state. Unset: SQLite, in `data/`. It needs a restart.
     pub(crate) database: Option<DatabaseUrl>,
-    /// The HTTP API and the web console. Without this key, they are off.
+    /// Whether `vicky run` serves the web console on loopback, even without `server`. Unset: while no channel is configured.
+    pub(crate) console: Option<bool>,
+    /// The HTTP API, and where it and the web console listen.
     pub(crate) server: Option<Server>,
     /// A remote server that hands in tasks over a WebSocket.
     pub(crate) bridge: Option<Bridge>,
@@ -249,6 +251,7 @@ impl Default for Config {
             telegram: None,
             adapters: BTreeMap::new(),
             database: None,
+            console: None,
             server: None,
             bridge: None,
             wake: Wake::default(),
@@ -288,6 +291,10 @@ impl Config {
 
     pub(crate) fn has_channel(&self) -> bool {
         self.has_chat_platform() || self.server.is_some() || self.bridge.is_some()
+    }
+
+    pub(crate) fn serves_console(&self) -> bool {
+        self.server.is_some() || self.console.unwrap_or(!self.has_channel())
     }
 
     pub(crate) fn has_chat_platform(&self) -> bool {

@@ -70,6 +70,15 @@ impl Recall for AppRecall {
             .collect())
     }
 
+    async fn all(
+        &self,
+        chat: &ConversationId,
+        of: Option<&UserId>,
+    ) -> Result<Vec<Memory>, ApiError> {
+        let notes = self.0.live.recall.memories.all(chat, of).await.map_err(failure)?;
+        Ok(notes.iter().map(memory).collect())
+    }
+
     async fn remember(
         &self,
         asker: &ToolContext,
@@ -99,6 +108,17 @@ impl Recall for AppRecall {
             .forget(&self.0.agent, chat, whose, &selection)
             .await
             .map_err(failure)
+    }
+
+    async fn forget_person(&self, chats: &[ConversationId], user: &UserId) -> Result<(), ApiError> {
+        let (agent, memories) = (&self.0.agent, &self.0.live.recall.memories);
+        for chat in chats {
+            memories
+                .forget_without_purge(agent, chat, Some(user), &Selection::All)
+                .await
+                .map_err(failure)?;
+        }
+        Ok(agent.purge().await?)
     }
 
     fn collections(&self, asker: &Inbound) -> Vec<String> {

@@ -5,18 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use chrono::DateTime;
 use serde_json::json;
+use tokio::sync::OnceCell;
+use vicky_core::{Language, ToolContext};
 use vicky_script::{Folder, ScriptError, ScriptLanguage, Scripts, Source, read_transcript};
 use vicky_server::{
     ApiError,
     host::{
-        LogLine, Script, ScriptSource, ScriptVersion, Scripting, TestCase, Webhook,
-        WebhookAdmission, WebhookAnswer,
+        DeletedScript, GalleryScript, LogLine, Script, ScriptSource, ScriptVersion, Scripting,
+        TestCase, Webhook, WebhookAdmission, WebhookAnswer,
     },
 };
 
 pub(super) struct AppScripts {
-    pub(super) scripts: Scripts,
-    pub(super) folder: Folder,
+    scripts: Scripts,
+    folder: Folder,
+    /// Reading it starts a process for each of its scripts.
+    gallery: OnceCell<Vec<vicky_script::GalleryScript>>,
 }
 
 fn unreadable(error: std::io::Error) -> ApiError {
@@ -24,6 +28,15 @@ fn unreadable(error: std::io::Error) -> ApiError {
 }
 
 impl AppScripts {
+    pub(super) fn new(scripts: Scripts, folder: Folder) -> Self {
+        Self { scripts, folder, gallery: OnceCell::new() }
+    }
+
+    async fn read_gallery(&self) -> Result<&Vec<vicky_script::GalleryScript>, ApiError> {
+        let read = self.gallery.get_or_try_init(|| self.folder.gallery()).await;
+        read.map_err(|error| ApiError::unavailable("the gallery cannot be read", error))
+    }
+
     async fn sources(&self) -> Result<BTreeMap<String, Result<Source, ScriptError>>, ApiError> {
         self.folder.sources().await.map_err(unreadable)
     }
@@ -81,6 +94,7 @@ impl Scripting for AppScripts {
         Ok(ScriptSource {
             file: file.to_owned(),
             source: text.to_owned(),
+            fingerprint: source.fingerprint(),
             editable: !source.is_folder(),
             versions: versions.collect(),
             transcript: tokio::task::spawn_blocking(|| read_transcript(test))
@@ -133,28 +147,72 @@ impl Scripting for AppScripts {
 
     async fn test(
         &self,
+        context: &ToolContext,
         name: &str,
         draft: Option<&str>,
         transcript: &str,
     ) -> Result<Vec<TestCase>, ApiError> {
-        let reports = match (draft, self.find(name).await) {
-            (None, saved) => self.folder.test(saved?.name(), transcript).await,
-            (Some(text), saved) => {
-                let file = saved
-                    .as_ref()
-                    .ok()
-                    .filter(|_| ScriptLanguage::split(name).is_none())
-                    .map_or(name, Source::entry);
-                self.folder
-                    .test_draft(Source::new(file, text).map_err(ApiError::refused)?, transcript)
-                    .await
-            }
+        let reports = match draft {
+            None => self
+                .folder
+                .test(self.find(name).await?.name(), transcript)
+                .await
+                .map_err(unreadable)?,
+            Some(text) => self
+                .folder
+                .test_as_saved(context, (name, text), transcript)
+                .await
+                .map_err(ApiError::refused)?,
         };
-        let cases = reports.map_err(unreadable)?.into_iter().map(|it| {
+        let cases = reports.into_iter().map(|it| {
             let (line, failure) = it.failure.map(|it| (it.line, it.difference)).unzip();
             TestCase { title: it.title, line, failure }
         });
         Ok(cases.collect())
+    }
+
+    async fn save_transcript(
+        &self,
+        name: &str,
+        seen: Option<String>,
+        text: String,
+    ) -> Result<bool, ApiError> {
+        let saved = self.folder.save_transcript(&self.find(name).await?, seen, text).await;
+        saved.map_err(|error| ApiError::unavailable("the transcript cannot be written", error))
+    }
+
+    async fn version(&self, name: &str, number: u64) -> Result<Option<String>, ApiError> {
+        let history =
+            self.folder.history(ScriptLanguage::split(name).map_or(name, |it| it.0)).await?;
+        Ok(history.into_iter().find(|it| u64::from(it.number) == number).map(|it| it.text))
+    }
+
+    async fn deleted(&self) -> Result<Vec<DeletedScript>, ApiError> {
+        let deleted = self.folder.deleted().await?.into_iter().map(|it| DeletedScript {
+            name: it.name,
+            file: it.file,
+            deleted_at: DateTime::from_timestamp_millis(it.deleted_ms).unwrap_or_default(),
+        });
+        Ok(deleted.collect())
+    }
+
+    async fn gallery(&self, language: Language) -> Result<Vec<GalleryScript>, ApiError> {
+        let scripts = self.read_gallery().await?.iter().map(|it| GalleryScript {
+            name: it.name.to_owned(),
+            summary: it.summary(language).to_owned(),
+            permissions: it.permissions(language),
+        });
+        Ok(scripts.collect())
+    }
+
+    async fn install(&self, context: ToolContext, name: &str) -> Result<String, ApiError> {
+        // The installer would also take a path or an address, whose permissions nobody has seen.
+        if self.read_gallery().await?.iter().all(|it| it.name != name) {
+            return Err(ApiError::no_such("script in the gallery"));
+        }
+        let installer = self.folder.installer(context);
+        let candidate = installer.fetch_new(name, None).await.map_err(ApiError::refused)?;
+        installer.install(&candidate).await.map_err(ApiError::refused)
     }
 }
 

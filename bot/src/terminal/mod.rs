@@ -27,7 +27,7 @@ pub(crate) use self::{
     editor::{HISTORY_FILE, remove_from_history},
     printer::Manner,
     screen::Screen,
-    wizard::Wizard,
+    wizard::{SetUp, Wizard},
 };
 use self::{editor::Editor, printer::Printer};
 use crate::app::App;

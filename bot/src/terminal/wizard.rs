@@ -4,7 +4,11 @@
 //! An environment variable counts before the file that is saved here. What a variable sets is
 //! therefore not asked for, so that the chat uses the same server and key as the trial.
 
-use std::{fmt::Display, path::PathBuf};
+use std::{
+    fmt::Display,
+    ops::ControlFlow::{self, Break, Continue},
+    path::PathBuf,
+};
 
 use dialoguer::{Confirm, FuzzySelect, Input, Password, Select};
 use tokio::runtime::Handle;
@@ -29,6 +33,17 @@ pub(crate) struct Wizard<'a> {
     pub(crate) request: &'a Request,
     pub(crate) screen: &'a Screen,
     pub(crate) runtime: Handle,
+    /// Whether the person may choose the console in the place of these questions.
+    pub(crate) offers_browser: bool,
+}
+
+/// How the first run has ended.
+#[derive(PartialEq)]
+pub(crate) enum SetUp {
+    /// With the file that was written.
+    Saved(PathBuf),
+    Skipped,
+    InBrowser,
 }
 
 /// What follows the questions about one server.
@@ -39,8 +54,7 @@ enum Next {
 }
 
 impl Wizard<'_> {
-    /// Gives the file that was written, or none if the person skipped.
-    pub(crate) fn run(&self) -> anyhow::Result<Option<PathBuf>> {
+    pub(crate) fn run(&self) -> anyhow::Result<SetUp> {
         for (variable, note) in [
             (ADDRESS_VARIABLE, Texts::setup_address_is_set as Text),
             (KEY_VARIABLE, Texts::setup_key_is_set),
@@ -52,14 +66,21 @@ impl Wizard<'_> {
         }
         let can_start_over = value_of(ADDRESS_VARIABLE).and(value_of(KEY_VARIABLE)).is_none();
         let mut last = None;
-        while let Some(server) = self.ask_for_server(&mut last)? {
+        loop {
+            let base_url = match value_of(ADDRESS_VARIABLE) {
+                Some(address) => address,
+                None => match self.ask_for_provider(&mut last)? {
+                    Continue(address) => address,
+                    Break(outcome) => return Ok(outcome),
+                },
+            };
+            let Some(server) = self.complete_server(base_url)? else { return Ok(SetUp::Skipped) };
             match self.choose_model(&server)? {
-                Next::Save { model } => return self.save(&server, &model).map(Some),
+                Next::Save { model } => return self.save(&server, &model).map(SetUp::Saved),
                 Next::StartOver if can_start_over => {}
-                Next::StartOver | Next::Skip => break,
+                Next::StartOver | Next::Skip => return Ok(SetUp::Skipped),
             }
         }
-        Ok(None)
     }
 
     /// Whoever is here has had no chance to choose a language yet.
@@ -76,16 +97,8 @@ impl Wizard<'_> {
         self.runtime.block_on(self.screen.flush());
     }
 
-    /// Gives none if the person skips.
-    fn ask_for_server(
-        &self,
-        last: &mut Option<(usize, String)>,
-    ) -> anyhow::Result<Option<ServerChoice>> {
-        let base_url = match value_of(ADDRESS_VARIABLE) {
-            None => self.ask_for_provider(last)?,
-            address => address,
-        };
-        let Some(base_url) = base_url else { return Ok(None) };
+    /// Asks for the server's key. Gives none if the person skips.
+    fn complete_server(&self, base_url: String) -> anyhow::Result<Option<ServerChoice>> {
         let mut server = ServerChoice {
             base_url: HttpUrl::try_from(base_url).map_err(anyhow::Error::msg)?,
             key: None,
@@ -104,7 +117,7 @@ impl Wizard<'_> {
     fn ask_for_provider(
         &self,
         last: &mut Option<(usize, String)>,
-    ) -> dialoguer::Result<Option<String>> {
+    ) -> dialoguer::Result<ControlFlow<SetUp, String>> {
         let label = |preset: &Preset| {
             if preset.needs_key() {
                 preset.name.clone()
@@ -114,12 +127,15 @@ impl Wizard<'_> {
         };
         let mut choices: Vec<_> = PRESETS.iter().map(label).collect();
         choices.push(self.bilingual(Texts::setup_other_server));
+        choices.extend(self.offers_browser.then(|| self.bilingual(Texts::setup_in_browser)));
         choices.push(self.bilingual(Texts::setup_skip));
         let question = self.bilingual(Texts::setup_which_provider);
         let menu = Select::new().with_prompt(question).items(&choices);
         let choice = menu.default(last.as_ref().map_or(0, |(choice, _)| *choice)).interact_opt()?;
-        let Some(choice) = choice.filter(|choice| *choice <= PRESETS.len()) else {
-            return Ok(None);
+        let choice = match choice {
+            Some(choice) if choice <= PRESETS.len() => choice,
+            Some(choice) if choice + 1 < choices.len() => return Ok(Break(SetUp::InBrowser)),
+            _ => return Ok(Break(SetUp::Skipped)),
         };
 
         let preset = PRESETS.get(choice);
@@ -131,7 +147,7 @@ impl Wizard<'_> {
             }
         };
         *last = Some((choice, base_url.clone()));
-        Ok(Some(base_url))
+        Ok(Continue(base_url))
     }
 
     fn ask_for_address(&self, usual: Option<String>) -> dialoguer::Result<String> {

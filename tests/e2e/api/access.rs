@@ -14,6 +14,8 @@ enum Rule {
     Shared,
     /// It is refused to members, and shows other admins nothing of acme's.
     Admins,
+    /// It is refused to every key of the settings.
+    Console,
 }
 
 /// In a body, `SESSION` stands for the id of acme's session.
@@ -94,8 +96,34 @@ const ROUTES: &[(&str, Rule, &str)] = &[
     ("GET /metrics", Rule::Admins, ""),
     ("GET /openapi.json", Rule::Shared, ""),
     ("POST /api/console/sign-in", Rule::Open, ""),
-    ("POST /api/console/sign-out", Rule::Admins, ""),
-    ("POST /api/console/markdown", Rule::Admins, r#"{"texts": []}"#),
+    ("POST /api/console/sign-out", Rule::Open, ""),
+    ("GET /api/console/state", Rule::Console, ""),
+    ("GET /api/console/groups", Rule::Console, ""),
+    ("GET /api/console/switches", Rule::Console, ""),
+    ("POST /api/console/admins", Rule::Console, ""),
+    ("DELETE /api/console/admins/{id}", Rule::Console, ""),
+    ("GET /api/console/schema", Rule::Console, ""),
+    ("GET /api/console/settings", Rule::Console, ""),
+    ("POST /api/console/settings", Rule::Console, ""),
+    ("GET /api/console/personas", Rule::Console, ""),
+    ("POST /api/console/personas", Rule::Console, ""),
+    ("POST /api/console/model/list", Rule::Console, ""),
+    ("POST /api/console/model/test", Rule::Console, ""),
+    ("POST /api/console/model", Rule::Console, ""),
+    ("GET /api/console/chats", Rule::Console, ""),
+    ("GET /api/console/chats/{id}", Rule::Console, ""),
+    ("GET /api/console/chats/{id}/file", Rule::Console, ""),
+    ("POST /api/console/test-group", Rule::Console, ""),
+    ("GET /api/console/gallery", Rule::Console, ""),
+    ("POST /api/console/gallery/{name}", Rule::Console, ""),
+    ("GET /api/console/deleted-scripts", Rule::Console, ""),
+    ("PUT /api/console/transcripts/{name}", Rule::Console, ""),
+    ("GET /api/console/approvals/{code}", Rule::Console, ""),
+    ("GET /api/console/memories/{id}", Rule::Console, ""),
+    ("GET /api/console/people", Rule::Console, ""),
+    ("GET /api/console/people/{id}", Rule::Console, ""),
+    ("DELETE /api/console/people/{id}", Rule::Console, ""),
+    ("POST /api/console/markdown", Rule::Console, ""),
 ];
 
 const RISKY: &str = "export const risky = true; export const execute = () => 'launched';";
@@ -150,6 +178,7 @@ async fn every_route_refuses_a_missing_key_and_shows_nothing_to_another_namespac
                 Rule::Owned => assert_eq!(status, 404, "{route}: {answer}"),
                 Rule::Shared => assert_eq!(status, 200, "{route}: {answer}"),
                 Rule::Admins => assert_eq!(status == 403, key == OTHER, "{route}: {answer}"),
+                Rule::Console => assert_eq!(status, 403, "{route}: {answer}"),
                 Rule::Open => {}
             }
             assert!(

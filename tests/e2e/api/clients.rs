@@ -79,30 +79,6 @@ async fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document()
 }
 
 #[tokio::test]
-#[ignore = "needs Chromium, and a Python with tests/python/requirements.txt, named in TEST_PYTHON"]
-async fn a_browser_signs_in_chats_edits_a_script_and_shows_markup_as_text() {
-    let ping = ("scripts/ping.js", "vicky.command({ name: 'ping', execute: () => 'old' })");
-    let (world, _) = World::serving(json!({ "memory": { "enabled": true } }), &[ADD, ping]).await;
-    world.model.always(adder);
-    let mut event = world.peer.message_event(GROUP, MEMBER, json!([text("<i>chatter</i>")]));
-    event["sender"]["card"] = "<img src=x onerror=alert(1)>".into();
-    world.peer.emit(event);
-    world.log().has("#token=").await;
-    let link = world
-        .log()
-        .text()
-        .split("The console: ")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .next()
-        .unwrap()
-        .to_owned();
-    python(&world, &[&script("console.py"), &link]).await;
-    world.member().says("/ping").hears("new").await;
-}
-
-#[tokio::test]
 #[ignore = "needs Prometheus"]
 async fn prometheus_scrapes_the_metrics_with_an_admin_key() {
     let (world, api) = World::serving(json!({}), &[]).await;

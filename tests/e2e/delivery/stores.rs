@@ -374,9 +374,15 @@ async fn the_chat_log_replaces_removes_and_expires(store: &impl Stores) {
     store.write(rows.to_vec(), vec![(chat(), "4".to_owned())]).await.unwrap();
 
     let (two, three) = (line(chat(), "2", 20, "two"), line(chat(), "3", 30, "three"));
-    let latest = async |chat: Option<_>, limit| store.latest(chat.as_ref(), limit).await.unwrap();
+    let latest = async |chat: Option<_>, limit| {
+        store.rows_before(chat.as_ref(), (i64::MAX, ""), limit).await.unwrap()
+    };
     assert_eq!(latest(Some(chat()), 9).await, [three.clone(), two.clone(), old.clone()]);
     assert_eq!(latest(None, 2).await, [three.clone(), other.clone()]);
+    let before = async |id| store.rows_before(Some(&chat()), (30, id), 1).await.unwrap();
+    assert_eq!([before("3").await, before("4").await], [[two.clone()], [three.clone()]]);
+    let active = ChatLogStore::conversations(store).await.unwrap();
+    assert!(active.len() == 2 && active.contains(&(chat(), 30)), "{active:?}");
     let ids = ["2", "4", ODD, "2"].map(str::to_owned).to_vec();
     let mut found = store.find(&chat(), ids).await.unwrap();
     found.sort_by_key(|row| row.time_us);
@@ -400,5 +406,5 @@ async fn erasing_a_conversation_reaches_all_three_tables(store: &impl Stores) {
     assert_eq!(store.payload(queued).await.unwrap(), None);
     let backlogs = store.backlogs().await.unwrap();
     assert_eq!(Vec::from_iter(backlogs.into_iter().map(|it| it.conversation)), [other_chat()]);
-    assert_eq!(store.latest(None, 9).await.unwrap(), [kept]);
+    assert_eq!(store.rows_before(None, (i64::MAX, ""), 9).await.unwrap(), [kept]);
 }

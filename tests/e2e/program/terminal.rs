@@ -7,11 +7,11 @@ use crate::prelude::*;
 const PROMPT: &str = "> ";
 const UP: &str = "\x1b[A";
 
-/// Chooses "another server", which is the last choice but one, and gives its address and a key.
+/// Chooses "another server", which is the last choice but two, and gives its address and a key.
 async fn choose_server(tty: &mut Tty, model: &Model, key: &str) {
-    tty.after("Skip", "k").await;
-    tty.after("Skip", "k").await;
-    tty.after("Skip", "\r").await;
+    for key in ["k", "k", "k", "\r"] {
+        tty.after("Skip", key).await;
+    }
     tty.after("Base URL", &format!("{}\r", model.url)).await;
     tty.after("API key", &format!("{key}\r")).await;
 }
@@ -53,7 +53,7 @@ async fn the_first_run_tries_the_key_and_the_model_that_variables_set() {
     let variables = [("VICKY_API_KEY", KEY), ("VICKY_MODEL", "large")];
     let mut tty = Tty::start(home.command(&[]).envs(variables));
     tty.shows("VICKY_API_KEY is set").await;
-    for key in ["k", "k", "\r"] {
+    for key in ["k", "k", "k", "\r"] {
         tty.after("Skip", key).await;
     }
     tty.after("Base URL", &format!("{}\r", model.url)).await;
@@ -100,6 +100,18 @@ async fn the_first_run_asks_for_a_provider_and_saves_the_key() {
     let saved: Value = serde_json::from_slice(&fs::read(&local).unwrap()).unwrap();
     assert_eq!(saved, json!({ "baseUrl": model.url, "apiKey": KEY, "model": "test" }));
     assert_eq!(local.metadata().unwrap().permissions().mode() & 0o077, 0);
+}
+
+#[tokio::test]
+async fn the_first_run_offers_the_console() {
+    let home = Home::new();
+    let mut tty = Tty::open(&home, &[]);
+    for key in ["k", "k", "\r"] {
+        tty.after("Skip", key).await;
+    }
+    tty.shows("The console: http://127.0.0.1:").await;
+    tty.process.signal(Signal::TERM);
+    assert!(tty.process.end().await.success());
 }
 
 #[tokio::test]

@@ -171,6 +171,7 @@ impl Exchange {
                 self.inbound.note(|| TraceStep::Note {
                     text: format!("{text} [{}]", wording::limit_in_figures(language, limit)).into(),
                 });
+                self.inbound.note(|| TraceStep::Refused);
                 let text = match occasion {
                     // Nobody is there to ask again.
                     Occasion::Reminder => {
@@ -188,12 +189,16 @@ impl Exchange {
                 self.reported_quietly(TurnError::Busy);
                 return;
             }
-            _ if let Some(text) = wording::refusal(language, error) => Event::Notice { text },
+            _ if let Some(text) = wording::refusal(language, error) => {
+                self.inbound.note(|| TraceStep::Refused);
+                Event::Notice { text }
+            }
             _ => {
                 self.agent.meter().tally.count(|it| it.failures += 1);
                 let id = format!("{:06x}", fastrand::u32(..1 << 24));
                 tracing::error!(%conversation, "error {id}: {error}");
-                self.inbound.note(|| TraceStep::Failed { cause: error.to_string() });
+                self.inbound
+                    .note(|| TraceStep::Failed { cause: error.to_string(), id: Some(id.clone()) });
                 let text = wording::failure(language, error, &id);
                 Event::Failed { text, id, cause: error.to_string() }
             }
@@ -208,6 +213,7 @@ impl Exchange {
     pub(crate) fn reported_quietly(&self, error: TurnError) -> TurnError {
         let text = wording::refusal(self.settings.language, &error).unwrap_or_default();
         self.inbound.note(|| TraceStep::Note { text: text.into() });
+        self.inbound.note(|| TraceStep::Refused);
         error
     }
 

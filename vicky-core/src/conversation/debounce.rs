@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     agent::ending::Ending, attachments, history::MergedMessage, inbound::Inbound, text::cut,
+    trace::TraceStep,
 };
 
 const MAX_PAUSE: Duration = Duration::from_secs(60);
@@ -116,6 +117,9 @@ impl Job {
             let first =
                 takers.min_by_key(|it| !it.burst.as_ref().is_some_and(Burst::is_restoring))?;
             let (first_id, burst) = (first.id, first.burst.as_mut()?);
+            if let Some(into) = burst.messages.first().and_then(|(first, _)| first.id.clone()) {
+                inbound.note(|| TraceStep::Joined { into });
+            }
             burst.add(inbound, key.as_ref());
             list.get(self.handle.id)?.merged_into = key.is_some().then_some(first_id);
             list.set_stage(self.handle.id, Stage::Merged);

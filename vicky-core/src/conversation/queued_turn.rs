@@ -29,6 +29,7 @@ use crate::{
     },
     inbound::{Inbound, Occasion},
     store::StoreError,
+    trace::TraceStep,
     turn::{self, Opening, Resumption},
 };
 
@@ -109,6 +110,9 @@ impl QueuedTurn {
         if let Some(running) = running.flatten() {
             let ids = self.message_ids.lock().clone();
             running.message_ids.lock().extend(ids);
+            if let Some(into) = running.inbound().id.clone() {
+                inbound.note(|| TraceStep::Joined { into });
+            }
         }
         self.is_taken.store(true, Ordering::Relaxed);
         self.has_joined.store(true, Ordering::Relaxed);

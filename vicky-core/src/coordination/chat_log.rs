@@ -34,13 +34,6 @@ pub trait ChatLogStore: Send + Sync + 'static {
         ids: Vec<String>,
     ) -> Result<Vec<ChatLogRow>, StoreError>;
 
-    /// Up to `limit` of the newest rows of one conversation, or of all, the newest first.
-    async fn latest(
-        &self,
-        conversation: Option<&ConversationId>,
-        limit: u32,
-    ) -> Result<Vec<ChatLogRow>, StoreError>;
-
     /// Up to `limit` of a conversation's rows that come after this time and id, the oldest first.
     async fn rows_after(
         &self,
@@ -48,6 +41,18 @@ pub trait ChatLogStore: Send + Sync + 'static {
         after: (i64, &str),
         limit: u32,
     ) -> Result<Vec<ChatLogRow>, StoreError>;
+
+    /// Up to `limit` of the rows of one conversation, or of all, that come before this time and id,
+    /// the newest first.
+    async fn rows_before(
+        &self,
+        conversation: Option<&ConversationId>,
+        before: (i64, &str),
+        limit: u32,
+    ) -> Result<Vec<ChatLogRow>, StoreError>;
+
+    /// Each conversation that has rows, with the time of its newest.
+    async fn conversations(&self) -> Result<Vec<(ConversationId, i64)>, StoreError>;
 
     /// Deletes the rows from before that time.
     async fn discard_older(&self, time_us: i64) -> Result<(), StoreError>;

@@ -10,6 +10,7 @@ mod message;
 pub(crate) mod pruning;
 mod reading;
 mod record;
+mod speakers;
 mod user;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub(crate) use self::{
 };
 pub use self::{
     message::{AnsweredCall, Message, Outcome, Step, Summary},
+    speakers::SpeakerRecord,
     user::UserMessage,
 };
 

@@ -138,6 +138,17 @@ impl TraceArchive {
         Ok(())
     }
 
+    /// All records, newest first.
+    ///
+    /// [Unstable](crate#stability).
+    pub async fn all(&self) -> Result<Vec<TraceRecord>, StoreError> {
+        let rows = self.store.list(&self.namespace, "").await?;
+        let parse = move || {
+            rows.iter().rev().filter_map(|(_, json)| serde_json::from_str(json).ok()).collect()
+        };
+        tokio::task::spawn_blocking(parse).await.map_err(StoreError::backend)
+    }
+
     /// The newest `count` records, newest first.
     pub async fn newest(&self, count: usize) -> Result<Vec<TraceRecord>, StoreError> {
         self.read(self.store.keys(&self.namespace).await?.iter().rev().take(count)).await

@@ -30,7 +30,8 @@ impl TraceRecord {
                 }
                 TraceStep::Said { text, .. }
                 | TraceStep::Notice { text }
-                | TraceStep::Failed { cause: text }
+                | TraceStep::Failed { cause: text, .. }
+                | TraceStep::Sent { text: Cow::Owned(text), .. }
                 | TraceStep::Note { text: Cow::Owned(text) } => {
                     remove_repeats(text);
                 }

@@ -48,9 +48,9 @@ fn line(step: &TraceStep, language: Language, details: bool) -> Option<String> {
     };
     let texts = language.texts();
     Some(match step {
-        TraceStep::Note { text } => text.to_string(),
-        // The hook has a note of its own.
-        TraceStep::Reworded => return None,
+        TraceStep::Note { text } | TraceStep::Sent { text, .. } => text.to_string(),
+        // Another step says the same in words.
+        TraceStep::Reworded | TraceStep::Joined { .. } | TraceStep::Refused => return None,
         TraceStep::Turn { mode } => texts.why_turn_began(mode),
         TraceStep::Tokens { input, cached, output } => texts.why_tokens(cached, input, output),
         TraceStep::Answer { text, calls } if calls.is_empty() && text.trim().is_empty() => {
@@ -81,7 +81,7 @@ fn line(step: &TraceStep, language: Language, details: bool) -> Option<String> {
         TraceStep::Said { text, .. } | TraceStep::Notice { text } => {
             texts.why_to_send(glimpse(text))
         }
-        TraceStep::Failed { cause } => {
+        TraceStep::Failed { cause, .. } => {
             let cause = cause.lines().next().filter(|_| details)?;
             texts.why_cause(cause)
         }

@@ -3,6 +3,7 @@
 mod archive;
 mod erasing;
 mod explanation;
+mod summary;
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -10,7 +11,10 @@ use chrono::{DateTime, FixedOffset};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use self::archive::TraceArchive;
+pub use self::{
+    archive::TraceArchive,
+    summary::{TraceOutcome, TraceSummary},
+};
 use crate::{
     agent::ending::Ending, forgetting::recordable, identity::Speaker, inbound::Inbound,
     provider::ToolCall, text::cut,
@@ -90,11 +94,30 @@ pub enum TraceStep {
         /// The text.
         text: String,
     },
-    /// It was refused, or its handling failed.
+    /// A channel has tried to deliver something that was said.
+    #[non_exhaustive]
+    Sent {
+        /// Whether it has arrived, or none if nobody can tell.
+        has_arrived: Option<bool>,
+        /// The same in words, with the cause of a failure.
+        text: Cow<'static, str>,
+    },
+    /// It became a part of another message's turn.
+    #[non_exhaustive]
+    Joined {
+        /// The channel's id for that message.
+        into: String,
+    },
+    /// A limit, a role or a mistake in it has kept it from being handled.
+    Refused,
+    /// Its handling failed.
     #[non_exhaustive]
     Failed {
         /// Why, for the operator.
         cause: String,
+        /// The id under which the chat and the log know the error.
+        #[serde(default)]
+        id: Option<String>,
     },
     /// Its handling ended.
     #[non_exhaustive]
@@ -114,12 +137,26 @@ impl Trace {
         self.add(TraceStep::Note { text: text.into() });
     }
 
+    /// Adds what has become of an answer. With none, nobody can tell whether it has arrived.
+    ///
+    /// [Unstable](crate#stability).
+    pub fn note_sent(&self, has_arrived: Option<bool>, text: impl Into<Cow<'static, str>>) {
+        self.add(TraceStep::Sent { has_arrived, text: text.into() });
+    }
+
+    /// How the message has fared so far. `is_addressed` says whether it was meant for the agent.
+    ///
+    /// [Unstable](crate#stability).
+    pub fn summary(&self, is_addressed: bool) -> TraceSummary {
+        TraceSummary::of(&self.0.lock(), is_addressed)
+    }
+
     pub(crate) fn add(&self, mut step: TraceStep) {
         if let TraceStep::Answer { text, .. }
         | TraceStep::Outcome { text, .. }
         | TraceStep::Said { text, .. }
         | TraceStep::Notice { text }
-        | TraceStep::Failed { cause: text } = &mut step
+        | TraceStep::Failed { cause: text, .. } = &mut step
         {
             cut(text, MAX_CHARS);
         }
@@ -132,7 +169,9 @@ impl Trace {
                 .for_each(|it| it.arguments = "[too long to keep]".into());
         }
         let mut steps = self.0.lock();
-        if steps.len() < MAX_STEPS || matches!(step, TraceStep::Ended { .. }) {
+        let is_last =
+            matches!(step, TraceStep::Ended { .. } | TraceStep::Failed { .. } | TraceStep::Refused);
+        if steps.len() < MAX_STEPS || is_last {
             // Most messages are chatter with two steps, and a channel keeps thousands.
             steps.reserve_exact(1);
             steps.push(step);
@@ -184,6 +223,13 @@ pub struct TraceRecord {
 }
 
 impl TraceRecord {
+    /// How the message has fared.
+    ///
+    /// [Unstable](crate#stability).
+    pub fn summary(&self) -> TraceSummary {
+        TraceSummary::of(&self.steps, self.addressed)
+    }
+
     /// The message, with the steps that its trace has so far.
     pub fn of(inbound: &Inbound) -> Self {
         let mut text = recordable(&inbound.text).to_owned();

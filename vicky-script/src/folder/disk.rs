@@ -131,6 +131,33 @@ impl Disk {
         .await
     }
 
+    /// See [`Folder::save_transcript`].
+    #[cfg(feature = "manage")]
+    pub(crate) async fn replace_transcript(
+        &self,
+        name: &str,
+        seen: Option<String>,
+        text: String,
+    ) -> io::Result<bool> {
+        let path = self.directory.join(format!("{name}{}", Folder::TRANSCRIPT_SUFFIX));
+        self.unblock(move |_| {
+            let current = match crate::transcript::read(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                read => Some(read?),
+            };
+            if current != seen {
+                return Ok(false);
+            }
+            if !text.trim().is_empty() {
+                lock_file::replace(&path, &text)?;
+            } else if current.is_some() {
+                fs::remove_file(path)?;
+            }
+            Ok(true)
+        })
+        .await
+    }
+
     /// Removes a script. Its name is then free for a script of any origin.
     #[cfg(feature = "manage")]
     pub(crate) async fn delete(&self, source: &Source) -> io::Result<()> {

@@ -14,7 +14,7 @@ use tokio::{
 };
 use vicky_core::{ConversationId, Inbound, ToolContext, UserId};
 
-use super::{Version, backoff::Cause, manifest::Callee, sending::Prepared};
+use super::{Version, backoff::Cause, manifest::Callee, sending::Prepared, services::Services};
 use crate::{
     ScriptError,
     packet::Packet,
@@ -111,6 +111,13 @@ impl Call {
         Self { callee, caller: None, fields: Map::new(), job: None, argument: None, deadline, done }
     }
 
+    /// The test chat that it comes from, or from which it was scheduled as a job.
+    pub(super) fn test_chat(&self, services: &Services) -> Option<ConversationId> {
+        let of_job = self.job.as_ref().and_then(|job| job.chat.as_ref());
+        let chat = self.caller.as_ref().map(ToolContext::conversation).or(of_job);
+        chat.filter(|chat| services.is_test_chat(chat)).cloned()
+    }
+
     pub(super) fn cause(&self) -> Cause {
         match (&self.caller, &self.callee) {
             (Some(caller), callee) => Cause::Call(callee.clone(), caller.user_id().clone()),
@@ -186,12 +193,22 @@ pub(super) struct Scope {
     pub(super) is_expired: bool,
     /// It is served only for the sake of `call`, which may be waiting on it.
     pub(super) is_adopted: bool,
+    /// The test chat that it goes back to. With one, it may reach no real chat.
+    pub(super) test_chat: Option<ConversationId>,
 }
 
 impl Scope {
     pub(super) fn of(call: CallId, caller: Option<&ToolContext>, cause: Cause) -> Self {
         let origin = caller.map(|caller| (caller.conversation().clone(), caller.user_id().clone()));
-        Self { call, origin, cause, is_background: false, is_expired: false, is_adopted: false }
+        Self {
+            call,
+            origin,
+            cause,
+            is_background: false,
+            is_expired: false,
+            is_adopted: false,
+            test_chat: None,
+        }
     }
 }
 

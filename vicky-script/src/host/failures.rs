@@ -29,7 +29,8 @@ impl Instance<'_> {
         *self.version.last_failure.lock() = Some(error.clone());
     }
 
-    pub(super) fn note_failed_call(&mut self, cause: &Cause, error: &ScriptError) {
+    /// The admins are not told of what fails in a test chat.
+    pub(super) fn note_failed_call(&mut self, cause: &Cause, error: &ScriptError, is_test: bool) {
         let keeps_failing = match cause.callee() {
             None => false,
             Some(Callee::Hook(..)) if error.kind() == ScriptErrorKind::Limit => {
@@ -37,7 +38,7 @@ impl Instance<'_> {
             }
             Some(_) => self.health.backoff.note_error(cause),
         };
-        if keeps_failing {
+        if keeps_failing && !is_test {
             self.health.report_once(self.host, cause.callee(), error);
         }
     }
@@ -49,6 +50,7 @@ impl Instance<'_> {
         }
         if death.kind() != ScriptErrorKind::Interrupted
             && self.health.backoff.note_death(&scope.cause)
+            && scope.test_chat.is_none()
         {
             self.health.report_once(self.host, scope.cause.callee(), death);
         }

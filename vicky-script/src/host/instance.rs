@@ -191,7 +191,8 @@ impl<'a> Instance<'a> {
                 Action::Deliver(Delivery::Call { call: id, function, context, arguments, blobs })
             }
         };
-        let scope = Scope::of(id, call.caller.as_ref(), cause);
+        let test_chat = call.test_chat(&self.host.services);
+        let scope = Scope { test_chat, ..Scope::of(id, call.caller.as_ref(), cause) };
         if let Some((_, user)) = &scope.origin {
             self.has_foreign_text |= self.first_user.get_or_insert_with(|| user.clone()) != user;
         }

@@ -71,8 +71,8 @@ impl Instance<'_> {
             return Err(format!("the script has no job `{name}`; declare it with vicky.job first"));
         }
         let of_job = || self.calls.get(&scope.call)?.call.job.as_ref()?.chat.as_ref();
-        let chat =
-            scope.origin.as_ref().map(|(chat, _)| chat).or_else(of_job).map(ToString::to_string);
+        let chat = scope.origin.as_ref().map(|(chat, _)| chat).or_else(of_job);
+        let chat = scope.test_chat.as_ref().or(chat).map(ToString::to_string);
         let value = json!(Job { name, data, chat, runs: 0, node: None });
         let stored = entries::encode(&Packet { value, blobs }, &Labels { owner, expires_ms: None });
         let id = format!("{time_ms:015}-{:016x}", fastrand::u64(..));

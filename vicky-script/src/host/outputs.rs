@@ -31,6 +31,7 @@ impl Instance<'_> {
             Some(call) => Scope {
                 is_background: true,
                 is_adopted: true,
+                test_chat: scope.test_chat.clone(),
                 ..Scope::of(*call, None, scope.cause.clone())
             },
             None => Scope { is_expired: true, ..scope.clone() },
@@ -128,7 +129,7 @@ impl Instance<'_> {
 
     pub(super) fn finish(&mut self, id: CallId, outcome: Result<Packet, ScriptError>) {
         let Some(Running { call, .. }) = self.calls.remove(&id) else { return };
-        let cause = call.cause();
+        let (cause, is_test) = (call.cause(), call.test_chat(&self.host.services).is_some());
         let Call { callee, caller, done, .. } = call;
         let outcome = outcome.and_then(|packet| {
             let read =
@@ -162,7 +163,7 @@ impl Instance<'_> {
                     }
                     _ => self.note_last_failure(&error),
                 }
-                self.note_failed_call(&cause, &error);
+                self.note_failed_call(&cause, &error, is_test);
             }
         }
     }

@@ -138,7 +138,7 @@ impl Instance<'_> {
                 self.spend_request(scope)?;
                 match counted {
                     Request::Avatar(user) => self.avatar(user),
-                    Request::Recall(id) => self.recall(id)?,
+                    Request::Recall(id) => self.recall(scope, id)?,
                     Request::History { chat, since_ms, limit } => {
                         self.history(&chat, since_ms, limit)?
                     }
@@ -167,7 +167,11 @@ impl Instance<'_> {
         arguments: serde_json::Value,
     ) -> Result<Answer, String> {
         let caller = match place {
-            Some(place) => self.caller_at(&place, scope)?,
+            Some(place) => {
+                let caller = self.caller_at(&place, scope)?;
+                self.stay_in_test(scope, Some(caller.conversation()))?;
+                caller
+            }
             None if self.may_be_anothers_code(scope) => {
                 return Err("several people's calls await one promise, so `vicky.callTool` \
                             cannot tell whose this is; use `ctx.callTool`"
@@ -259,6 +263,7 @@ impl Instance<'_> {
     }
 
     fn spend_on_platform(&mut self, scope: &Scope, action: &str) -> Result<(), String> {
+        self.stay_in_test(scope, None)?;
         if action.starts_with("send") { self.spend_send(scope) } else { self.spend_request(scope) }
     }
 

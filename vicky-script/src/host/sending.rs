@@ -264,6 +264,24 @@ impl Instance<'_> {
         }
     }
 
+    fn would_leave_test(&self, scope: &Scope, to: &ConversationId) -> bool {
+        scope.test_chat.is_some() && !self.host.services.is_test_chat(to)
+    }
+
+    /// For what would act in the chat `to`, or with none, on a platform.
+    pub(super) fn stay_in_test(
+        &self,
+        scope: &Scope,
+        to: Option<&ConversationId>,
+    ) -> Result<(), String> {
+        if to.map_or(scope.test_chat.is_some(), |to| self.would_leave_test(scope, to)) {
+            return Err(
+                "this was started in the test group, so it cannot reach a real chat".to_owned()
+            );
+        }
+        Ok(())
+    }
+
     /// Spends one of the script's sends. Where the script is off, the sender does nothing, since an
     /// error would cut a greeting to all groups short.
     fn sender(
@@ -278,6 +296,15 @@ impl Instance<'_> {
             return Ok(Box::new(|_| ready(Ok(())).boxed()));
         }
         self.spend_send(scope)?;
+        if let Some(chats) =
+            self.host.services.test_chats.as_ref().filter(|_| self.would_leave_test(scope, &to))
+        {
+            let on_held = Arc::clone(&chats.on_held);
+            return Ok(Box::new(move |content| {
+                on_held(to, content);
+                ready(Ok(())).boxed()
+            }));
+        }
         let (messenger, flush) =
             (self.host.services.messenger.clone(), self.host.services.flush.clone());
         Ok(Box::new(move |content| {
@@ -343,12 +370,13 @@ impl Instance<'_> {
         Ok(Served::Later(answer.boxed(), Wait::Prompt(place.call)))
     }
 
-    pub(super) fn recall(&self, id: String) -> Result<Answer, String> {
+    pub(super) fn recall(&self, scope: &Scope, id: String) -> Result<Answer, String> {
         let parts = id.strip_prefix(ID_PREFIX).and_then(|rest| {
             let (time, chat) = (rest.split_once('-')?.0, rest.split_once('@')?.1);
             Some((time.parse().ok()?, chat.parse::<ConversationId>().ok()?))
         });
         let (since_ms, chat) = parts.ok_or("recall takes the id that a send gave; for a person's message, use vicky.onebot or vicky.telegram")?;
+        self.stay_in_test(scope, Some(&chat))?;
         let chats = self.host.services.chats.clone().ok_or("messages cannot be taken back here")?;
         Ok(async move { chats.recall(&chat, &id, since_ms).await.map(Packet::from).map_err(text) }
             .boxed())
@@ -387,6 +415,7 @@ impl Instance<'_> {
         prompt: String,
     ) -> Result<Answer, String> {
         let (key, chat) = (self.message_id(scope, chat, &prompt), self.own_chat(chat)?);
+        self.stay_in_test(scope, Some(&chat))?;
         self.spend_send(scope)?;
         let now = self.version.settings.zone.at(self.host.now().wall);
         let prompt = Inbound::from_script(chat.clone(), self.version.source.name(), prompt).at(now);

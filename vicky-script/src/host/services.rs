@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, future::ready, path::PathBuf, sync::Arc};
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 use vicky_core::{
-    ConversationId, InMemoryStore, Messenger, StateStore, ToolContext, Venue, chats::Chats,
-    net::GuardedClient,
+    Content, ConversationId, InMemoryStore, Messenger, StateStore, ToolContext, Venue,
+    chats::Chats, net::GuardedClient,
 };
 
 use super::simulation::Simulation;
@@ -25,6 +25,14 @@ pub(crate) type HostFn = Arc<dyn Fn(ToolContext, Vec<Value>) -> JsonAnswer + Sen
 pub(crate) type ScopeFn = Arc<dyn Fn(&str, &ConversationId) -> bool + Send + Sync>;
 pub(crate) type StandbyFn = Arc<dyn Fn() -> BoxFuture<'static, bool> + Send + Sync>;
 pub(crate) type TroubleFn = Arc<dyn Fn(&Trouble) + Send + Sync>;
+
+/// The chats in which scripts are only tried out.
+#[derive(Clone)]
+pub(crate) struct TestChats {
+    pub(crate) includes: fn(&ConversationId) -> bool,
+    /// Gets each message that was kept from a real chat, with that chat.
+    pub(crate) on_held: Arc<dyn Fn(ConversationId, Content) + Send + Sync>,
+}
 
 /// By default, nothing that has an effect outside the process.
 #[derive(Clone)]
@@ -54,10 +62,15 @@ pub(crate) struct Services {
     pub(crate) standby: Option<StandbyFn>,
     /// Whether a script takes part in a conversation.
     pub(crate) scope: ScopeFn,
+    pub(crate) test_chats: Option<TestChats>,
     pub(crate) simulation: Option<Arc<Simulation>>,
 }
 
 impl Services {
+    pub(crate) fn is_test_chat(&self, chat: &ConversationId) -> bool {
+        self.test_chats.as_ref().is_some_and(|chats| (chats.includes)(chat))
+    }
+
     /// The host functions by their names, each of which only fails. A trial must have no effect.
     pub(crate) fn inert_functions(&self) -> BTreeMap<String, HostFn> {
         let inert = |name: &String| {
@@ -90,6 +103,7 @@ impl Default for Services {
             on_trouble: None,
             standby: None,
             scope: Arc::new(|_, _| true),
+            test_chats: None,
             simulation: None,
         }
     }

@@ -38,6 +38,26 @@ impl Tested {
 }
 
 impl Desk<'_> {
+    /// Whether an admin has handed the draft in through a route of the HTTP API, with no message and
+    /// no model. Only they read what comes of it, so it may see the script's settings.
+    pub(super) fn is_from_editor(&self) -> bool {
+        let inbound = self.context.inbound();
+        inbound.conversation.namespace().is_some()
+            && inbound.text.is_empty()
+            && !self.context.is_from_model()
+    }
+
+    /// Refuses a draft whose author has not seen what it would replace.
+    pub(super) fn check_base(&self) -> Result<(), ToolError> {
+        let current = || self.source().map(Source::fingerprint).unwrap_or_default();
+        match &self.given.replaces {
+            Some(base) if *base != current() => {
+                Err(refusal(self.texts().script_changed_meanwhile()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The draft as it would be with the permissions that it declares, and all that it declares.
     pub(super) async fn described_draft(&self) -> Result<(Source, Manifest), ToolError> {
         let draft = self.draft()?;
@@ -46,7 +66,7 @@ impl Desk<'_> {
                 .iter()
                 .any(|call| text.contains(call))
         });
-        let manifest = describe_apart(&self.host, draft.clone(), false)
+        let manifest = describe_apart(&self.host, draft.clone(), self.is_from_editor())
             .await
             .map_err(|error| self.not_saved(&error))?;
         // Otherwise it would load, and fail only when its timer fires and nobody is looking.

@@ -174,6 +174,7 @@ impl Desk<'_> {
             return self.remove_folder(source).await;
         }
         self.keep_current().await?;
+        self.note_deletion(source).await?;
         self.disk().delete(source).await.map_err(refusal)?;
         self.host.unload(source.name());
         self.host.note_change(self.directory, source.name(), None);

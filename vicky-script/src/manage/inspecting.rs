@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use chrono::DateTime;
-use vicky_core::{Language, ToolError, ToolResult};
+use vicky_core::{ToolError, ToolResult};
 
-use super::{Desk, history, refusal};
+use super::{Desk, editor::gallery_summary, history, refusal};
 use crate::{Source, host::made_secret, install};
 
 impl Desk<'_> {
@@ -52,9 +52,7 @@ impl Desk<'_> {
 
     pub(super) fn gallery(&self) -> ToolResult {
         let line = |(name, text): (&str, &str)| {
-            let summary =
-                text.lines().nth(usize::from(self.context.language() == Language::Chinese));
-            format!("{name}: {}", summary.unwrap_or_default().trim_start_matches(['/', '-', ' ']))
+            format!("{name}: {}", gallery_summary(text, self.context.language()))
         };
         let lines = Vec::from_iter(install::gallery(&self.host).map(line));
         ToolResult::new(format!("{}\n{}", self.texts().script_gallery(), lines.join("\n")))

@@ -1,8 +1,10 @@
 //! `manage_scripts` and `/script`: admins, and the model on their behalf, look after the scripts.
 
 mod command;
+mod deleted;
 mod drafts;
 mod editing;
+mod editor;
 pub(crate) mod history;
 mod inspecting;
 mod installer;
@@ -29,7 +31,10 @@ use crate::{
 };
 
 use self::drafts::Tested;
-pub use self::{history::Revision, installer::Installer, installing::Candidate};
+pub use self::{
+    deleted::DeletedScript, editor::GalleryScript, history::Revision, installer::Installer,
+    installing::Candidate,
+};
 
 const NAME: &str = "manage_scripts";
 /// Each action has shorter limits of its own.
@@ -77,6 +82,8 @@ struct Given {
     args: Option<Value>,
     tool: Option<String>,
     version: Option<u32>,
+    /// The fingerprint that the script must still have, or an empty one if there must be no such script.
+    replaces: Option<String>,
     /// Set by [`Tool::assess`] alone, so that what is approved is what is granted.
     #[serde(default)]
     grant: Permissions,
@@ -245,6 +252,7 @@ impl Tool for ManageScripts {
                 });
             }
             Action::Create | Action::Update => {
+                desk.check_base()?;
                 let (draft, manifest) = desk.described_draft().await?;
                 desk.test_draft(&draft, &manifest, &self.tested).await?;
                 if manifest.permissions != Permissions::default() {
@@ -291,6 +299,7 @@ impl Tool for ManageScripts {
             Action::Gallery => Ok(desk.gallery()),
             Action::Routes => desk.routes().await,
             Action::Create | Action::Update | Action::Add => {
+                desk.check_base()?;
                 let draft = desk.draft()?;
                 let transcript = given.transcript.or_else(|| self.tested.transcript_of(&draft));
                 let result = desk.save(draft, desk.storage_for_draft().await?).await?;
@@ -302,6 +311,7 @@ impl Tool for ManageScripts {
             Action::Rollback => {
                 let (Revision { number, storage, .. }, earlier) = desk.earlier_version().await?;
                 let mut result = desk.save(earlier, storage).await?;
+                desk.restore_transcript().await?;
                 for text in result.user_reply.iter_mut().chain([&mut result.to_agent]) {
                     text.push_str(&format!(" (v{number})"));
                 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use vicky_chat::EventSender;
 
-use crate::link::Link;
+use crate::{link::Link, problems::Problems};
 
 #[derive(Default)]
 pub(crate) struct Accounts {
@@ -14,6 +14,8 @@ pub(crate) struct Accounts {
     links: watch::Sender<Vec<(String, Arc<Link>)>>,
     /// Is told of each change at once, so that it knows an account before that account's events.
     listener: Mutex<Option<EventSender>>,
+    /// Why the others are not connected.
+    pub(crate) problems: Problems,
 }
 
 /// An account's link is in use until this is dropped.

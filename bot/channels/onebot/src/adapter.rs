@@ -6,8 +6,8 @@ use futures_util::future::{OptionFuture, join_all};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use vicky_chat::{
-    Adapter, Address, Capabilities, Delivery, DownloadError, EventSender, FileRef, Member, Message,
-    Outgoing, Part, QQ, SendError, ToolServices, UnconfirmedSend,
+    Adapter, Address, Capabilities, Delivery, DownloadError, EventSender, FileRef, GroupInfo,
+    LinkProblem, Member, Message, Outgoing, Part, QQ, SendError, ToolServices, UnconfirmedSend,
 };
 use vicky_core::{ConversationId, StateStore, Tool, async_trait};
 
@@ -78,6 +78,7 @@ impl OneBot {
         let mut changes = self.client.config.subscribe();
         loop {
             let config = self.client.config();
+            accounts.problems.end_all();
             let dials = config.servers.iter().map(|server| {
                 dial::keep_connected(server, config.probe_interval, accounts, &on_event)
             });
@@ -215,6 +216,25 @@ impl Adapter for OneBot {
     async fn group_name(&self, place: &Address) -> Option<String> {
         let group = self.ask_about_group(place, "get_group_info").await?;
         Some(text(&group, "group_name").to_owned())
+    }
+
+    async fn groups(&self, account: &str) -> Vec<GroupInfo> {
+        let list = async { self.client.qq(Some(account))?.call("get_group_list", json!({})).await };
+        let list = list.await.unwrap_or_default();
+        let read = |group: &Value| {
+            let name = text(group, "group_name").to_owned();
+            Some(GroupInfo { id: id(group.get("group_id")?)?, name })
+        };
+        list.as_array().into_iter().flatten().filter_map(read).collect()
+    }
+
+    /// An account may have connected again before its old link was found dead.
+    fn problems(&self) -> Vec<LinkProblem> {
+        let accounts = &self.client.accounts;
+        let is_back = |account: &str| accounts.link(Some(account)).is_some();
+        let mut problems = accounts.problems.all();
+        problems.retain(|problem| !problem.account.as_deref().is_some_and(is_back));
+        problems
     }
 
     async fn member(&self, place: &Address, user: &str) -> Option<Member> {

@@ -19,6 +19,7 @@ use tokio_tungstenite::{
     },
 };
 use url::Url;
+use vicky_chat::LinkProblem;
 
 use crate::{
     accounts::Accounts,
@@ -106,8 +107,10 @@ pub(crate) async fn keep_connected(
                 let (link, unsent) = Link::new();
                 let link = Arc::new(link);
                 // NapCat accepts the socket before it looks at the token, so that proves nothing.
-                let come_up =
-                    |account: String| _ = online.get_or_init(|| accounts.add(account, &link));
+                let come_up = |account: String| {
+                    accounts.problems.end(&server.url);
+                    online.get_or_init(|| (accounts.add(account.clone(), &link), account));
+                };
                 let greet = async {
                     if let Some(Account { id, nickname }) = account(&link).await {
                         tracing::info!("connected to {server} as {id} ({nickname})");
@@ -131,7 +134,9 @@ pub(crate) async fn keep_connected(
             }
             Err(error) => error,
         };
-        let was_up = online.into_inner().is_some();
+        let account = online.into_inner().map(|(_, account)| account);
+        let (was_up, detail) = (account.is_some(), format!("{server}: {error}"));
+        accounts.problems.note(&server.url, LinkProblem { kind: error.kind(), account, detail });
         if was_up && started.elapsed() >= STABLE {
             back_off = FIRST_BACK_OFF;
         }

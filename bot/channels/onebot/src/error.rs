@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use vicky_chat::LinkProblemKind;
+
 const QUOTED_CHARS: usize = 200;
 
 /// Why there is no link.
@@ -32,6 +34,15 @@ impl LinkError {
     /// For a listener that anyone on the network could pose as QQ to.
     pub const OPEN_WITHOUT_TOKEN: Self =
         Self::Settings("an address other than loopback needs oneBot.token");
+
+    pub(crate) fn kind(&self) -> LinkProblemKind {
+        match self {
+            Self::Token => LinkProblemKind::Token,
+            Self::Unreachable(_) => LinkProblemKind::Unreachable,
+            Self::Silent | Self::Closed(_) => LinkProblemKind::Lost,
+            Self::LoggedOut | Self::Settings(_) => LinkProblemKind::Other,
+        }
+    }
 }
 
 /// Why an action gave no data.

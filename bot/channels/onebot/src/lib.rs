@@ -20,6 +20,7 @@ mod listen;
 mod mangled;
 mod mutes;
 mod posted_media;
+mod problems;
 mod qq;
 mod receiving;
 mod requests;

@@ -16,6 +16,7 @@ use tokio_tungstenite::{
         http::StatusCode,
     },
 };
+use vicky_chat::{LinkProblem, LinkProblemKind};
 
 use crate::{
     accounts::Accounts,
@@ -28,6 +29,8 @@ use crate::{
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CONNECTIONS: usize = 128;
 const RETRY: Duration = Duration::from_secs(5);
+/// The link of the problems that concern no one account.
+const NO_ACCOUNT: &str = "";
 
 /// Who is calling, and what its socket carries.
 struct Caller {
@@ -45,7 +48,11 @@ pub(crate) async fn listen(
         return tracing::error!("not listening on {address}: {}", LinkError::OPEN_WITHOUT_TOKEN);
     }
     let mut last_fault = None;
-    let mut report = |fault: String| {
+    let mut report = |problem: LinkProblem| {
+        let (link, fault) = (problem.account.clone().unwrap_or_default(), problem.detail.clone());
+        accounts
+            .problems
+            .note(&link, LinkProblem { detail: format!("{address}: {fault}"), ..problem });
         if last_fault.replace(fault.clone()).as_ref() != Some(&fault) {
             tracing::error!("OneBot on {address}: {fault}");
         }
@@ -53,10 +60,14 @@ pub(crate) async fn listen(
     let listener = loop {
         match TcpListener::bind(address).await {
             Ok(listener) => break listener,
-            Err(error) => report(format!("cannot listen: {error}. Trying again until it works.")),
+            Err(error) => report(anonymous(
+                LinkProblemKind::Other,
+                &format!("cannot listen: {error}. Trying again until it works."),
+            )),
         }
         sleep(RETRY).await;
     };
+    accounts.problems.end(NO_ACCOUNT);
     tracing::info!("listening for OneBot on {}", listener.local_addr().unwrap_or(address));
     let mut connections = FuturesUnordered::new();
     loop {
@@ -71,6 +82,10 @@ pub(crate) async fn listen(
     }
 }
 
+fn anonymous(kind: LinkProblemKind, detail: &str) -> LinkProblem {
+    LinkProblem { kind, account: None, detail: detail.to_owned() }
+}
+
 /// Gives the reason why the connection ended.
 #[allow(clippy::result_large_err, reason = "tungstenite's callback has this type")]
 async fn serve(
@@ -78,7 +93,7 @@ async fn serve(
     config: &OneBotConfig,
     accounts: &Accounts,
     on_event: &impl Fn(Value),
-) -> String {
+) -> LinkProblem {
     socket.set_nodelay(true).ok();
     let mut verdict = Err((StatusCode::BAD_REQUEST, "a client did not speak WebSocket"));
     let check = |request: &Request, response: Response| {
@@ -96,16 +111,26 @@ async fn serve(
     .await;
     let (Caller { account, takes_actions }, socket) = match (verdict, socket) {
         (Ok(caller), Ok(Ok(socket))) => (caller, socket),
-        (Ok(_), _) => return "a handshake broke off".to_owned(),
-        (Err((_, reason)), _) => return reason.to_owned(),
+        (Ok(_), _) => return anonymous(LinkProblemKind::Other, "a handshake broke off"),
+        (Err((StatusCode::FORBIDDEN, reason)), _) => {
+            return anonymous(LinkProblemKind::Token, reason);
+        }
+        (Err((_, reason)), _) => return anonymous(LinkProblemKind::Other, reason),
     };
     tracing::info!("{account} has connected");
+    accounts.problems.end(&account);
+    accounts.problems.end(NO_ACCOUNT);
     let (link, unsent) = Link::new();
     let link = Arc::new(link);
     let _online = takes_actions.then(|| accounts.add(account.clone(), &link));
     // A socket for events alone would answer no probe.
     let probe_interval = takes_actions.then_some(config.probe_interval);
-    format!("{account}: {}", link.carry(socket, unsent, probe_interval, on_event).await)
+    let error = link.carry(socket, unsent, probe_interval, on_event).await;
+    LinkProblem {
+        kind: error.kind(),
+        detail: format!("{account}: {error}"),
+        account: Some(account),
+    }
 }
 
 /// A web page cannot set `X-Self-ID`, so none can use a listener that has no token.

@@ -5,8 +5,8 @@ use std::{future::pending, sync::Arc, time::Duration};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use vicky_chat::{
-    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, Member, Outgoing,
-    SendError,
+    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, LinkProblem,
+    LinkProblemKind, Member, Outgoing, SendError,
 };
 use vicky_core::async_trait;
 
@@ -31,6 +31,7 @@ const TYPING_LASTS: Duration = Duration::from_secs(5);
 pub struct Telegram {
     connection: watch::Sender<Option<Connection>>,
     names: Names,
+    failure: watch::Sender<Option<TelegramError>>,
 }
 
 struct Connection {
@@ -103,6 +104,18 @@ impl Adapter for Telegram {
         "Telegram"
     }
 
+    fn problems(&self) -> Vec<LinkProblem> {
+        let problem = |error: &TelegramError| {
+            let kind = match error {
+                TelegramError::Unauthorized => LinkProblemKind::Token,
+                TelegramError::Unreachable(_) => LinkProblemKind::Unreachable,
+                _ => LinkProblemKind::Other,
+            };
+            LinkProblem { kind, account: None, detail: error.to_string() }
+        };
+        self.failure.borrow().iter().map(problem).collect()
+    }
+
     fn capabilities(&self) -> Capabilities {
         let (group_interval, private_interval) = (self.connection.borrow().as_ref())
             .map(|Connection { config, .. }| (config.group_interval, config.private_interval))
@@ -125,7 +138,7 @@ impl Adapter for Telegram {
             let api = changes.borrow_and_update().as_ref().map(|new| Arc::clone(&new.api));
             let poll = async {
                 match &api {
-                    Some(api) => Poller::new(api, &self.names, &events).run().await,
+                    Some(api) => Poller::new(api, &self.names, &events, &self.failure).run().await,
                     None => pending().await,
                 }
             };

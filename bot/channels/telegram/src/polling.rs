@@ -5,7 +5,10 @@ use std::{convert::Infallible, mem::discriminant, time::Duration};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 use vicky_chat::{EventSender, NotStored};
 
 use crate::{
@@ -29,19 +32,26 @@ pub(crate) struct Poller<'a> {
     /// The next poll confirms all updates before this one. With 0 it confirms none.
     offset: i64,
     backoff: Duration,
-    /// The failure that was logged last, until a poll succeeds.
-    failure: Option<TelegramError>,
+    /// The latest failure, until a poll succeeds.
+    failure: &'a watch::Sender<Option<TelegramError>>,
 }
 
 impl<'a> Poller<'a> {
-    pub(crate) fn new(api: &'a Api, names: &'a Names, events: &'a EventSender) -> Self {
-        Self { api, names, events, offset: 0, backoff: FIRST_BACKOFF, failure: None }
+    pub(crate) fn new(
+        api: &'a Api,
+        names: &'a Names,
+        events: &'a EventSender,
+        failure: &'a watch::Sender<Option<TelegramError>>,
+    ) -> Self {
+        failure.send_replace(None);
+        Self { api, names, events, offset: 0, backoff: FIRST_BACKOFF, failure }
     }
 
     pub(crate) async fn run(mut self) -> Infallible {
         loop {
             let Err(error) = self.poll_until_failure().await;
-            if self.failure.as_ref().map(discriminant) != Some(discriminant(&error)) {
+            let earlier = self.failure.send_replace(Some(error.clone()));
+            if earlier.as_ref().map(discriminant) != Some(discriminant(&error)) {
                 tracing::warn!("{error}. Vicky keeps trying.");
             }
             match error {
@@ -50,7 +60,6 @@ impl<'a> Poller<'a> {
                 TelegramError::RetryAfter(pause) => sleep(pause).await,
                 _ => self.events.set_accounts(Vec::new()),
             }
-            self.failure = Some(error);
             self.back_off().await;
         }
     }
@@ -62,7 +71,7 @@ impl<'a> Poller<'a> {
         }
         self.api.call::<Value>("deleteWebhook", &json!({})).await?;
         self.events.set_accounts(vec![(self.api.account.clone(), true)]);
-        if self.failure.is_none() {
+        if self.failure.borrow().is_none() {
             tracing::info!("Connected to Telegram as {bot}");
         }
         loop {
@@ -70,7 +79,7 @@ impl<'a> Poller<'a> {
             let fields =
                 json!({ "offset": self.offset, "timeout": POLL_SECONDS, "allowed_updates": kinds });
             let updates = self.api.call("getUpdates", &fields).await?;
-            if self.failure.take().is_some() {
+            if self.failure.send_replace(None).is_some() {
                 tracing::info!("Connected to Telegram as {bot}");
             }
             // The offset has done its work. It must not be kept, because the ids start again at a

@@ -157,6 +157,9 @@ impl Inner {
         let case =
             Case { arrival: &arrival, key: &key, settings: &settings, platform, components, agent };
         let verdict = self.classifier.verdict(case);
+        if arrival.place.chat.is_group() && !verdict.is_heard() {
+            components.directory.note_unheard(&arrival.inbound, &arrival.place.account);
+        }
         let shared_key = (agent.cluster().is_some() && !arrival.is_plainly_for_the_bot())
             .then(|| arrival.shared_key());
         let Arrival { inbound, place, parts, quoted, lacks_role, .. } = arrival;
@@ -243,7 +246,9 @@ impl Inner {
             trace.note(language.texts().why_not_stored());
         }
         let headline = language.texts().alert_not_stored();
-        self.components.alerts.alert(headline, &error.to_string());
+        if !self.platform.ids.is_test() {
+            self.components.alerts.alert(headline, &error.to_string());
+        }
         self.classifier.forget(&key);
         let is_command = Inbound::parse_command(&entry.inbound.text).is_some();
         let is_awaited =

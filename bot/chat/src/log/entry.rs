@@ -9,8 +9,8 @@ use chrono::{DateTime, FixedOffset, TimeDelta};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use vicky_core::{
-    Inbound, Occasion, Speaker, TraceRecord, TraceStep, coordination::ChatLogRow,
-    forgetting::recordable,
+    Inbound, Occasion, Speaker, TraceOutcome, TraceRecord, TraceStep, TraceSummary,
+    coordination::ChatLogRow, forgetting::recordable,
 };
 
 use super::answer::{Addressee, Answer};
@@ -61,6 +61,10 @@ pub(crate) struct Readable<'a> {
 struct State {
     verdict: Verdict,
     screening: Screening,
+    /// How it has fared, once it is concluded. Chatter has none, which saves memory.
+    summary: Option<Box<TraceSummary>>,
+    /// Whether its handling is over, and its answers have gone out.
+    is_concluded: bool,
 }
 
 pub(crate) struct Entry {
@@ -107,14 +111,26 @@ struct Body {
     addressees: Vec<Addressee>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_erased: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    summary: Option<Box<TraceSummary>>,
+}
+
+fn unless_ignored(summary: TraceSummary) -> Option<Box<TraceSummary>> {
+    (summary != TraceSummary::default()).then(|| Box::new(summary))
 }
 
 const WITHHELD: &str = "[withheld]";
 
-pub(super) fn add_note(row: &mut ChatLogRow, note: Cow<'static, str>) {
+/// `has_arrived` is none if nobody can tell.
+pub(super) fn note_lost_answer(
+    row: &mut ChatLogRow,
+    has_arrived: Option<bool>,
+    note: Cow<'static, str>,
+) {
     let Ok(mut body) = serde_json::from_str::<Body>(&row.body) else { return };
     let trace = vicky_core::Trace::default();
-    trace.note(note);
+    trace.note_sent(has_arrived, note);
+    body.summary.get_or_insert_default().outcome = trace.summary(true).outcome;
     body.steps.extend(trace.steps());
     row.body = serde_json::to_string(&body).unwrap_or_default();
 }
@@ -153,7 +169,7 @@ impl Entry {
             account,
             parts,
             addressees: Vec::new(),
-            state: Mutex::new(State { verdict, screening }),
+            state: Mutex::new(State { verdict, screening, summary: None, is_concluded: false }),
             stored_steps: None,
             is_opened: false.into(),
             is_shown: false.into(),
@@ -308,6 +324,39 @@ impl Entry {
         (record, *has_turn)
     }
 
+    /// How it has fared, if all that has been said to it arrives.
+    fn expected_summary(&self) -> TraceSummary {
+        let state = self.state.lock();
+        match self.inbound.trace().filter(|_| !state.is_concluded) {
+            Some(trace) => trace.summary(self.inbound.addressed && state.verdict.wakes()),
+            None => state.summary.as_deref().cloned().unwrap_or_default(),
+        }
+    }
+
+    /// How it has fared so far.
+    pub(crate) fn summary(&self) -> TraceSummary {
+        let mut summary = self.expected_summary();
+        if self.is_under_way()
+            && matches!(summary.outcome, TraceOutcome::Answered | TraceOutcome::Command)
+        {
+            summary.outcome = TraceOutcome::Running;
+        }
+        summary
+    }
+
+    /// Whether this process is handling it, or has yet to send an answer to it.
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.is_opened.load(Relaxed) && !self.state.lock().is_concluded
+    }
+
+    /// Keeps how it has fared, because its steps are about to move to the archive.
+    pub(crate) fn conclude(&self) -> TraceSummary {
+        let summary = self.expected_summary();
+        let mut state = self.state.lock();
+        (state.summary, state.is_concluded) = (unless_ignored(summary.clone()), true);
+        summary
+    }
+
     /// The steps that the stored log has. After a turn, they are those that came after its trace.
     pub(crate) fn stored_steps(&self) -> Vec<TraceStep> {
         self.stored_steps.as_ref().map(|(steps, _)| steps.clone()).unwrap_or_default()
@@ -324,7 +373,12 @@ impl Entry {
         let has_turn = self.inbound.trace().is_some_and(|it| steps.is_empty() || it.has_turn());
         // The first step is the verdict. Other kinds hold text that the hooks have not passed.
         steps.drain(..if has_turn { steps.len() } else { steps.len().min(1) });
-        steps.retain(|step| matches!(step, TraceStep::Note { .. } | TraceStep::Ended { .. }));
+        steps.retain(|step| {
+            matches!(
+                step,
+                TraceStep::Note { .. } | TraceStep::Sent { .. } | TraceStep::Ended { .. }
+            )
+        });
         let readable = self.readable(true);
         let body = Body {
             speaker: speaker.clone(),
@@ -338,6 +392,7 @@ impl Entry {
             has_turn,
             addressees: self.addressees.clone(),
             is_erased: self.is_erased(),
+            summary: unless_ignored(self.expected_summary()),
         };
         Some(ChatLogRow {
             conversation: conversation.clone(),
@@ -364,7 +419,8 @@ impl Entry {
                 .traced(trace);
         (inbound.id, inbound.foreign) = (Some(row.id), body.is_foreign);
         let mut entry = Self::new(inbound, account, verdict, parts);
-        entry.state.get_mut().screening = screening;
+        *entry.state.get_mut() =
+            State { verdict, screening, summary: body.summary, is_concluded: true };
         (entry.stored_steps, entry.addressees) = (Some((steps, has_turn)), body.addressees);
         Some(entry)
     }

@@ -10,7 +10,6 @@ mod erasing;
 mod recent;
 
 use std::{
-    borrow::Cow,
     convert::Infallible,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
@@ -31,7 +30,7 @@ pub(crate) use self::{
     entry::{Entry, Source},
     erasing::may_be_forgotten,
 };
-use crate::{settings::LiveSettings, wake::Verdict};
+use crate::{outbox::Outcome, settings::LiveSettings, wake::Verdict};
 
 /// A crash loses the entries of at most this time.
 const BATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -40,6 +39,8 @@ const MAX_UNSAVED: usize = 65_536;
 const MAX_ROWS_PER_WRITE: usize = 1024;
 const MAX_ROWS_PER_READ: usize = 500;
 const MAX_READ_OF_ALL_CHATS: u32 = 1000;
+/// A place in the log that comes after all rows.
+const NEWEST: (i64, &str) = (i64::MAX, "");
 
 #[derive(Default)]
 struct Unsaved {
@@ -110,12 +111,20 @@ impl ChatLog {
         }
     }
 
-    /// Adds a line to what `/why` tells of a message whose handling is over.
-    pub(crate) async fn add_note(&self, chat: &ConversationId, id: &str, note: Cow<'static, str>) {
+    /// Notes that an answer has not surely arrived, for a message whose handling is over.
+    pub(crate) async fn note_lost_answer(
+        &self,
+        chat: &ConversationId,
+        id: &str,
+        outcome: &Outcome,
+    ) {
+        let note = outcome.in_words(self.settings.now().language);
         let add = async {
             self.write().await?;
             let mut rows = self.store.find(chat, vec![id.to_owned()]).await?;
-            rows.iter_mut().for_each(|row| entry::add_note(row, note.clone()));
+            for row in &mut rows {
+                entry::note_lost_answer(row, outcome.has_arrived(), note.clone());
+            }
             self.store.write(rows, Vec::new()).await
         };
         if let Err(error) = add.await {
@@ -237,7 +246,7 @@ impl ChatLog {
     pub(crate) async fn latest(&self, chat: Option<&ConversationId>) -> Vec<Arc<Entry>> {
         if self.settings.now().chat_log_days > 0 {
             let limit = if chat.is_some() { MAX_PER_CHAT as u32 } else { MAX_READ_OF_ALL_CHATS };
-            let stored = self.entries_of(self.store.latest(chat, limit).await);
+            let stored = self.entries_of(self.store.rows_before(chat, NEWEST, limit).await);
             let mut recent = self.recent.lock();
             for entry in stored.into_iter().rev() {
                 let (chat, id) = (&entry.inbound.conversation, &entry.inbound.id);
@@ -266,7 +275,8 @@ impl ChatLog {
             return Ok(self.last(chat, limit));
         }
         self.write().await?;
-        let mut rows = self.store.latest(Some(chat), limit.try_into().unwrap_or(u32::MAX)).await?;
+        let limit = limit.try_into().unwrap_or(u32::MAX);
+        let mut rows = self.store.rows_before(Some(chat), NEWEST, limit).await?;
         rows.reverse();
         let mut entries = Vec::new();
         while !rows.is_empty() {
@@ -276,6 +286,28 @@ impl ChatLog {
             tokio::task::yield_now().await;
         }
         Ok(entries)
+    }
+
+    /// A page of the stored entries of one chat, or of all, that come before a time and an id. The
+    /// newest is first. If older ones may follow, it also gives the time and the id that they precede.
+    pub(crate) async fn page_before(
+        &self,
+        chat: Option<&ConversationId>,
+        before: (i64, &str),
+    ) -> Result<(Vec<Arc<Entry>>, Option<(i64, String)>), StoreError> {
+        let rows = self.store.rows_before(chat, before, MAX_ROWS_PER_READ as u32).await?;
+        let last =
+            rows.get(MAX_ROWS_PER_READ - 1).filter(|row| row.time_us >= self.oldest_kept_us());
+        let next = last.map(|row| (row.time_us, row.id.clone()));
+        Ok((self.entries_of(Ok(rows)), next))
+    }
+
+    /// Each chat that has stored entries, with the time of its newest in microseconds since 1970.
+    pub(crate) async fn chats(&self) -> Result<Vec<(ConversationId, i64)>, StoreError> {
+        self.write().await?;
+        let (mut chats, oldest) = (self.store.conversations().await?, self.oldest_kept_us());
+        chats.retain(|(_, newest)| *newest >= oldest);
+        Ok(chats)
     }
 
     /// The first stored entries of a chat from that time on.

@@ -48,6 +48,15 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// Gives none if nobody can tell.
+    pub(crate) fn has_arrived(&self) -> Option<bool> {
+        match self {
+            Self::Delivered => Some(true),
+            Self::Failed(_) => Some(false),
+            Self::Unknown(_) => None,
+        }
+    }
+
     /// The line that `/why` shows.
     pub(crate) fn in_words(&self, language: Language) -> Cow<'static, str> {
         let texts = language.texts();

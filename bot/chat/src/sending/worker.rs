@@ -484,8 +484,7 @@ impl SendWorker {
                 (Some(callback), _) => callback(&outcome),
                 // An earlier run of the program, or another node, has made this answer.
                 (None, Some(question)) if !matches!(outcome, Outcome::Delivered) => {
-                    let note = outcome.in_words(self.components.settings.now().language);
-                    self.components.log.add_note(chat, question, note).await;
+                    self.components.log.note_lost_answer(chat, question, &outcome).await;
                 }
                 (None, _) => {}
             }

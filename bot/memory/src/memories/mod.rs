@@ -152,6 +152,15 @@ impl Memories {
         self.notes(chat, of, &[NoteKind::Fact, NoteKind::Preference]).await
     }
 
+    /// Like [`Memories::facts`], with the messages too.
+    pub async fn all(
+        &self,
+        chat: &ConversationId,
+        of: Option<&UserId>,
+    ) -> Result<Vec<Note>, MemoryError> {
+        self.notes(chat, of, &selection::ALL_KINDS).await
+    }
+
     async fn notes(
         &self,
         chat: &ConversationId,

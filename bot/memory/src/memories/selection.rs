@@ -15,7 +15,8 @@ use crate::{
     terms::{self, words},
 };
 
-const ALL_KINDS: [NoteKind; 3] = [NoteKind::Message, NoteKind::Fact, NoteKind::Preference];
+pub(super) const ALL_KINDS: [NoteKind; 3] =
+    [NoteKind::Message, NoteKind::Fact, NoteKind::Preference];
 /// A message says a fact, though it is not its source, if one has this share of the other's terms.
 const SAME_MATTER: f32 = 0.6;
 
@@ -79,6 +80,10 @@ impl Memories {
             Selection::Ids(ids) => {
                 for scope in scopes(chat, owner) {
                     found.extend(self.store().notes(&scope, NoteQuery::Ids(ids.clone())).await?);
+                }
+                if owner.is_none() {
+                    let shared = self.shared_from(chat).await?.into_iter();
+                    found.extend(shared.filter(|fact| ids.contains(&fact.id)));
                 }
             }
             Selection::Imported(keys) => {

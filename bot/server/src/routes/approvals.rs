@@ -7,7 +7,6 @@ use vicky_core::{ConversationId, Inbound, PendingApproval};
 
 use crate::{
     error::ApiError,
-    orders::Options,
     route::{Call, Nothing, Reply, Route},
     run_records::Run,
     sessions::{Chat, Session},
@@ -44,7 +43,7 @@ struct Approvals {
 }
 
 impl Call {
-    async fn pending(&self) -> Reply<Vec<PendingApproval>> {
+    pub(super) async fn pending(&self) -> Reply<Vec<PendingApproval>> {
         Ok(self.agent().approvals(&self.caller.speaker().id).await?)
     }
 
@@ -90,7 +89,8 @@ async fn approve(call: Call, _: Nothing) -> Reply<Run> {
         Some(id) => call.hub.chat(&call.caller, &id).await?,
         None => call.sessionless_chat(&message).await?,
     };
-    call.hub.start(&call.caller, &chat, &message, Options::default()).await?.finished().await
+    let options = call.options_outside_sessions(&chat);
+    call.hub.start(&call.caller, &chat, &message, options).await?.finished().await
 }
 
 async fn decline(call: Call, _: Nothing) -> Reply<Nothing> {

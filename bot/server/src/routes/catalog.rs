@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use vicky_core::{Language, ToolKind};
+use vicky_core::{Inbound, Language, ToolKind};
 
 use super::tools::Outcome;
 use crate::{
@@ -110,7 +110,10 @@ struct Tool {
 }
 
 fn registered(call: &Call, kind: ToolKind) -> Reply<Vec<Tool>> {
-    let permitted = call.agent().permitted(&call.visitor()?, kind);
+    // Outside a session, the tools for memory, reminders and tasks are not offered.
+    let conversation = call.caller.conversation("catalog")?;
+    let in_session = Inbound::new(conversation, call.caller.speaker(), "");
+    let permitted = call.agent().permitted(&in_session, kind);
     let tools = call.agent().registry().list(kind).into_iter().map(|it| Tool {
         enabled: permitted.iter().any(|other| other.name == it.name),
         name: it.name.clone(),

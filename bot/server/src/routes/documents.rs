@@ -17,7 +17,7 @@ pub(crate) const MAX_BYTES: usize = 20 << 20;
 const MAX_FIELDS: usize = 16;
 const MAX_DOCUMENTS: usize = 1000;
 const MAX_HITS: usize = 50;
-const TIMEOUT: Duration = Duration::from_secs(300);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -47,6 +47,7 @@ impl Call {
 struct Upload {
     file: Option<(String, Vec<u8>)>,
     collection: Option<String>,
+    may_replace: bool,
     _place: OwnedSemaphorePermit,
 }
 
@@ -61,6 +62,7 @@ impl JsonSchema for Upload {
             "properties": {
                 "file": { "type": "string", "format": "binary", "description": "txt, md, html, pdf, docx or xlsx, up to 20 MB." },
                 "collection": { "type": "string", "description": "For admins: one of the operator's collections." },
+                "replace": { "type": "string", "enum": ["true", "false"], "description": "With `false`, a document of the same name stays, and the answer is 409." },
             },
             "required": ["file"],
         })
@@ -74,6 +76,7 @@ impl Input for Upload {
         let upload = Self {
             file: None,
             collection: None,
+            may_replace: true,
             _place: call.hub.allowances.upload(&call.caller)?,
         };
         let form = Multipart::from_request(request, &()).await;
@@ -87,10 +90,6 @@ impl Input for Upload {
 
 impl Upload {
     async fn fill(mut self, mut form: Multipart) -> Reply<Self> {
-        let broken = |error: MultipartError| match error.status().as_u16() {
-            413 => too_large(),
-            _ => ApiError::invalid(error.body_text()),
-        };
         for _ in 0..MAX_FIELDS {
             let Some(field) = form.next_field().await.map_err(broken)? else { return Ok(self) };
             match (field.name(), field.file_name().map(str::to_owned)) {
@@ -103,6 +102,9 @@ impl Upload {
                 (Some("collection"), _) => {
                     self.collection = Some(field.text().await.map_err(broken)?)
                 }
+                (Some("replace"), _) => {
+                    self.may_replace = field.text().await.map_err(broken)?.trim() != "false"
+                }
                 _ => {}
             }
         }
@@ -110,17 +112,30 @@ impl Upload {
     }
 }
 
-fn too_large() -> ApiError {
-    ApiError::too_large(format!("an upload may have {} MB", MAX_BYTES >> 20))
+pub(super) fn broken(error: MultipartError) -> ApiError {
+    match error.status().as_u16() {
+        413 => ApiError::too_large(format!("an upload may have {} MB", MAX_BYTES >> 20)),
+        _ => ApiError::invalid(error.body_text()),
+    }
 }
 
-async fn upload(call: Call, Upload { file, collection, _place }: Upload) -> Reply<Document> {
+async fn upload(
+    call: Call,
+    Upload { file, collection, may_replace, _place }: Upload,
+) -> Reply<Document> {
     let (path, bytes) =
         file.ok_or_else(|| ApiError::invalid("missing field `file`, with a file name"))?;
     // Some clients send the whole path.
     let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
     let collection = call.collection(collection)?;
+    // No chat could ever search the console's own collection.
+    if call.caller.is_console() && owner_of(&collection).is_some() {
+        return Err(ApiError::invalid("collection: name one, such as `default`"));
+    }
     let known = call.host.recall.documents(&collection).await?;
+    if !may_replace && known.iter().any(|it| it.uploaded && it.name == name) {
+        return Err(ApiError::conflict(call.language()?.texts().console_upload_exists()));
+    }
     if known.iter().filter(|it| it.uploaded && it.name != name).count() >= MAX_DOCUMENTS {
         return Err(ApiError::refused(format!(
             "a collection may have {MAX_DOCUMENTS} uploads; remove some"

@@ -1,5 +1,7 @@
 //! Reading and changing what a session holds.
 
+use std::sync::Arc;
+
 use axum::{
     http::header,
     response::{IntoResponse, Response},
@@ -206,7 +208,10 @@ async fn navigate(call: Call, Destination { turn_id }: Destination) -> Reply<Sta
 }
 
 async fn clear(call: Call, _: Nothing) -> Reply<State> {
-    change(call, SessionChange::New(None)).await
+    let (chat, hub) = (call.chat().await?.conversation, Arc::clone(&call.hub));
+    let state = change(call, SessionChange::New(None)).await?;
+    hub.threads.clear(&chat).await?;
+    Ok(state)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -15,11 +15,12 @@ mod scripts;
 mod sessions;
 mod stream;
 mod tools;
+mod traces;
 mod turns;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use vicky_core::{Inbound, ToolContext, UserId};
+use vicky_core::{Inbound, Language, ToolContext, UserId};
 
 use crate::{
     error::ApiError,
@@ -43,6 +44,7 @@ pub(crate) fn all() -> Vec<Route> {
         memory::routes,
         documents::routes,
         monitoring::routes,
+        traces::routes,
         console::routes,
     ];
     groups.into_iter().flat_map(|routes| routes()).collect()
@@ -60,7 +62,19 @@ impl Call {
     }
 
     fn inbound(&self, chat: &Chat) -> Inbound {
-        self.hub.inbound(&self.caller, chat, "", &Options::default())
+        self.hub.inbound(&self.caller, chat, "", &self.options_outside_sessions(chat))
+    }
+
+    /// The console's own language holds for what only it reads, and not in a chat with the bot.
+    fn options_outside_sessions(&self, chat: &Chat) -> Options {
+        let language = self.wanted_language.filter(|_| chat.is_sessionless());
+        Options { language, ..Options::default() }
+    }
+
+    /// The console's language, or else the bot's.
+    fn language(&self) -> Reply<Language> {
+        let of_bot = self.agent().settings(&self.visitor()?.conversation).language;
+        Ok(self.wanted_language.unwrap_or(of_bot))
     }
 
     /// The caller, outside any session.

@@ -1,18 +1,17 @@
-//! How the program is doing, what it costs, and what became of each message.
+//! How the program is doing, and what it costs.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use chrono::{DateTime, Days, FixedOffset, NaiveDate};
+use chrono::{Days, NaiveDate};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use vicky_core::{Account, Ending, Spending, TraceArchive, TraceRecord, TraceStep};
+use vicky_core::{Account, Spending};
 
-use super::Limit;
 use crate::{
     host::Status,
     openapi,
@@ -20,8 +19,6 @@ use crate::{
 };
 
 const MAX_DAYS: u64 = 92;
-/// How many of the archived traces a filter looks through.
-const SEARCHED: usize = 1000;
 /// How long the health check waits for its write. A probe gives up sooner than the store does.
 const HEALTH_TIMEOUT: Duration = Duration::from_millis(1500);
 
@@ -30,7 +27,6 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("GET /api/status", "Show the connections and the scripts' health", status)
             .for_admins(),
         Route::new("GET /api/usage", "Show messages, tokens and cost by day and account", usage),
-        Route::new("GET /api/traces", "Show what became of the latest messages", traces),
         Route::new("GET /healthz", "Say whether the program and its database work", health).open(),
         Route::new("GET /metrics", "Give counters for Prometheus", metrics).for_admins(),
         Route::new("GET /openapi.json", "Describe these routes", describe),
@@ -139,96 +135,4 @@ async fn usage(call: Call, Period { days }: Period) -> Reply<Usage> {
         all.push(Day { date, accounts: accounts.collect() });
     }
     Ok(Usage { days: all })
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct TraceFilter {
-    session_id: Option<String>,
-    /// Part of the text, or of the speaker's name or id, or the message's id.
-    query: Option<String>,
-    #[serde(default)]
-    limit: Limit,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Trace {
-    /// The id of a chat message, or of a run.
-    id: String,
-    session_id: Option<String>,
-    user: String,
-    name: String,
-    time: DateTime<FixedOffset>,
-    text: String,
-    /// `answered`, `silent`, `command`, `ignored`, `stopped`, `failed` or `running`.
-    outcome: &'static str,
-    /// In the bot's language.
-    steps: Vec<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Traces {
-    /// Newest first.
-    traces: Vec<Trace>,
-}
-
-fn outcome(steps: &[TraceStep]) -> &'static str {
-    let has = |fits: fn(&TraceStep) -> bool| steps.iter().any(fits);
-    let ending = steps
-        .iter()
-        .rev()
-        .find_map(|it| if let TraceStep::Ended { ending, .. } = it { Some(*ending) } else { None });
-    match ending {
-        _ if has(|it| matches!(it, TraceStep::Failed { .. })) => "failed",
-        Some(Ending::Command | Ending::Awaited) => "command",
-        Some(Ending::Aborted | Ending::Vetoed) => "stopped",
-        Some(Ending::Merged) => "answered",
-        _ if has(|it| matches!(it, TraceStep::Said { .. })) => "answered",
-        _ if !has(|it| matches!(it, TraceStep::Turn { .. })) => "ignored",
-        Some(_) => "silent",
-        None if has(|it| matches!(it, TraceStep::Notice { .. })) => "stopped",
-        None => "running",
-    }
-}
-
-async fn traces(
-    call: Call,
-    TraceFilter { session_id, query, limit }: TraceFilter,
-) -> Reply<Traces> {
-    let (caller, query) = (&call.caller, query.unwrap_or_default().trim().to_lowercase());
-    let chat = match &session_id {
-        Some(id) => Some(call.hub.chat(caller, id).await?.conversation.to_string()),
-        None => None,
-    };
-    let depth = if chat.is_some() || !query.is_empty() || !caller.is_admin() {
-        SEARCHED
-    } else {
-        limit.get()
-    };
-    let mut records = call.hub.archive(&caller.namespace).newest(depth).await?;
-    if caller.is_admin() {
-        records.extend(TraceArchive::new(Arc::clone(call.agent().state())).newest(depth).await?);
-        records.extend(call.host.program.recent_traces());
-    }
-    let is_wanted = |it: &TraceRecord| {
-        let texts = [it.text.as_str(), &it.speaker.name, it.speaker.id.as_str(), &it.id];
-        (caller.is_admin() || it.speaker.id == caller.speaker().id)
-            && chat.iter().all(|chat| it.conversation == *chat)
-            && texts.iter().any(|text| text.to_lowercase().contains(&query))
-    };
-    records.retain(is_wanted);
-    records.sort_by_key(|it| std::cmp::Reverse(it.sent_at));
-    let language = call.agent().settings(&call.visitor()?.conversation).language;
-    let traces = records.into_iter().take(limit.get()).map(|it| Trace {
-        session_id: it.conversation.parse().ok().and_then(|chat| call.session_of(&chat)),
-        outcome: outcome(&it.steps),
-        steps: it.lines(language, caller.is_admin()).collect(),
-        id: it.id,
-        user: it.speaker.id.to_string(),
-        name: it.speaker.name,
-        time: it.sent_at,
-        text: it.text,
-    });
-    Ok(Traces { traces: traces.collect() })
 }

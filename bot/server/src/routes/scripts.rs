@@ -6,11 +6,12 @@ use serde_json::json;
 
 use super::tools::Outcome;
 use crate::{
+    error::ApiError,
     host::{LogLine, Script, ScriptSource, TestCase},
     route::{Call, Nothing, Reply, Route},
 };
 
-const MANAGER: &str = "manage_scripts";
+pub(super) const MANAGER: &str = "manage_scripts";
 
 pub(super) fn routes() -> Vec<Route> {
     let routes = [
@@ -58,10 +59,22 @@ async fn show(call: Call, _: Nothing) -> Reply<ScriptSource> {
 #[derive(Deserialize, JsonSchema)]
 struct Draft {
     source: String,
+    /// The script's `fingerprint` as it was read, or an empty text for a new script. If the script
+    /// has changed since, nothing is saved.
+    replaces: Option<String>,
 }
 
-async fn save(call: Call, Draft { source }: Draft) -> Reply<Outcome> {
-    call.use_tool(MANAGER, json!({ "action": "update", "name": call.id, "content": source })).await
+async fn save(call: Call, Draft { source, replaces }: Draft) -> Reply<Outcome> {
+    let mut arguments = json!({ "action": "update", "name": call.id, "content": source });
+    if let (Some(replaces), Some(fields)) = (replaces, arguments.as_object_mut()) {
+        // The tool checks this again, with the folder locked and after any approval.
+        let saved = call.host.scripts.source(&call.id).await;
+        if saved.map(|saved| saved.fingerprint).unwrap_or_default() != replaces {
+            return Err(ApiError::conflict(call.language()?.texts().script_changed_meanwhile()));
+        }
+        fields.insert("replaces".to_owned(), replaces.into());
+    }
+    call.use_tool(MANAGER, arguments).await
 }
 
 async fn delete(call: Call, _: Nothing) -> Reply<Outcome> {
@@ -86,7 +99,7 @@ async fn switch(call: Call, Liveness { live }: Liveness) -> Reply<Outcome> {
 #[derive(Deserialize, JsonSchema)]
 struct Trial {
     transcript: String,
-    /// A draft to test in place of what is saved.
+    /// A draft to test in place of what is saved. It is first checked as saving it would.
     source: Option<String>,
 }
 
@@ -97,7 +110,8 @@ struct TestReport {
 }
 
 async fn test(call: Call, Trial { transcript, source }: Trial) -> Reply<TestReport> {
-    let cases = call.host.scripts.test(&call.id, source.as_deref(), &transcript).await?;
+    let context = call.context(call.visitor()?);
+    let cases = call.host.scripts.test(&context, &call.id, source.as_deref(), &transcript).await?;
     Ok(TestReport { passed: cases.iter().all(|it| it.failure.is_none()), cases })
 }
 

@@ -143,6 +143,7 @@ async fn delete(call: Call, _: Nothing) -> Reply<Nothing> {
     call.agent().stop_everywhere(&chat.conversation, None).await?;
     call.host.program.erase(&chat.conversation).await?;
     call.agent().erase(&chat.conversation).await?;
+    call.hub.threads.clear(&chat.conversation).await?;
     call.hub.remove_runs(&call.caller, &call.id).await?;
     call.hub.remove_session(&call.caller, &call.id).await?;
     call.hub.feeds.of(&chat.conversation).add(None, false, Event::Deleted);

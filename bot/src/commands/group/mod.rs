@@ -200,7 +200,7 @@ impl GroupCommand {
             }
             ("knowledge", name) => {
                 self.live.recall.knowledge.refresh().await?;
-                (name, self.live.recall.knowledge.collections().into_iter().collect())
+                (name, self.live.recall.grantable_collections())
             }
             ("scripts", name) => {
                 (name, self.scripts.list().into_iter().map(|it| it.name).collect())

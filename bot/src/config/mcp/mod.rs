@@ -55,9 +55,9 @@ pub(crate) struct McpServer {
     risky: Option<bool>,
     /// The names of its tools that only read, and so are not risky. `*` stands for any text.
     read_only_tools: Vec<String>,
-    /// The only tools to use, named likewise. Empty: all.
+    /// The only tools to use. `*` stands for any text. Empty: all.
     include_tools: Vec<String>,
-    /// The tools to leave out, named likewise.
+    /// The tools to leave out. `*` stands for any text.
     exclude_tools: Vec<String>,
     /// Whether its tools are folded. Unset: if it has over 20.
     folded: Option<bool>,

@@ -16,12 +16,16 @@ const WRITE: &str = "
 const REMOVE: &str = "DELETE FROM chat_log WHERE conversation = ?1 AND id = ?2";
 const FIND: &str =
     "SELECT conversation, id, time_us, body FROM chat_log WHERE conversation = ?1 AND id = ?2";
-const LATEST_OF_ONE: &str = "
-    SELECT conversation, id, time_us, body FROM chat_log
-    WHERE conversation = ?1 ORDER BY time_us DESC LIMIT ?2";
-/// It leaves the first parameter unused, so that it takes the same two as [`LATEST_OF_ONE`].
-const LATEST_OF_ALL: &str =
-    "SELECT conversation, id, time_us, body FROM chat_log ORDER BY time_us DESC LIMIT ?2";
+const BEFORE_IN_ONE: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log INDEXED BY chat_log_by_conversation
+    WHERE conversation = ?1 AND time_us <= ?2 AND (time_us, id) < (?2, ?3)
+    ORDER BY time_us DESC, id DESC LIMIT ?4";
+/// It leaves the first parameter unused, so that it takes the same ones as [`BEFORE_IN_ONE`].
+const BEFORE_IN_ALL: &str = "
+    SELECT conversation, id, time_us, body FROM chat_log INDEXED BY chat_log_by_time
+    WHERE time_us <= ?2 AND (time_us, id) < (?2, ?3)
+    ORDER BY time_us DESC, id DESC LIMIT ?4";
+const CONVERSATIONS: &str = "SELECT conversation, max(time_us) FROM chat_log GROUP BY conversation";
 const ROWS_AFTER: &str = "
     SELECT conversation, id, time_us, body FROM chat_log INDEXED BY chat_log_by_conversation
     WHERE conversation = ?1 AND time_us >= ?2 AND (time_us, id) > (?2, ?3)
@@ -72,18 +76,26 @@ impl ChatLogStore for SqliteStore {
         self.worker.run(Access::Read, select).await
     }
 
-    async fn latest(
+    async fn rows_before(
         &self,
         conversation: Option<&ConversationId>,
+        (time_us, id): (i64, &str),
         limit: u32,
     ) -> Result<Vec<ChatLogRow>, StoreError> {
-        let sql = if conversation.is_some() { LATEST_OF_ONE } else { LATEST_OF_ALL };
-        let conversation = conversation.map(ConversationId::to_string);
+        let sql = if conversation.is_some() { BEFORE_IN_ONE } else { BEFORE_IN_ALL };
+        let values = (conversation.map(ConversationId::to_string), time_us, id.to_owned(), limit);
         let select = move |db: &Connection| {
-            db.prepare_cached(sql)?
-                .query_map(params![conversation, limit], read_row)?
-                .filter_map(Result::transpose)
-                .collect()
+            let mut select = db.prepare_cached(sql)?;
+            select.query_map(values, read_row)?.filter_map(Result::transpose).collect()
+        };
+        self.worker.run(Access::Read, select).await
+    }
+
+    async fn conversations(&self) -> Result<Vec<(ConversationId, i64)>, StoreError> {
+        let read = |row: &Row<'_>| Ok(read_conversation(row, 0)?.zip(Some(row.get(1)?)));
+        let select = move |db: &Connection| {
+            let mut select = db.prepare_cached(CONVERSATIONS)?;
+            select.query_map([], read)?.filter_map(Result::transpose).collect()
         };
         self.worker.run(Access::Read, select).await
     }

@@ -1,21 +1,27 @@
 //! What the program lends to the server: all that lies outside `vicky-core`.
 
+mod console;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, FixedOffset, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use vicky_chat::ChatBrowser;
 use vicky_core::{
-    ConversationId, Inbound, Library, ToolContext, TraceRecord, UserId, async_trait, notes::NoteId,
+    ConversationId, Inbound, Language, Library, ToolContext, UserId, async_trait, notes::NoteId,
 };
 
+pub use self::console::*;
 use crate::error::ApiError;
 
 pub struct Host {
     pub program: Box<dyn Program>,
     pub scripts: Box<dyn Scripting>,
     pub recall: Box<dyn Recall>,
+    pub settings: Box<dyn Configuring>,
+    pub chats: ChatBrowser,
 }
 
 #[async_trait]
@@ -29,8 +35,12 @@ pub trait Program: Send + Sync {
 
     fn groups(&self) -> Vec<Group>;
 
-    /// Those of the chat platforms that are in no archive.
-    fn recent_traces(&self) -> Vec<TraceRecord>;
+    fn health(&self) -> Health;
+
+    fn switches(&self) -> Switches;
+
+    /// Takes the role from an admin who has been paired, and says whether there was one with this id.
+    async fn unpair(&self, user: &str) -> Result<bool, ApiError>;
 
     /// Removes what is kept for a conversation besides its history.
     async fn erase(&self, chat: &ConversationId) -> Result<(), ApiError>;
@@ -63,10 +73,29 @@ pub trait Scripting: Send + Sync {
     /// `name` has its extension if `draft` is given.
     async fn test(
         &self,
+        context: &ToolContext,
         name: &str,
         draft: Option<&str>,
         transcript: &str,
     ) -> Result<Vec<TestCase>, ApiError>;
+
+    /// Replaces a script's transcript if that still is `seen`, and says whether it was.
+    async fn save_transcript(
+        &self,
+        name: &str,
+        seen: Option<String>,
+        text: String,
+    ) -> Result<bool, ApiError>;
+
+    /// The text of one of a script's versions.
+    async fn version(&self, name: &str, number: u64) -> Result<Option<String>, ApiError>;
+
+    async fn deleted(&self) -> Result<Vec<DeletedScript>, ApiError>;
+
+    async fn gallery(&self, language: Language) -> Result<Vec<GalleryScript>, ApiError>;
+
+    /// Installs a script of the gallery with the permissions that it lists, and says how it went.
+    async fn install(&self, context: ToolContext, name: &str) -> Result<String, ApiError>;
 }
 
 #[async_trait]
@@ -75,6 +104,13 @@ pub trait Recall: Send + Sync {
     async fn chats(&self) -> Result<Vec<(ConversationId, u64)>, ApiError>;
 
     async fn facts(&self, chat: &ConversationId) -> Result<Vec<Memory>, ApiError>;
+
+    /// The facts and the messages of a chat, or of one person there, oldest first.
+    async fn all(
+        &self,
+        chat: &ConversationId,
+        of: Option<&UserId>,
+    ) -> Result<Vec<Memory>, ApiError>;
 
     async fn remember(
         &self,
@@ -90,6 +126,9 @@ pub trait Recall: Send + Sync {
         whose: Option<&UserId>,
         which: Unwanted,
     ) -> Result<usize, ApiError>;
+
+    /// Erases all of a person's from these chats.
+    async fn forget_person(&self, chats: &[ConversationId], user: &UserId) -> Result<(), ApiError>;
 
     /// Those that may be searched for this message.
     fn collections(&self, asker: &Inbound) -> Vec<String>;
@@ -209,6 +248,8 @@ pub struct Script {
 pub struct ScriptSource {
     pub file: String,
     pub source: String,
+    /// Tells this text from any other.
+    pub fingerprint: String,
     /// False for a script that is a folder.
     pub editable: bool,
     /// Its test, if it has one.

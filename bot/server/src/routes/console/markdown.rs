@@ -1,96 +1,22 @@
-//! The console's files, its sign-in, and its Markdown.
+//! Parses what a model has written, for the console to show.
 
-use axum::{Router, http::header, routing::get};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     error::ApiError,
-    route::{Call, Nothing, Reply, Route},
-    sign_in,
+    route::{Call, Reply, Route},
 };
 
 const MAX_DEPTH: usize = 32;
 
-macro_rules! embedded {
-    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../console/", $name)))),*] };
-}
-
-pub(crate) fn files() -> Router {
-    let files = embedded![
-        "index.html",
-        "style.css",
-        "icon.svg",
-        "app.js",
-        "api.js",
-        "dom.js",
-        "words.js",
-        "markdown.js",
-        "approval.js",
-        "chart.js",
-        "overview.js",
-        "chat.js",
-        "thread.js",
-        "scripts.js",
-        "editor.js",
-        "traces.js",
-        "memory.js",
-        "settings.js"
-    ];
-    files.into_iter().fold(Router::new(), |router, (name, text)| {
-        let media_type = match name.rsplit('.').next() {
-            Some("html") => "text/html; charset=utf-8",
-            Some("css") => "text/css; charset=utf-8",
-            Some("svg") => "image/svg+xml",
-            _ => "text/javascript; charset=utf-8",
-        };
-        let path = if name == "index.html" { "/".to_owned() } else { format!("/console/{name}") };
-        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type)], text)))
-    })
-}
-
 pub(super) fn routes() -> Vec<Route> {
-    vec![
-        Route::new(
-            "POST /api/console/sign-in",
-            "Trade the token of a sign-in link for an admin key",
-            sign_in,
-        )
-        .open(),
-        Route::new("POST /api/console/sign-out", "End such a key", sign_out).for_admins(),
-        Route::new("POST /api/console/markdown", "Parse Markdown into harmless elements", markdown)
-            .for_admins(),
-    ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Link {
-    #[serde(default)]
-    token: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct SignIn {
-    /// It works for seven days.
-    key: String,
-}
-
-async fn sign_in(call: Call, Link { token }: Link) -> Reply<SignIn> {
-    let key = sign_in::redeem(&**call.agent().state(), &token).await?;
-    let spent = || {
-        ApiError::new(
-            401,
-            "unauthorized",
-            "the link is used or has expired; `vicky console` prints another",
-        )
-    };
-    Ok(SignIn { key: key.ok_or_else(spent)? })
-}
-
-async fn sign_out(call: Call, _: Nothing) -> Reply<Nothing> {
-    sign_in::sign_out(&**call.agent().state(), &call.credential).await?;
-    Ok(Nothing {})
+    vec![Route::new(
+        "POST /api/console/markdown",
+        "Parse Markdown into harmless elements",
+        markdown,
+    )]
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -107,8 +33,15 @@ struct Parsed {
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Token {
-    Open { tag: &'static str, href: Option<String> },
-    Text { text: String },
+    Open {
+        tag: &'static str,
+        href: Option<String>,
+        /// The number of a list's first item.
+        start: Option<u64>,
+    },
+    Text {
+        text: String,
+    },
     Close,
 }
 
@@ -129,14 +62,15 @@ fn open(tag: Tag<'_>) -> Token {
             return Token::Open {
                 tag: if url.is_some() { "a" } else { "span" },
                 href: url.map(Into::into),
+                start: None,
             };
         }
+        Tag::List(start @ Some(_)) => return Token::Open { tag: "ol", href: None, start },
         Tag::Paragraph | Tag::HtmlBlock => "p",
         Tag::Heading { .. } => "h4",
         Tag::BlockQuote(_) => "blockquote",
         Tag::CodeBlock(_) => "pre",
         Tag::List(None) => "ul",
-        Tag::List(Some(_)) => "ol",
         Tag::Item => "li",
         Tag::Table(_) => "table",
         Tag::TableHead | Tag::TableRow => "tr",
@@ -146,13 +80,15 @@ fn open(tag: Tag<'_>) -> Token {
         Tag::Strikethrough => "del",
         _ => "span",
     };
-    Token::Open { tag, href: None }
+    Token::Open { tag, href: None, start: None }
 }
 
 fn tokens(markdown: &str) -> Vec<Token> {
     let (mut tokens, mut depth) = (Vec::new(), 0usize);
-    let (element, text) =
-        (|tag| Token::Open { tag, href: None }, |text: &str| Token::Text { text: text.to_owned() });
+    let (element, text) = (
+        |tag| Token::Open { tag, href: None, start: None },
+        |text: &str| Token::Text { text: text.to_owned() },
+    );
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
         match event {
             Event::Start(tag) => {
@@ -183,7 +119,7 @@ mod tests {
     fn markup_stays_text_and_only_web_links_are_links() {
         let tokens = tokens("<b>x</b> [a](javascript:alert(1)) ![b](https://example.com/b.png)");
         let opened = tokens.iter().filter_map(|it| match it {
-            Token::Open { tag, href } => Some((*tag, href.as_deref())),
+            Token::Open { tag, href, .. } => Some((*tag, href.as_deref())),
             _ => None,
         });
         assert_eq!(

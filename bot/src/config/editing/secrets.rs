@@ -1,0 +1,195 @@
+//! Tells which values are secrets, and replaces them before the settings go to a browser.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    hash::{BuildHasher, RandomState},
+};
+
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::config::{
+    MASK,
+    mask::{has_secrets, names_secret},
+};
+
+const PLACEHOLDER_START: &str = "(hidden ";
+/// A shorter secret is too likely to be an ordinary part of a message.
+const MIN_SCRUBBED_CHARS: usize = 4;
+
+pub(crate) struct Secrets {
+    /// It makes each placeholder's tag, which tells that a secret has changed, and nothing else.
+    pub(crate) hasher: RandomState,
+    /// The schemas of the settings that each script declares.
+    pub(crate) of_scripts: BTreeMap<String, Map<String, Value>>,
+}
+
+/// Calls `visit` for each value that is neither an object nor a list.
+fn each_scalar(
+    value: &mut Value,
+    path: &mut Vec<String>,
+    visit: &mut impl FnMut(&[String], &mut Value),
+) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, path, visit)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                path.push(key.clone());
+                each_scalar(field, path, visit);
+                path.pop();
+            }
+        }
+        scalar => visit(path, scalar),
+    }
+}
+
+fn is_placeholder(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.starts_with(PLACEHOLDER_START))
+}
+
+/// Whether a text only names a variable, as `${TOKEN}` does.
+fn is_reference(text: &str) -> bool {
+    let name = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c)))
+}
+
+impl Secrets {
+    /// The path has no places in lists.
+    fn is_secret(&self, path: &[String], value: &Value) -> bool {
+        let is_address_with_secret = match value {
+            Value::String(text) if text.is_empty() || is_reference(text) => return false,
+            Value::String(text) => Url::parse(text).is_ok_and(|url| has_secrets(&url)),
+            Value::Number(_) => false,
+            _ => return false,
+        };
+        let any_names_secret = |keys: &[&str]| keys.iter().any(|key| names_secret(key));
+        is_address_with_secret
+            || match &Vec::from_iter(path.iter().map(String::as_str))[..] {
+                ["database"] => true,
+                // Where nobody says what a text is, it may be a secret under any name.
+                ["scripts", "settings", script, key, inner @ ..] => {
+                    match self.of_scripts.get(*script).and_then(|declared| declared.get(*key)) {
+                        Some(schema) => {
+                            let is_marked = schema.get("secret").is_some_and(|it| it == true);
+                            is_marked
+                                || value.is_string()
+                                    && (names_secret(key) || any_names_secret(inner))
+                        }
+                        None => value.is_string() || names_secret(key),
+                    }
+                }
+                ["adapters", _, "settings", keys @ ..] => {
+                    value.is_string() || any_names_secret(keys)
+                }
+                ["extraBody", keys @ ..] | ["models", _, "extraBody", keys @ ..] => {
+                    any_names_secret(keys)
+                }
+                [.., "headers" | "env", _] => true,
+                [.., "proxy"] => value.as_str().is_some_and(|text| text.contains('@')),
+                [.., key] => names_secret(key),
+                [] => false,
+            }
+    }
+
+    /// The secrets in the value at `path`.
+    fn within(&self, path: &[String], value: &Value) -> Vec<Value> {
+        let mut found = Vec::new();
+        each_scalar(&mut value.clone(), &mut path.to_vec(), &mut |path, scalar| {
+            found.extend(self.is_secret(path, scalar).then(|| scalar.clone()));
+        });
+        found
+    }
+
+    pub(super) fn are_in(&self, path: &[String], value: &Value) -> bool {
+        !self.within(path, value).is_empty()
+    }
+
+    fn placeholder(&self, secret: &Value) -> String {
+        format!("{PLACEHOLDER_START}{:08x})", self.hasher.hash_one(secret.to_string()) >> 32)
+    }
+
+    pub(crate) fn hidden(&self, path: &[String], mut value: Value) -> Value {
+        each_scalar(&mut value, &mut path.to_vec(), &mut |path, scalar| {
+            if self.is_secret(path, scalar) {
+                *scalar = self.placeholder(scalar).into();
+            }
+        });
+        value
+    }
+
+    /// `new` with the secrets of `old` in the place of their placeholders. It gives none if a
+    /// placeholder is unknown, or stands where its secret would be shown.
+    pub(super) fn revealed(&self, path: &[String], old: &Value, mut new: Value) -> Option<Value> {
+        let known = self.within(path, old).into_iter().map(|it| (self.placeholder(&it), it));
+        let (known, mut is_whole) = (HashMap::<_, _>::from_iter(known), true);
+        each_scalar(&mut new, &mut path.to_vec(), &mut |path, scalar| match scalar
+            .as_str()
+            .and_then(|text| known.get(text))
+        {
+            Some(secret) if self.is_secret(path, secret) => scalar.clone_from(secret),
+            _ => is_whole &= !is_placeholder(scalar),
+        });
+        is_whole.then_some(new)
+    }
+
+    /// A message without any of the secrets in `settings`.
+    pub(crate) fn scrubbed(&self, message: &str, settings: &Value) -> String {
+        let secrets = self.within(&[], settings).into_iter();
+        let texts =
+            secrets.map(|it| it.as_str().map_or_else(|| it.to_string(), |it| it.trim().to_owned()));
+        texts
+            .filter(|secret| secret.chars().count() >= MIN_SCRUBBED_CHARS)
+            .fold(message.to_owned(), |message, secret| message.replace(&secret, MASK))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn secrets() -> Secrets {
+        let declared = json!({ "city": {}, "login": { "secret": true } });
+        let of_scripts = [("weather".to_owned(), declared.as_object().unwrap().clone())].into();
+        Secrets { hasher: RandomState::new(), of_scripts }
+    }
+
+    #[test]
+    fn each_kind_of_secret_is_hidden_and_nothing_else() {
+        let settings = json!({
+            "apiKey": ["s1", "${KEY}"],
+            "baseUrl": "https://s2@example.com",
+            "proxy": "user:s3@example.com:1080",
+            "maxTokens": 5,
+            "prices": { "monkey": { "input": 1 } },
+            "server": { "keys": [{ "key": "s4", "namespace": "shop" }] },
+            "mcpServers": { "a": { "command": "npx", "args": ["s5"], "env": { "N": 6 } } },
+            "scripts": { "settings": { "weather": { "city": "Oslo", "login": "s7", "other": "s8" } } },
+        });
+        let found = json!(secrets().within(&[], &settings));
+        assert_eq!(
+            found,
+            json!([
+                "s1",
+                "https://s2@example.com",
+                "user:s3@example.com:1080",
+                "s4",
+                "s5",
+                6,
+                "s7",
+                "s8"
+            ])
+        );
+    }
+
+    #[test]
+    fn a_placeholder_brings_its_secret_back_only_where_it_stays_hidden() {
+        let (secrets, path) = (secrets(), ["server".to_owned()]);
+        let old = json!({ "keys": [{ "key": "s" }] });
+        let hidden = secrets.hidden(&path, old.clone());
+        assert_eq!(secrets.revealed(&path, &old, hidden.clone()), Some(old.clone()));
+        let moved = json!({ "keys": [{ "name": hidden["keys"][0]["key"] }] });
+        assert_eq!(secrets.revealed(&path, &old, moved), None);
+    }
+}
