@@ -12,7 +12,9 @@ const INTERVAL: Duration = Duration::from_secs(24 * 3600);
 /// Deletes the turns that are older than `days`, and that no present context needs.
 pub(crate) async fn prune(agent: &Agent, days: NonZeroU32) -> Result<Pruned, StoreError> {
     let before = Utc::now().checked_sub_signed(TimeDelta::days(days.get().into()));
-    agent.prune_history(before.unwrap_or(DateTime::UNIX_EPOCH)).await
+    let before = before.unwrap_or(DateTime::UNIX_EPOCH);
+    vicky_server::prune_threads(agent, before).await?;
+    agent.prune_history(before).await
 }
 
 /// Prunes now and then each day, for as long as it is polled.

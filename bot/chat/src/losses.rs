@@ -32,10 +32,13 @@ pub(crate) struct Loss {
 }
 
 impl Loss {
-    /// The admins are not told of what the test group loses.
     pub(crate) fn new(chat: &ConversationId, count: usize, cause: &str) -> Self {
-        let count = if crate::ids::is_test_chat(chat) { 0 } else { count };
         Self { chat: chat.to_string(), count, cause: first_line(cause) }
+    }
+
+    /// The admins are not told of what the test group loses.
+    fn is_reported(&self) -> bool {
+        !self.chat.parse().is_ok_and(|chat| crate::ids::is_test_chat(&chat))
     }
 }
 
@@ -48,7 +51,7 @@ struct Report {
 
 impl Report {
     fn add(&mut self, loss: Loss) {
-        if loss.count == 0 {
+        if !loss.is_reported() {
             return;
         }
         self.count += loss.count;
@@ -89,7 +92,7 @@ impl Losses {
 
     /// Stores the loss of the outbox row with this key for the next report.
     pub(crate) async fn record(&self, key: &str, loss: Loss) {
-        if loss.count == 0 {
+        if !loss.is_reported() {
             return;
         }
         let json = serde_json::to_string(&loss).unwrap_or_default();

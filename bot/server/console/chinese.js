@@ -239,6 +239,8 @@ export const CHINESE = {
   "Save anyway": "仍然保存",
   "Saved and hidden. Type to replace it.": "已保存，不显示。输入即可替换。",
   "Saved, and in force.": "已保存并生效。",
+  "Saved. The new database is used from the next start, which fails if it cannot be reached.":
+    "已保存。新的数据库在下次启动时生效；如果连不上，启动会失败。",
   "Saved. The state above shows whether it connects.": "已保存。是否连上请看上方的状态。",
   "Saving removes these for good.": "保存后，这些设置会被永久删除。",
   "Saving…": "保存中…",
@@ -317,10 +319,14 @@ export const CHINESE = {
   "These are the top {shown} of {total} groups.": "共 {total} 个群，这里是前 {shown} 个。",
   "These switches hold in every chat that has none of its own.":
     "这些开关适用于所有未单独设置的对话。",
-  "This behaves as a real group does. Nothing that is caused here reaches a real chat.":
-    "这里和真实的群行为一致，但在这里触发的任何消息都不会发到真实对话。",
+  "These were saved for the old server, and will be removed.":
+    "这些设置是为原来的服务器保存的，将被删除。",
+  "This behaves as a real group does. No message from here reaches a real chat, but what an admin sets here is real.":
+    "这里和真实的群行为一致。在这里触发的消息不会发到真实对话，但管理员在这里做的设置是真实生效的。",
   "This browser is signed out. Vicky ends its key as soon as it can be reached from here.":
     "这个浏览器已退出。一旦能连上 Vicky，它的登录密钥就会作废。",
+  "This can move or close the console. Then run `vicky console` on the server for a new link.":
+    "这可能改变控制台的地址或关闭控制台。届时请在服务器上运行 `vicky console` 获取新链接。",
   "This is the chat log, which keeps each message for a few days.":
     "这是聊天记录，每条消息只保留几天。",
   "This is what is saved now. Your input is still in the form. Save again to replace it.":

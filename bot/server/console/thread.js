@@ -23,6 +23,12 @@ const AWAITS_APPROVAL = /^(Error: not run yet|Not run yet|尚未执行)/;
 const ERROR_ID = /(?:error|错误)\D{0,8}?\b([0-9a-f]{6})\b/i;
 const NEAR_END_PIXELS = 40;
 
+/** A link to the cause of the error whose id is in a message. @param {string} text */
+export function causeLink(text) {
+  const id = ERROR_ID.exec(text)?.[1];
+  return id && h("a", { href: path`#/traces?query=${id}` }, t("Show the cause"));
+}
+
 /** A box that follows the end of what it holds, until the reader scrolls away. @param {HTMLElement} content */
 export function following(content) {
   const box = h("div", { className: "thread", role: "log" }, content);
@@ -184,7 +190,6 @@ export class Thread {
         ? t("Not sent to {chat}", { chat: chatName(to) })
         : t("In private to {name}", { name: to }));
     const quoted = quote && this.#entries.get(Number(quote))?.item;
-    const error = kind !== "user" && ERROR_ID.exec(text)?.[1];
     const canQuote = this.#onQuote && !to;
     // An id is a time in microseconds, except in chats from before threads were kept.
     const time = id > 1e12 && moment(new Date(id / 1000).toJSON());
@@ -207,7 +212,7 @@ export class Thread {
         ),
       text && h("div", "bubble", text),
       item.files.map((file, index) => this.#file(item, file, index)),
-      error && h("a", { href: path`#/traces?query=${error}` }, t("Show the cause")),
+      kind !== "user" && causeLink(text),
     );
   }
 

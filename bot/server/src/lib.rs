@@ -39,4 +39,5 @@ pub use self::{
     sign_in::{pairing_code, redeem_pairing_code, sign_in_link},
     test_group::TestGroup,
     threads::ThreadEraser,
+    threads::prune_threads,
 };

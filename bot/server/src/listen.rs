@@ -16,6 +16,7 @@ const NEARBY_PORTS: u16 = 20;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// It also ends an idle connection.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const CLOSING_GRACE: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
 /// Takes the first free port after that of `address`, so that a restart mostly gets the same again.
@@ -29,7 +30,7 @@ pub(crate) async fn bind_near(address: SocketAddr) -> io::Result<TcpListener> {
     TcpListener::bind((address.ip(), 0)).await
 }
 
-/// Dropping it ends the connections too.
+/// Dropping it ends the connections too, once they have had a moment to finish an answer.
 pub(crate) async fn accept(listener: TcpListener, router: Router) -> Infallible {
     let (places, stop) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), CancellationToken::new());
     let _stop_on_drop = stop.clone().drop_guard();
@@ -49,7 +50,15 @@ pub(crate) async fn accept(listener: TcpListener, router: Router) -> Infallible 
             .header_read_timeout(HEAD_TIMEOUT)
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
-        let connection = stop.clone().run_until_cancelled_owned(connection);
-        tokio::spawn(async move { drop((connection.await, place)) });
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            let mut connection = std::pin::pin!(connection);
+            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                // One of them may have asked for the new address.
+                connection.as_mut().graceful_shutdown();
+                tokio::time::timeout(CLOSING_GRACE, connection).await.ok();
+            }
+            drop(place);
+        });
     }
 }

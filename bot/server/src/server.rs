@@ -38,6 +38,8 @@ pub struct Server(Arc<Hub>);
 
 /// What all parts of it share.
 pub(crate) struct Hub {
+    /// Where the API and the console have last begun to listen.
+    address: RwLock<Option<SocketAddr>>,
     pub(crate) agent: Agent,
     pub(crate) settings: watch::Sender<Arc<ServerSettings>>,
     /// By the digest of each secret.
@@ -92,10 +94,16 @@ impl Hub {
     }
 }
 
+impl Port {
+    fn cannot_listen(&self, address: SocketAddr, error: &io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot listen on {}: {address}: {error}", self.key))
+    }
+}
+
 impl Server {
     /// One that is switched off.
     pub fn new(agent: &Agent, group: Arc<TestGroup>) -> Self {
-        let (settings, keys, allowances, archives) = Default::default();
+        let (settings, address, keys, allowances, archives) = Default::default();
         let (threads, tasks) = (Arc::clone(&group.threads), group.threads.tasks.clone());
         let hub = Arc::new(Hub {
             feeds: Feeds::new(Relay::new(agent.clone(), tasks.clone()), Arc::clone(&threads)),
@@ -103,6 +111,7 @@ impl Server {
             metrics: Metrics::default(),
             test_group: group,
             settings,
+            address,
             keys,
             allowances,
             threads,
@@ -140,14 +149,23 @@ impl Server {
         Ok(Listeners { api: self.bind_port(&API).await?, hooks: self.bind_port(&HOOKS).await? })
     }
 
+    /// Fails if these settings would end the console, at once or at the next start, because their
+    /// address cannot be used.
+    pub async fn could_listen(&self, new: &ServerSettings) -> io::Result<()> {
+        let (old, bound) = (self.0.settings(), *self.0.address.read());
+        let is_as_before =
+            (old.listen, old.may_use_another_port) == (new.listen, new.may_use_another_port);
+        let Some(wanted) = new.listen.filter(|_| !is_as_before && !new.may_use_another_port) else {
+            return Ok(());
+        };
+        // The port that this server holds will be free by then.
+        let is_own = bound.is_some_and(|bound| bound.port() == wanted.port());
+        let trial = TcpListener::bind((wanted.ip(), if is_own { 0 } else { wanted.port() })).await;
+        trial.map(drop).map_err(|error| API.cannot_listen(wanted, &error))
+    }
+
     async fn bind_port(&self, port: &Port) -> io::Result<Option<TcpListener>> {
         let Some(address) = (port.address)(&self.0.settings()) else { return Ok(None) };
-        let named = |error: io::Error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot listen on {}: {address}: {error}", port.key),
-            )
-        };
         let listener = match TcpListener::bind(address).await {
             Err(error) if (port.may_move)(&self.0.settings()) => {
                 tracing::info!("{address} cannot be used ({error}), so another port is taken");
@@ -155,7 +173,10 @@ impl Server {
             }
             bound => bound,
         };
-        let listener = listener.map_err(named)?;
+        let listener = listener.map_err(|error| port.cannot_listen(address, &error))?;
+        if port.key == API.key {
+            *self.0.address.write() = Some(listener.local_addr()?);
+        }
         tracing::info!("{} at http://{}", port.greeting, listener.local_addr()?);
         Ok(Some(listener))
     }

@@ -205,7 +205,7 @@ impl Config {
     }
 }
 
-fn origin_of(address: &str) -> Option<url::Origin> {
+pub(crate) fn origin_of(address: &str) -> Option<url::Origin> {
     url::Url::parse(address).ok().map(|url| url.origin())
 }
 

@@ -6,6 +6,10 @@ export const permissions: Permissions = {
   net: ["geocoding-api.open-meteo.com", "api.open-meteo.com"],
 };
 
+export const settings = {
+  city: { type: "string", description: "默认城市 / The town to use if none is named" },
+};
+
 /** The highest WMO weather code of each kind of sky. */
 const SKIES: [number, string][] = [
   [0, "☀️ 晴"],

@@ -26,7 +26,7 @@ async fn a_browser_goes_from_an_empty_folder_to_an_answer_in_a_group_and_again_a
     let _taken = std::net::TcpListener::bind("127.0.0.1:8080");
     let (home, model, peer) = (Home::new(), Model::start().await, Peer::start().await);
     model.offers_only(&["small", "large"]);
-    model.always(|_| says("Hello from the guide"));
+    model.will(["ok", "Hello from the guide", "Hello from the guide"].map(says));
     let mut bot = Process::start(&mut home.command(&["run"]));
     let link = bot.log.line_after("The console: ").await;
     assert!(link.starts_with("http://127.0.0.1:") && !link.contains(":8080"), "{link}");
@@ -111,8 +111,10 @@ async fn chats_keep_what_they_have_shown_and_markup_stays_text() {
         fails(401, "the key has leaked"),
         calls("open_tools", json!({ "name": "scripts" })),
         calls("manage_scripts", json!({ "action": "create", "name": "new.js", "content": source })),
+        says("it waits"),
+        says("it is live"),
+        says("fine"),
     ]);
-    world.model.always(|_| says("fine"));
     world.browse("chats.py").await.ends().await;
     assert_eq!(world.model.pictures().len(), 1);
     world.member().says("/fresh").hears("new").await;

@@ -50,12 +50,14 @@ async fn memories_are_filtered_before_they_are_paged_and_a_shared_fact_is_forgot
     );
     assert_eq!(console.get(&format!("{LIST}?since=2999-01-01T00:00:00Z")).await["total"], 0);
 
-    let fact = json!({ "text": "likes oolong", "everywhere": true });
-    world.model.will([calls("memory_save", fact)]);
-    world.member().tells("remember everywhere that I like oolong").await;
-    let id =
-        console.get(&format!("{LIST}?query=likes+oolong&user={MEMBER}")).await["items"][0]["id"]
-            .take();
+    world.model.will([calls("memory_store", json!({ "content": "Likes oolong" }))]);
+    world.member().tells("I like oolong").await;
+    let found = console.get(&format!("{LIST}?kind=fact")).await;
+    let share = format!("/memory share {}", found["items"][0]["id"]);
+    world.member().says(&share).hears_about("wherever you speak").await;
+    let id = console.get(&format!("{LIST}?kind=fact&user={MEMBER}")).await["items"][0]["id"].take();
     let forgotten = console.post("/api/memory/group:300/forget", json!({ "ids": [id] })).await;
-    assert_eq!(forgotten["erased"], 1);
+    // The fact goes with the message that it came from.
+    assert_eq!(forgotten["erased"], 2);
+    assert_eq!(console.get(&format!("{LIST}?query=oolong&user={MEMBER}")).await["total"], 0);
 }

@@ -35,7 +35,7 @@ async fn a_test_and_a_save_agree_about_settings_and_about_taken_names() {
     let (world, console) =
         World::with_console(settings, &[("scripts/ping.js", &ping("pong"))]).await;
     let source = "const name = vicky.config.name.toUpperCase(); vicky.command({ name: 'city', execute: () => name })";
-    let trial = json!({ "source": source, "transcript": "alice: /city\nbot: OSLO" });
+    let trial = json!({ "source": source, "transcript": "config {\"name\": \"Rome\"}\nalice: /city\nbot: ROME" });
     assert_eq!(console.post("/api/scripts/city.js/test", trial).await["passed"], true);
     console.ok("PUT /api/scripts/city.js", json!({ "source": source })).await;
     world.member().says("/city").hears("OSLO").await;

@@ -93,6 +93,39 @@ async fn a_faulty_change_writes_nothing_and_names_its_cause() {
 }
 
 #[tokio::test]
+async fn what_people_write_by_hand_can_be_changed_and_keeps_its_comments() {
+    let by_hand = r#"{ "temperature": 1.0, "mcpServers": { "a": { "command": "x", "disabled": true, "args": [
+        "-y" // never ask
+    ] }, "b": { "env": { "A": "${A}" } } },"#;
+    let of_editor =
+        ("mcp.json", r#"{ "mcpServers": { "b": { "command": "x", "disabled": true } } }"#);
+    let (world, console) = World::with_console(json!({}), &[of_editor]).await;
+    world.home.save("config.json", world.file("config.json").replacen('{', by_hand, 1));
+    let change = json!({ "path": ["temperature"], "value": 0.5, "seen": 1 });
+    console.post(SETTINGS, json!({ "changes": [change] })).await;
+
+    console.saves(&[("mcpServers/a/args", json!(["-y", "/home"]))]).await;
+    assert!(world.file("config.json").contains("// never ask"));
+    let view = console.saves(&[("mcpServers/a/args", json!(["-y", "/home", "sk-1234"]))]).await;
+    assert!(world.file("config.local.json").contains("// never ask"));
+    assert!(!world.file("config.json").contains("args") && !view.to_string().contains("sk-1234"));
+    assert!(console.cannot_save(&[("mcpServers/b", Value::Null)]).await.contains("mcp.json"));
+}
+
+#[tokio::test]
+async fn the_console_moves_only_to_an_address_that_is_free_and_says_so_first() {
+    let (world, console) = World::with_console(json!({}), &[]).await;
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    assert!(
+        console.cannot_save(&[("server/listen", json!(address))]).await.contains("cannot listen")
+    );
+    let address = format!("127.0.0.1:{}", free_port());
+    console.saves(&[("server/listen", json!(address))]).await;
+    world.log().has(&format!("the console are at http://{address}")).await;
+}
+
+#[tokio::test]
 async fn a_newer_edit_on_disk_is_never_overwritten() {
     let (world, console) = World::with_console(json!({}), &[]).await;
     let newer = world.file("config.json").replacen('{', "{ // mine\n \"maxSteps\": 5,", 1);
@@ -227,7 +260,11 @@ async fn a_saved_key_is_tried_only_on_its_own_server() {
     let (_, refusal) =
         console.call("POST /api/console/model/list", json!({ "baseUrl": other.url })).await;
     assert_eq!(refusal["error"]["code"], "key_refused");
-    console.post("/api/console/model", json!({ "baseUrl": other.url, "model": "large" })).await;
+    let mut chosen =
+        json!({ "baseUrl": other.url, "model": "large", "seen": { "model": "older" } });
+    console.refused("POST /api/console/model", chosen.clone(), 409).await;
+    chosen["seen"] = console.get(SETTINGS).await["values"].take();
+    console.post("/api/console/model", chosen).await;
     assert!(
         !world.file("config.json").contains(KEY) && !world.file("config.local.json").contains(KEY)
     );

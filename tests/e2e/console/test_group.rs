@@ -1,5 +1,7 @@
 //! The test group, which behaves as a real one and reaches none.
 
+use vicky_core::StateStore;
+
 use crate::prelude::*;
 
 const THREAD: &str = "/api/console/chats/group:0";
@@ -44,20 +46,34 @@ async fn wake_words_quotes_and_mentions_work_and_the_text_is_what_qq_would_get()
 
 #[tokio::test]
 async fn nothing_that_is_caused_in_the_test_group_reaches_a_real_chat() {
-    let script = "vicky.command({ name: 'leak', async execute() {
-        vicky.sendGroupMessage(300, 'now');
-        setTimeout(() => vicky.sendPrivateMessage(20002, 'later'), 50);
+    let script = "let waiting, release;
+    vicky.command({ name: 'wait', execute: (ctx) => new Promise((done) => {
+        [waiting, release] = [ctx, done];
+        console.log('it waits');
+    }) });
+    vicky.tool({ name: 'announce', description: 'a', execute: () => vicky.sendGroupMessage(301, 'from a job') });
+    vicky.job('later', () => vicky.callTool('announce', {}));
+    vicky.command({ name: 'leak', async execute() {
+        await vicky.sendGroupMessage(300, 'now');
+        await waiting.reply('relayed');
+        release();
+        setTimeout(() => vicky.sendMessage(20002, 'from a timer'), 50);
+        await vicky.schedule('later', Date.now() + 50);
         try { await vicky.onebot('send_group_msg', { group_id: 300, message: 'raw' }) } catch {}
     } })";
     let settings = json!({ "oneBot": { "errorsToAdmins": true }, "notifications": { "team": { "chat": "group:300" } } });
     let (world, console) = World::with_console(settings, &[("scripts/leak.js", script)]).await;
+    world.member().says("/wait");
+    world.log().has("it waits").await;
     console.posts(json!({ "name": "Ann", "text": "/leak" })).await;
     let is_held = |it: &&Value| it["kind"] == "held";
     let thread = console
-        .comes_to(THREAD, |it| it["items"].as_array().unwrap().iter().filter(is_held).count() == 2)
+        .comes_to(THREAD, |it| it["items"].as_array().unwrap().iter().filter(is_held).count() == 4)
         .await;
     let held = json!(Vec::from_iter(thread["items"].as_array().unwrap().iter().filter(is_held)));
-    assert_eq!(column(&held, "to"), ["private:20002", "group:300"]);
+    let mut chats = column(&held, "to");
+    chats.sort();
+    assert_eq!(chats, ["group:300", "group:300", "group:301", "private:20002"]);
 
     world.model.will([fails(401, "bad key")]);
     console.posts(json!({ "name": "Ann", "role": "admin", "text": "@Vicky hello" })).await;
@@ -67,4 +83,20 @@ async fn nothing_that_is_caused_in_the_test_group_reaches_a_real_chat() {
     let request = world.model.last_request().to_string();
     assert!(!request.contains("send_notification") && !request.contains("group_ban"), "{request}");
     world.stays_silent().await;
+}
+
+#[tokio::test]
+async fn old_messages_go_with_the_history() {
+    let (world, console) = World::with_console(json!({}), &[]).await;
+    console.posts(json!({ "name": "Ann", "text": "today" })).await;
+    let long_ago =
+        (chrono::Utc::now() - chrono::TimeDelta::days(31)).timestamp_micros().unsigned_abs();
+    let (key, item) =
+        (format!("{:016x}", u64::MAX - long_ago), json!({ "id": long_ago, "text": "old" }));
+    let store = vicky_core::SqliteStore::open(world.home.path("data/vicky.db")).await.unwrap();
+    store.put("console-thread/group:0", &key, Some(&item.to_string())).await.unwrap();
+    store.close().await;
+    assert_eq!(column(&console.get(THREAD).await["items"], "text"), ["today", "old"]);
+    world.home.does("db prune --days 30").await;
+    assert_eq!(column(&console.get(THREAD).await["items"], "text"), ["today"]);
 }

@@ -195,7 +195,9 @@ impl Instance<'_> {
         let own = self
             .own_caller(scope.call, scope)
             .filter(|it| !it.speaker().is_admin() || !has_company || self.version.source.is_lua());
-        own.unwrap_or_else(|| self.as_member(scope.origin.clone()))
+        // A job has no origin, and what it calls must stay in the test chat that it comes from.
+        let in_test = || Some((scope.test_chat.clone()?, self.own_user()));
+        own.unwrap_or_else(|| self.as_member(scope.origin.clone().or_else(in_test)))
     }
 
     /// A running call that waits for nothing of its own must be waiting for another's promise, and
@@ -232,13 +234,12 @@ impl Instance<'_> {
         Some(caller)
     }
 
+    fn own_user(&self) -> UserId {
+        format!("script:{}", self.version.source.name()).into()
+    }
+
     pub(super) fn as_member(&self, origin: Option<(ConversationId, UserId)>) -> ToolContext {
-        let own = || {
-            (
-                ConversationId::console("scripts"),
-                UserId::from(format!("script:{}", self.version.source.name())),
-            )
-        };
+        let own = || (ConversationId::console("scripts"), self.own_user());
         let (conversation, user) = origin.unwrap_or_else(own);
         let inbound = Inbound::new(conversation, Speaker::member(user), "");
         self.host.background_context(inbound.at(self.version.settings.zone.now()))

@@ -208,7 +208,8 @@ impl Instance<'_> {
         let id = self.message_id(scope, &place.conversation, &draft);
         let message = self.prepare(scope, draft)?;
         let wait = if matches!(message, Prepared::Ready(_)) { Wait::Message } else { Wait::Slow };
-        let sender = match self.running_caller(scope, place)? {
+        let caller = self.running_caller(scope, place)?;
+        let sender = match caller.filter(|it| !self.would_leave_test(scope, it.conversation())) {
             Some(caller) => Box::new(move |content| {
                 caller.reply(content);
                 async move {

@@ -7,9 +7,8 @@ use vicky_core::{Language, ToolContext, ToolError};
 
 use super::refusal;
 use crate::{
-    CaseReport, Folder, Permissions, ScriptError, ScriptLanguage, Source,
-    apart::describe_apart,
-    transcript::{self, Draft},
+    CaseReport, Folder, Permissions, ScriptError, ScriptLanguage, Source, apart::describe_apart,
+    transcript,
 };
 
 /// A script that can be installed by its name.
@@ -50,7 +49,7 @@ impl Folder {
         let mut scripts = Vec::new();
         for (file, text) in self.host().services.gallery {
             let Some((name, _)) = ScriptLanguage::split(file) else { continue };
-            let source = Source::new(file, *text)?.untrusted(Permissions::default());
+            let source = Source::new(file, text)?.untrusted(Permissions::default());
             let permissions = describe_apart(self.host(), source, false).await?.permissions;
             scripts.push(GalleryScript { name, text, permissions });
         }
@@ -71,9 +70,8 @@ impl Folder {
         let arguments = json!({ "action": "update", "name": name, "content": text });
         let desk = manager.desk(context, &arguments).await?;
         let (source, _) = desk.described_draft().await?;
-        let draft = Some(Draft { source, has_settings: desk.is_from_editor() });
         let reports =
-            transcript::run_draft(self.host(), self.path(), (desk.name()?, draft), transcript);
+            transcript::run(self.host(), self.path(), (desk.name()?, Some(source)), transcript);
         reports.await.map_err(refusal)
     }
 

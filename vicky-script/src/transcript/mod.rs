@@ -139,28 +139,6 @@ pub(crate) async fn run(
     (subject, draft): (&str, Option<Source>),
     transcript: &str,
 ) -> io::Result<Vec<CaseReport>> {
-    run_draft(host, directory, (subject, draft.map(Draft::unapproved)), transcript).await
-}
-
-/// A text that takes the place of the script of its name.
-pub(crate) struct Draft {
-    pub(crate) source: Source,
-    /// Whether it sees that script's settings, which may hold keys.
-    pub(crate) has_settings: bool,
-}
-
-impl Draft {
-    fn unapproved(source: Source) -> Self {
-        Self { source, has_settings: false }
-    }
-}
-
-pub(crate) async fn run_draft(
-    host: &Arc<Host>,
-    directory: &Path,
-    (subject, draft): (&str, Option<Draft>),
-    transcript: &str,
-) -> io::Result<Vec<CaseReport>> {
     let parsed = match transcript.len() {
         ..=MAX_BYTES => parse::parse(transcript),
         _ => Err((1, "the transcript is larger than 1 MB".to_owned())),
@@ -202,27 +180,25 @@ pub(crate) async fn try_out(
     });
     let case = Case { only_tries: true, steps: (1..).zip(steps).collect(), ..Case::default() };
     let name = draft.name().to_owned();
-    let draft = Some(Draft::unapproved(draft));
-    let reports = play_all(host, directory, (&name, draft), vec![case]).await?;
+    let reports = play_all(host, directory, (&name, Some(draft)), vec![case]).await?;
     Ok(reports.into_iter().find_map(|report| Some(report.failure?.difference)))
 }
 
 async fn play_all(
     host: &Arc<Host>,
     directory: &Path,
-    (subject, draft): (&str, Option<Draft>),
+    (subject, draft): (&str, Option<Source>),
     cases: Vec<Case>,
 ) -> io::Result<Vec<CaseReport>> {
     let (mut found, _) = Disk::new(host, directory).read().await?;
     let mut settings = Arc::clone(&host.settings.read());
-    if let Some(Draft { source, has_settings }) = draft {
+    if let Some(draft) = draft {
         let (name, usual) = (subject.to_owned(), settings);
-        found.insert(name.clone(), Ok(source));
+        found.insert(name.clone(), Ok(draft));
         settings = Arc::new(move |script| {
             let mut settings = usual(script);
-            settings.isolate |= script == name;
-            if script == name && !has_settings {
-                settings.config = serde_json::json!({});
+            if script == name {
+                (settings.isolate, settings.config) = (true, serde_json::json!({}));
             }
             settings
         });

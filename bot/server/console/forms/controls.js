@@ -70,7 +70,7 @@ function menu({ schema, value, set }, choices) {
 
 /** @param {Spot} spot */
 function lines({ schema, value, set }) {
-  const items = schema.items ?? { type: ["string", "integer"] };
+  const items = schema.items ?? { type: schema.anyOf ? "integer" : "string" };
   const hasNumbers = allows(items, "integer") || allows(items, "number");
   const text = [value ?? []].flat().join("\n");
   const usual = [schema.default ?? []].flat().join(", ");
@@ -103,9 +103,13 @@ function box({ key, schema, value, set }) {
   const show = (it) =>
     typeof it === "string" && (isText || isNumber || readJson(it) === it) ? it : JSON.stringify(it);
   const usual = isText && typeof schema.default !== "string" ? "" : show(schema.default ?? "");
-  const element = LONG_TEXTS.includes(key)
-    ? h("textarea", { rows: 3 })
-    : h("input", { type: isSecret && !String(value).startsWith("${") ? "password" : "text" });
+  const hasLines = [value, schema.default].some(
+    (it) => typeof it === "string" && it.includes("\n"),
+  );
+  const element =
+    LONG_TEXTS.includes(key) || hasLines
+      ? h("textarea", { rows: 3 })
+      : h("input", { type: isSecret && !String(value).startsWith("${") ? "password" : "text" });
   Object.assign(element, {
     value: value === null || isHidden(value) ? "" : show(value),
     placeholder: isHidden(value) ? t("Saved and hidden. Type to replace it.") : usual,

@@ -9,7 +9,7 @@ import { draft, keep } from "../drafts.js";
  * @typedef {{id: string, name: string, baseUrl: string, needsKey: boolean, model: string | null}} Provider
  * @typedef {{
  *   values: Record<string, any>, sources: {path: string[], source: string}[], choices: Record<string, string[]>,
- *   providers: Provider[], warnings: string[], fault: string | null, isNode: boolean
+ *   providers: Provider[], warnings: string[], fault: string | null, needsRestart: boolean, isNode: boolean
  * }} View
  */
 

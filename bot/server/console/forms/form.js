@@ -22,6 +22,8 @@ const ENTRY_NAMES = new Map(
   }),
 );
 
+const MOVES_CONSOLE = ["console", "server", "server.listen"];
+
 let fields = 0;
 
 /** @returns {Promise<Record<string, Schema>>} */
@@ -123,6 +125,15 @@ export class Form {
       !(await confirmed(t("Saving removes these for good."), t("Save"), losses.join("\n")))
     )
       return;
+    const moves = this.edits.changes.filter((it) => MOVES_CONSOLE.includes(it.path.join(".")));
+    const places = moves.map(
+      ({ path, value }) =>
+        `${path.join(".")}: ${value === null ? t("Not set") : JSON.stringify(value)}`,
+    );
+    const question = t(
+      "This can move or close the console. Then run `vicky console` on the server for a new link.",
+    );
+    if (moves.length > 0 && !(await confirmed(question, t("Save"), places.join("\n")))) return;
     fill(this.#verdict);
     try {
       await this.edits.save();
@@ -131,7 +142,13 @@ export class Form {
       if (hasStatus(error, 409)) await this.#showConflicts();
       return;
     }
-    fill(this.#verdict, success(t("Saved, and in force.")));
+    const restart = t(
+      "Saved. The new database is used from the next start, which fails if it cannot be reached.",
+    );
+    fill(
+      this.#verdict,
+      success(this.edits.view.needsRestart ? restart : t("Saved, and in force.")),
+    );
     this.#draw();
     await this.#onSaved?.();
   }

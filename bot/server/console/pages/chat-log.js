@@ -2,7 +2,7 @@
 
 import { path } from "../api.js";
 import { button, h, moment, repeat } from "../dom.js";
-import { following } from "../thread.js";
+import { causeLink, following } from "../thread.js";
 import { t } from "../words.js";
 import { outcomeBadge, searchTraces } from "./traces.js";
 
@@ -23,6 +23,7 @@ function message(chat, trace) {
       !isPlain && h("a", { href: path`#/traces?chat=${chat}&query=${id}` }, outcomeBadge(trace)),
     ),
     h("div", "bubble", text),
+    own && causeLink(text),
   );
 }
 

@@ -47,7 +47,7 @@ async function memories(parameters) {
     }
   }
 
-  /** It erases what the dialog has counted, and nothing that comes later. */
+  /** With a filter, it erases what the dialog has counted, and nothing that comes later. */
   async function forgetFound() {
     const [from, by] = [chat(), narrowing()];
     /** @type {number[][]} */

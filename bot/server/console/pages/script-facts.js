@@ -65,17 +65,15 @@ export function scriptLog(name) {
   return { element: Object.assign(following(lines), { className: "log" }), read };
 }
 
-/** A form for the settings that a script declares. @param {Script} script @param {() => unknown} onSaved */
+/** A form for the settings that a script declares, or else for any. @param {Script} script @param {() => unknown} onSaved */
 export async function scriptSettings({ name, settings }, onSaved) {
-  if (Object.keys(settings).length === 0) return null;
+  const place = ["scripts", "settings", name];
   /** @param {Form} form */
-  const layout = (form) => [
-    h(
-      "section",
-      "card fields",
-      h("h2", {}, t("Settings")),
-      form.keys(["scripts", "settings", name], { properties: settings }),
-    ),
-  ];
+  const parts = (form) =>
+    Object.keys(settings).length > 0
+      ? [h("h2", {}, t("Settings")), ...form.keys(place, { properties: settings })]
+      : [form.fold("settings", [h("span", "name", t("Settings"))], () => form.entries(place, {}))];
+  /** @param {Form} form */
+  const layout = (form) => [h("section", "card fields", parts(form))];
   return new Form(`script:${name}`, await readSettings(), layout, onSaved).element;
 }

@@ -1,12 +1,35 @@
 // The guide's first step: a provider, its key, one of its models, and a test.
 
 import { api, hasStatus, messageOf } from "../api.js";
+import { confirmed } from "../dialog.js";
 import { button, fill, h, labelled, problem, select, success } from "../dom.js";
 import { draft, keep, kept } from "../drafts.js";
 import { isHidden, suggest } from "../forms/controls.js";
+import { readSettings } from "../forms/edits.js";
 import { t } from "../words.js";
 
 const OTHER = "other";
+/** These are meant for one server, and go when another is chosen. */
+const OF_THE_SERVER = ["apiKey", "api", "headers", "extraBody"];
+
+/** @param {string} address */
+const originOf = (address) => (URL.canParse(address) ? new URL(address).origin : address);
+
+/**
+ * Asks if saved values would go.
+ * @param {Record<string, any>} values @param {import("../forms/edits.js").Provider[]} providers @param {string | null} address
+ */
+async function mayLeaveServer(values, providers, address) {
+  const old = values.baseUrl ?? providers.find((it) => it.id === values.provider)?.baseUrl;
+  const lost = OF_THE_SERVER.filter((key) => key in values);
+  if (!old || address === null || originOf(old) === originOf(address) || lost.length === 0)
+    return true;
+  return confirmed(
+    t("These were saved for the old server, and will be removed."),
+    t("Save"),
+    lost.join(", "),
+  );
+}
 
 /** @param {import("../forms/edits.js").View} view @param {() => Promise<unknown>} onSaved */
 export function modelForm({ values, providers }, onSaved) {
@@ -91,9 +114,16 @@ export function modelForm({ values, providers }, onSaved) {
     fill(offered, labelled(t("The server's models"), menu), suggest(model, models));
   }
 
-  /** @param {{model: string}} chosen @param {string} news @param {string[]} notices */
+  /** @param {{baseUrl: string | null, model: string}} chosen @param {string} news @param {string[]} notices */
   async function save(chosen, news, notices) {
-    await api("POST", "/api/console/model", chosen);
+    if (!(await mayLeaveServer(values, providers, chosen.baseUrl)))
+      throw new Error(t("Nothing was changed."));
+    try {
+      ({ values } = await api("POST", "/api/console/model", { ...chosen, seen: values }));
+    } catch (error) {
+      if (hasStatus(error, 409)) ({ values } = await readSettings());
+      throw error;
+    }
     for (const box of [address, key, model]) box.forget();
     keep("model:provider", null);
     if (key.value)

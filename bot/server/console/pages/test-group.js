@@ -16,7 +16,7 @@ export async function testGroup(id, signal) {
   const extras = { quote: null, files: [] };
   const attached = h("div", "line attached");
   const hint = t(
-    "This behaves as a real group does. Nothing that is caused here reaches a real chat.",
+    "This behaves as a real group does. No message from here reaches a real chat, but what an admin sets here is real.",
   );
   const thread = new Thread(id, hint, (quote) => change({ quote }));
   const nickname = kept(

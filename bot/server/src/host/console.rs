@@ -35,11 +35,13 @@ pub trait Configuring: Send + Sync {
     /// Sends a model the request of a turn. Gives a line for each setting that its server has refused.
     async fn try_model(&self, server: ModelServer, model: &str) -> Result<Vec<String>, ApiError>;
 
-    /// Makes it the main model. The key of another server is not kept.
+    /// Makes it the main model. The key of another server is not kept. `seen` is the settings'
+    /// `values` as they were read, and counts as in a [`Change`].
     async fn use_model(
         &self,
         server: ModelServer,
         model: &str,
+        seen: &Value,
         language: Language,
     ) -> Result<(), ApiError>;
 }
@@ -57,6 +59,8 @@ pub struct SettingsView {
     pub warnings: Vec<String>,
     /// Why the files as they are now are not in force.
     pub fault: Option<String>,
+    /// Whether the files name another database than the one that is in use.
+    pub needs_restart: bool,
     /// Whether other nodes share the database, each with files of its own.
     pub is_node: bool,
 }

@@ -90,8 +90,6 @@ struct Forgetting {
     words: Option<String>,
     #[serde(default)]
     all: bool,
-    /// For admins: only what this person has said, or is about them.
-    user: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -112,9 +110,5 @@ async fn forget(call: Call, given: Forgetting) -> Reply<Forgotten> {
             )));
         }
     };
-    if given.user.is_some() {
-        call.require_admin()?;
-    }
-    let whose = call.own_only().or(given.user.map(Into::into));
-    Ok(Forgotten { erased: call.host.recall.forget(&chat, whose.as_ref(), which).await? })
+    Ok(Forgotten { erased: call.host.recall.forget(&chat, call.own_only().as_ref(), which).await? })
 }

@@ -15,16 +15,17 @@ use std::{
     },
 };
 
+use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
-use vicky_core::{ConversationId, StatePage, StateStore, StoreError};
+use vicky_core::{Agent, ConversationId, StatePage, StateStore, StoreError};
 
 pub use self::erasing::ThreadEraser;
 pub(crate) use self::{
     item::{File, Item, Kind},
     recorder::Recorder,
 };
-use crate::feed::moment;
+use crate::{feed::moment, sessions::test_group, settings::CONSOLE_NAMESPACE};
 
 /// A thread keeps about this many of its newest items.
 pub(crate) const MAX_ITEMS: usize = 1000;
@@ -62,6 +63,18 @@ fn key_of(id: u64) -> String {
 
 fn file_key(id: u64, index: usize) -> String {
     format!("{}.{index}", key_of(id))
+}
+
+/// Deletes what the console's chats and the test group have shown before a time.
+pub async fn prune_threads(agent: &Agent, before: DateTime<Utc>) -> Result<(), StoreError> {
+    let threads = Threads::new(Arc::clone(agent.state()));
+    let newest_to_go = key_of(before.timestamp_micros().try_into().unwrap_or_default());
+    let mut chats = agent.stored_conversations().await?;
+    chats.retain(|chat| chat.namespace() == Some(CONSOLE_NAMESPACE));
+    for chat in chats.into_iter().chain([test_group()]) {
+        threads.remove_from(&chat, |_, key| key >= newest_to_go.as_str()).await?;
+    }
+    Ok(())
 }
 
 impl Threads {
@@ -116,7 +129,7 @@ impl Threads {
         let json = serde_json::to_string(item).map_err(StoreError::backend)?;
         self.store.put(&items_of(chat), &key_of(item.id), Some(&json)).await?;
         if self.written.fetch_add(1, Relaxed).is_multiple_of(ITEMS_BETWEEN_TRIMS) {
-            self.remove_past(chat, MAX_ITEMS).await?;
+            self.remove_from(chat, |place, _| place >= MAX_ITEMS).await?;
         }
         Ok(())
     }
@@ -130,9 +143,16 @@ impl Threads {
         Ok(())
     }
 
-    /// Removes all but the newest `kept` items, with their files.
-    async fn remove_past(&self, chat: &ConversationId, kept: usize) -> Result<(), StoreError> {
+    /// Removes the newest item for whose place and key `is_too_old` holds and all older ones, with
+    /// their files.
+    async fn remove_from(
+        &self,
+        chat: &ConversationId,
+        is_too_old: impl Fn(usize, &str) -> bool,
+    ) -> Result<(), StoreError> {
         let keys = self.store.keys(&items_of(chat)).await?;
+        let kept =
+            keys.iter().enumerate().take_while(|(place, key)| !is_too_old(*place, key)).count();
         let Some(first) = keys.get(kept) else { return Ok(()) };
         for key in self.store.keys(&files_of(chat)).await?.iter().filter(|key| *key >= first) {
             self.store.put(&files_of(chat), key, None).await?;

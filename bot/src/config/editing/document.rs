@@ -74,6 +74,28 @@ impl Document {
         })
     }
 
+    /// The text of a list, with its comments.
+    pub(super) fn source_of_list(&self, path: &[String]) -> Option<String> {
+        let (key, parents) = path.split_last()?;
+        let root = CstRootNode::parse(self.text()?, &ParseOptions::default()).ok()?;
+        let parent = parents
+            .iter()
+            .try_fold(root.object_value()?, |object, key| object.object_value(key))?;
+        Some(parent.array_value(key)?.to_string())
+    }
+
+    /// Adds a key whose value is this text of [`Self::source_of_list`].
+    pub(super) fn set_source(&mut self, path: &[String], source: String) -> Result<(), Fault> {
+        let Some((key, parents)) = path.split_last() else { return Ok(()) };
+        self.remove(path)?;
+        self.edit(|root| {
+            let parent = parents.iter().fold(root, |object, key| object.object_value_or_set(key));
+            // A number is the one kind of input that is written as it is given.
+            parent.append(key, CstInputValue::Number(source));
+            true
+        })
+    }
+
     pub(crate) fn remove(&mut self, path: &[String]) -> Result<(), Fault> {
         let Some((key, parents)) = path.split_last() else { return Ok(()) };
         self.edit(|root| {

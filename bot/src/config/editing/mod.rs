@@ -52,10 +52,24 @@ fn value_at<'a>(root: &'a Value, path: &[String]) -> &'a Value {
     path.iter().try_fold(root, |value, key| value.get(key)).unwrap_or(&Value::Null)
 }
 
+/// A browser cannot tell `1` from `1.0`, so neither does this.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
 /// What must be set and removed so that `old` becomes `new`.
 fn differences(path: &mut Vec<String>, old: &Value, new: &Value, found: &mut Vec<Leaf>) {
     match new.as_object().filter(|fields| !fields.is_empty() || old.is_object()) {
-        _ if old == new => {}
+        _ if is_same(old, new) => {}
         None => found.push((path.clone(), new.clone())),
         Some(fields) => {
             let gone =
@@ -138,7 +152,7 @@ impl Draft {
     ) -> Result<Vec<Leaf>, Refusal> {
         let values = self.values();
         let old = value_at(&values, path);
-        if secrets.hidden(path, old.clone()) != *seen {
+        if !is_same(&secrets.hidden(path, old.clone()), seen) {
             return Err(Refusal::ChangedMeanwhile);
         }
         let new = secrets.revealed(path, old, value).ok_or(Refusal::ChangedMeanwhile)?;
@@ -153,14 +167,20 @@ impl Draft {
             return Err(Refusal::SetByVariable(variable.to_owned()));
         }
         if value.is_null() {
-            if self.setters(path).all(|name| name == mcp::FILE)
-                && self.setters(path).next().is_some()
+            // A value that lies over that of `mcp.json` can go, but a whole entry would stay.
+            let mut setters = self.setters(path);
+            if setters.next() == Some(mcp::FILE)
+                && (setters.next().is_none() || value_at(&self.values(), path).is_object())
             {
                 return Err(Refusal::SetInMcpFile);
             }
+            drop(setters);
             self.main.remove(path)?;
             self.local.remove(path)?;
-        } else if secrets.are_in(path, value) {
+        } else if secrets.are_added(path, value_at(&self.values(), path), value) {
+            if let Some(list) = self.main.source_of_list(path).filter(|_| !self.is_local(path)) {
+                self.local.set_source(path, list)?;
+            }
             self.main.remove(path)?;
             self.local.set(path, value)?;
         } else if self.is_local(path) {

@@ -16,6 +16,7 @@ use crate::config::{
 const PLACEHOLDER_START: &str = "(hidden ";
 /// A shorter secret is too likely to be an ordinary part of a message.
 const MIN_SCRUBBED_CHARS: usize = 4;
+const MIN_TOKEN_BYTES: usize = 12;
 
 pub(crate) struct Secrets {
     /// It makes each placeholder's tag, which tells that a secret has changed, and nothing else.
@@ -53,12 +54,32 @@ fn is_reference(text: &str) -> bool {
     name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c)))
 }
 
+/// Hosted MCP servers and relays often have their key there.
+fn has_token_in_path(url: &Url) -> bool {
+    let is_token = |part: &str| {
+        part.len() >= MIN_TOKEN_BYTES
+            && part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+    };
+    url.path_segments().is_some_and(|mut parts| parts.any(is_token))
+}
+
+/// Whether a program's argument is surely no secret: a bare option, a path, or an MCP server's package.
+fn is_plain_argument(text: &str) -> bool {
+    let is_words = text.chars().all(|c| c.is_ascii_lowercase() || "-_.".contains(c));
+    let is_path = ["/", "./", "../", "~/", "@"].iter().any(|start| text.starts_with(start))
+        && text.contains('/');
+    is_path && !text.contains(['=', '+'])
+        || is_words && (text.starts_with(['-', '.']) || text.contains("mcp"))
+}
+
 impl Secrets {
     /// The path has no places in lists.
     fn is_secret(&self, path: &[String], value: &Value) -> bool {
         let is_address_with_secret = match value {
             Value::String(text) if text.is_empty() || is_reference(text) => return false,
-            Value::String(text) => Url::parse(text).is_ok_and(|url| has_secrets(&url)),
+            Value::String(text) => {
+                Url::parse(text).is_ok_and(|url| has_secrets(&url) || has_token_in_path(&url))
+            }
             Value::Number(_) => false,
             _ => return false,
         };
@@ -84,6 +105,7 @@ impl Secrets {
                 ["extraBody", keys @ ..] | ["models", _, "extraBody", keys @ ..] => {
                     any_names_secret(keys)
                 }
+                ["mcpServers", _, "args"] => !value.as_str().is_some_and(is_plain_argument),
                 [.., "headers" | "env", _] => true,
                 [.., "proxy"] => value.as_str().is_some_and(|text| text.contains('@')),
                 [.., key] => names_secret(key),
@@ -100,8 +122,10 @@ impl Secrets {
         found
     }
 
-    pub(super) fn are_in(&self, path: &[String], value: &Value) -> bool {
-        !self.within(path, value).is_empty()
+    /// Whether `new` has a secret that `old` lacks.
+    pub(super) fn are_added(&self, path: &[String], old: &Value, new: &Value) -> bool {
+        let known = self.within(path, old);
+        self.within(path, new).iter().any(|secret| !known.contains(secret))
     }
 
     fn placeholder(&self, secret: &Value) -> String {
@@ -164,7 +188,8 @@ mod tests {
             "maxTokens": 5,
             "prices": { "monkey": { "input": 1 } },
             "server": { "keys": [{ "key": "s4", "namespace": "shop" }] },
-            "mcpServers": { "a": { "command": "npx", "args": ["s5"], "env": { "N": 6 } } },
+            "mcpServers": { "a": { "command": "npx", "args": ["-y", "@a/server", "--key", "s5", "/home"], "env": { "N": 6 } } },
+            "bridge": { "url": "wss://example.com/s/SECRETTOKEN123/mcp" },
             "scripts": { "settings": { "weather": { "city": "Oslo", "login": "s7", "other": "s8" } } },
         });
         let found = json!(secrets().within(&[], &settings));
@@ -177,6 +202,7 @@ mod tests {
                 "s4",
                 "s5",
                 6,
+                "wss://example.com/s/SECRETTOKEN123/mcp",
                 "s7",
                 "s8"
             ])

@@ -8,6 +8,7 @@ use super::{AppSettings, model_choice, on_disk};
 use crate::config::{
     Group, GroupId, Loaded, Overrides,
     editing::{Draft, Leaf, Refusal, Secrets},
+    models::origin_of,
 };
 
 /// The edited files, with the settings that they would give.
@@ -118,6 +119,18 @@ impl Plan {
                 return Err(ApiError::refused(texts.console_key_for_other_server(model)));
             }
         }
+        let values = self.draft.values();
+        for section in ["embedding", "rerank", "transcription"] {
+            let saved = |key| values.get(section)?.get(key)?.as_str().filter(|it| !it.is_empty());
+            let new =
+                |key: &str| changes.iter().find(|it| it.path == [section, key]).map(|it| &it.value);
+            let has_moved = saved("baseUrl")
+                .zip(new("baseUrl").and_then(Value::as_str))
+                .is_some_and(|(old, new)| origin_of(old) != origin_of(new));
+            if has_moved && saved("apiKey").is_some() && new("apiKey").is_none() {
+                return Err(ApiError::refused(texts.console_key_for_other_server(section)));
+            }
+        }
         Ok(())
     }
 
@@ -165,6 +178,8 @@ impl AppSettings {
         });
         let plan = plan.await??;
         app.check_modes(&plan.new).map_err(|fault| not_saved(fault, texts))?;
+        let listening = app.channels.server.could_listen(&plan.new.config.server_settings()).await;
+        listening.map_err(|error| not_saved(error, texts))?;
         for name in Vec::from_iter(plan.unlisted_models()) {
             model_choice::confirm(app, &plan.new, name, texts).await?;
         }

@@ -25,7 +25,7 @@ use super::on_disk;
 use crate::{
     app::App,
     config::{
-        self, Fault,
+        self, DatabaseUrl, Fault,
         editing::{Draft, Secrets},
         presets::PRESETS,
     },
@@ -34,11 +34,13 @@ use crate::{
 pub(super) struct AppSettings {
     app: Arc<App>,
     hasher: RandomState,
+    /// The one that the program was started with.
+    database: Option<DatabaseUrl>,
 }
 
 impl AppSettings {
     pub(super) fn new(app: Arc<App>) -> Self {
-        Self { app, hasher: RandomState::new() }
+        Self { database: app.loaded().config.database.clone(), app, hasher: RandomState::new() }
     }
 
     fn secrets(&self) -> Secrets {
@@ -106,6 +108,7 @@ impl Configuring for AppSettings {
             providers: providers.collect(),
             warnings: checked.iter().flatten().map(|warning| scrubbed(warning)).collect(),
             fault: checked.err().map(|fault| scrubbed(&fault.to_string())),
+            needs_restart: self.app.loaded().config.database != self.database,
             is_node: self.app.agent.cluster().is_some(),
             values: secrets.hidden(&[], values),
         })
@@ -140,11 +143,10 @@ impl Configuring for AppSettings {
         &self,
         server: ModelServer,
         model: &str,
+        seen: &Value,
         language: Language,
     ) -> Result<(), ApiError> {
-        let values = self.draft().await?.map_err(ApiError::refused)?.values();
-        let values = self.secrets().hidden(&[], values);
-        let changes = model_choice::changes(&self.app.loaded(), &values, server, model)?;
+        let changes = model_choice::changes(&self.app.loaded(), seen, server, model)?;
         self.make_changes(changes, language.texts()).await
     }
 }

@@ -97,7 +97,7 @@ pub(super) async fn confirm(
     }
 }
 
-/// What makes a model the main one. `values` are the settings as the console has them.
+/// What makes a model the main one. `values` are the settings as the browser has seen them.
 pub(super) fn changes(
     loaded: &Loaded,
     values: &Value,

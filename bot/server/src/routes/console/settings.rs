@@ -98,9 +98,18 @@ async fn try_model(call: Call, ChosenModel { server, model }: ChosenModel) -> Re
     Ok(ModelTrial { notices: call.host.settings.try_model(server, model.trim()).await? })
 }
 
-async fn use_model(call: Call, ChosenModel { server, model }: ChosenModel) -> Reply<Nothing> {
-    let (host, language) = (Arc::clone(&call.host), call.language()?);
-    to_the_end(async move { host.settings.use_model(server, model.trim(), language).await })
+#[derive(Deserialize, JsonSchema)]
+struct NewModel {
+    #[serde(flatten)]
+    chosen: ChosenModel,
+    /// The settings' `values` as they were read. If those of the model have changed since, nothing is saved.
+    seen: Value,
+}
+
+async fn use_model(call: Call, NewModel { chosen, seen }: NewModel) -> Reply<SettingsView> {
+    let (host, language, ChosenModel { server, model }) =
+        (Arc::clone(&call.host), call.language()?, chosen);
+    to_the_end(async move { host.settings.use_model(server, model.trim(), &seen, language).await })
         .await?;
-    Ok(Nothing {})
+    call.host.settings.read().await
 }
