@@ -37,7 +37,10 @@ async fn a_test_and_a_save_agree_about_settings_and_about_taken_names() {
     let source = "const name = vicky.config.name.toUpperCase(); vicky.command({ name: 'city', execute: () => name })";
     let trial = json!({ "source": source, "transcript": "config {\"name\": \"Rome\"}\nalice: /city\nbot: ROME" });
     assert_eq!(console.post("/api/scripts/city.js/test", trial).await["passed"], true);
-    console.ok("PUT /api/scripts/city.js", json!({ "source": source })).await;
+    let asked = console.ok("PUT /api/scripts/city.js", json!({ "source": source })).await;
+    console
+        .post(&format!("/api/approvals/{}", asked["approval"].as_str().unwrap()), Value::Null)
+        .await;
     world.member().says("/city").hears("OSLO").await;
 
     let twin = json!({ "source": ping("twin"), "transcript": "alice: /ping\nbot: twin" });

@@ -46,7 +46,8 @@ async fn wake_words_quotes_and_mentions_work_and_the_text_is_what_qq_would_get()
 
 #[tokio::test]
 async fn nothing_that_is_caused_in_the_test_group_reaches_a_real_chat() {
-    let script = "let waiting, release;
+    let script = "export const permissions = { tools: ['announce'] };
+    let waiting, release;
     vicky.command({ name: 'wait', execute: (ctx) => new Promise((done) => {
         [waiting, release] = [ctx, done];
         console.log('it waits');
