@@ -34,11 +34,16 @@ async function person(root, id) {
   /** @param {Person} found @param {string} [news] */
   function show(found, news) {
     const rows = Object.entries(found.chats).map(([chat, kept]) =>
-      row(
-        [h("div", "name", chatName(chat)), h("div", "sub", amounts([kept]).join("\n"))],
-        h("a", { href: `#/traces${query({ chat, user: id })}` }, t("Messages")),
-        h("a", { href: `#/memory${query({ chat, user: id })}` }, t("Memory")),
-      ),
+      row([
+        h("div", "name", chatName(chat)),
+        h("div", "sub", amounts([kept]).join("\n")),
+        h(
+          "div",
+          "line",
+          h("a", { href: `#/traces${query({ chat, user: id })}` }, t("Messages")),
+          h("a", { href: `#/memory${query({ chat, user: id })}` }, t("Memory")),
+        ),
+      ]),
     );
     fill(
       root,

@@ -19,10 +19,9 @@ const MIN_SCRUBBED_CHARS: usize = 4;
 const MIN_TOKEN_BYTES: usize = 12;
 
 pub(crate) struct Secrets {
-    /// It makes each placeholder's tag, which tells that a secret has changed, and nothing else.
-    pub(crate) hasher: RandomState,
-    /// The schemas of the settings that each script declares.
-    pub(crate) of_scripts: BTreeMap<String, Map<String, Value>>,
+    hasher: RandomState,
+    of_scripts: BTreeMap<String, Map<String, Value>>,
+    schema: Value,
 }
 
 /// Calls `visit` for each value that is neither an object nor a list.
@@ -73,6 +72,29 @@ fn is_plain_argument(text: &str) -> bool {
 }
 
 impl Secrets {
+    /// `hasher` makes each placeholder's tag, which tells that a secret has changed, and nothing
+    /// else. `of_scripts` has the schemas of the settings that each script declares.
+    pub(crate) fn new(
+        hasher: RandomState,
+        of_scripts: BTreeMap<String, Map<String, Value>>,
+    ) -> Self {
+        Self { hasher, of_scripts, schema: crate::config::schema() }
+    }
+
+    /// Whether the settings have no such key. It may be a mistyped `apiKey`.
+    fn is_unknown(&self, path: &[String]) -> bool {
+        let found = path.iter().try_fold(&self.schema, |schema, key| {
+            let schema = schema.get("items").unwrap_or(schema);
+            match schema.get("properties") {
+                Some(known) => known.get(key),
+                None => {
+                    schema.get("additionalProperties").or(schema.is_boolean().then_some(schema))
+                }
+            }
+        });
+        found.is_none()
+    }
+
     /// The path has no places in lists.
     fn is_secret(&self, path: &[String], value: &Value) -> bool {
         let is_address_with_secret = match value {
@@ -108,7 +130,8 @@ impl Secrets {
                 ["mcpServers", _, "args"] => !value.as_str().is_some_and(is_plain_argument),
                 [.., "headers" | "env", _] => true,
                 [.., "proxy"] => value.as_str().is_some_and(|text| text.contains('@')),
-                [.., key] => names_secret(key),
+                ["groups", _, "moderatorPersona"] => false,
+                [.., key] => names_secret(key) || value.is_string() && self.is_unknown(path),
                 [] => false,
             }
     }
@@ -176,7 +199,7 @@ mod tests {
     fn secrets() -> Secrets {
         let declared = json!({ "city": {}, "login": { "secret": true } });
         let of_scripts = [("weather".to_owned(), declared.as_object().unwrap().clone())].into();
-        Secrets { hasher: RandomState::new(), of_scripts }
+        Secrets::new(RandomState::new(), of_scripts)
     }
 
     #[test]
@@ -186,11 +209,13 @@ mod tests {
             "baseUrl": "https://s2@example.com",
             "proxy": "user:s3@example.com:1080",
             "maxTokens": 5,
+            "model": "large",
             "prices": { "monkey": { "input": 1 } },
             "server": { "keys": [{ "key": "s4", "namespace": "shop" }] },
             "mcpServers": { "a": { "command": "npx", "args": ["-y", "@a/server", "--key", "s5", "/home"], "env": { "N": 6 } } },
             "bridge": { "url": "wss://example.com/s/SECRETTOKEN123/mcp" },
             "scripts": { "settings": { "weather": { "city": "Oslo", "login": "s7", "other": "s8" } } },
+            "apiKye": "s9",
         });
         let found = json!(secrets().within(&[], &settings));
         assert_eq!(
@@ -204,7 +229,8 @@ mod tests {
                 6,
                 "wss://example.com/s/SECRETTOKEN123/mcp",
                 "s7",
-                "s8"
+                "s8",
+                "s9"
             ])
         );
     }

@@ -46,7 +46,7 @@ impl AppSettings {
     fn secrets(&self) -> Secrets {
         let scripts = self.app.scripts.list().into_iter();
         let of_scripts = scripts.map(|script| (script.name, script.settings)).collect();
-        Secrets { hasher: self.hasher.clone(), of_scripts }
+        Secrets::new(self.hasher.clone(), of_scripts)
     }
 
     async fn draft(&self) -> Result<Result<Draft, Fault>, ApiError> {
