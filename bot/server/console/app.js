@@ -156,6 +156,7 @@ async function show() {
       parameters: new URLSearchParams(parameters),
     });
   } catch (error) {
+    if (hasStatus(error, 0)) repeat(signal, 2000, () => get("/healthz").then(reload));
     fill(
       root,
       h("section", "card", problem(messageOf(error)), h("div", {}, button(t("Try again"), reload))),

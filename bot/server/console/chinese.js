@@ -12,6 +12,7 @@ export const CHINESE = {
   "A local server needs none.": "本地服务器无需填写。",
   "A person's id": "用户 ID",
   "A picture from {url}": "来自 {url} 的图片",
+  "A saved model": "已保存的模型",
   "A script from here gets the permissions that it shows, and no others.":
     "这里的脚本只会获得它列出的权限。",
   "A script that is a folder can be changed only on the server.":
@@ -59,6 +60,9 @@ export const CHINESE = {
   confined: "受限",
   Connect: "连接",
   connecting: "连接中",
+  "Copy to the test group": "复制到测试群",
+  "Correct the file on the server. Until then, nothing can be changed here.":
+    "请在服务器上修正这个文件。在此之前，这里无法修改设置。",
   Cost: "费用",
   current: "当前",
   Dark: "深色",
@@ -78,6 +82,7 @@ export const CHINESE = {
   done: "完成",
   "Each node has files of its own. Only groups and switches are changed for all nodes.":
     "每个节点有各自的配置文件。只有群设置和开关会对所有节点生效。",
+  "Empty {name}? Its text cannot be brought back.": "清空 {name}？原来的内容无法恢复。",
   "Enter the server's address first.": "请先填写服务器地址。",
   Erase: "清除",
   "Erase all {count} facts and messages of {chat}?": "清除 {chat} 的全部 {count} 条事实和消息？",
@@ -108,6 +113,8 @@ export const CHINESE = {
   "Group {id}": "群 {id}",
   Groups: "群",
   ignored: "已忽略",
+  "In every chat, all that is older than this many days will be deleted for good, within a day.":
+    "所有对话中早于这个天数的内容，都会在一天之内被永久删除。",
   "In NapCat's network settings, add a WebSocket client for ws:// and this address, with the same token.":
     "在 NapCat 的网络配置中新建一个 WebSocket 客户端，地址填 ws:// 加上这里的地址，令牌保持一致。",
   "In NapCat's network settings, add a WebSocket server. Enter its address and its token here.":
@@ -128,6 +135,8 @@ export const CHINESE = {
   "Its messages and memories stay. It is still listed while the bot is in it, and still heard if the whitelist is *.":
     "消息和记忆会保留。只要机器人还在群里，它就仍会出现在列表中；白名单为 * 时仍会响应。",
   "Its own settings go: {count}.": "将删除它单独的 {count} 项设置。",
+  "Its settings, with any key among them, and its stored data stay.":
+    "它的设置（包括其中的密钥）和存储的数据会保留。",
   Kind: "类型",
   "last message {time}": "最近消息 {time}",
   Light: "浅色",
@@ -187,6 +196,7 @@ export const CHINESE = {
   "Not set": "未设置",
   "not set up": "未配置",
   "Nothing answers at that address.": "这个地址没有响应。",
+  "nothing has this name": "没有这个名称",
   "Nothing is kept of this person.": "没有保存这个人的任何内容。",
   "Nothing is remembered yet.": "还没有记忆。",
   "Nothing was changed.": "没有任何改动。",
@@ -203,6 +213,8 @@ export const CHINESE = {
   Other: "其他",
   Outcome: "结果",
   Overview: "概览",
+  "Paired admins and admitted groups count besides the lists here.":
+    "除了这里的名单，已配对的管理员和已接入的群同样有效。",
   "Passages: {count}": "{count} 段",
   passed: "通过",
   "paused by a moderator": "已被群管理暂停",
@@ -227,6 +239,8 @@ export const CHINESE = {
   "Remove {name} from {collection}?": "从 {collection} 中移除 {name}？",
   "Remove {name}?": "移除 {name}？",
   Replace: "替换",
+  "Replace the test group's own settings ({count}) with this group's saved ones?":
+    "用这个群已保存的设置替换测试群的 {count} 项设置？",
   Reset: "重置",
   risky: "高风险",
   Role: "身份",
@@ -242,6 +256,8 @@ export const CHINESE = {
   "Saved. The new database is used from the next start, which fails if it cannot be reached.":
     "已保存。新的数据库在下次启动时生效；如果连不上，启动会失败。",
   "Saved. The state above shows whether it connects.": "已保存。是否连上请看上方的状态。",
+  "Saving it here confines it to the permissions that it declares.":
+    "在这里保存后，它将只能使用自己声明的权限。",
   "Saving removes these for good.": "保存后，这些设置会被永久删除。",
   "Saving…": "保存中…",
   "Say something, or /help": "说点什么，或输入 /help",
@@ -264,6 +280,8 @@ export const CHINESE = {
   "Showing {shown} of {total}.": "共 {total} 条，已显示 {shown} 条。",
   "Showing {shown}. There may be older ones.": "已显示 {shown} 条，可能还有更早的。",
   "Sign out": "退出",
+  "Sign out, and lose what is typed and not saved? Places with such input: {count}.":
+    "有 {count} 处输入尚未保存，退出后会丢失。仍要退出吗？",
   silent: "未发言",
   Skills: "技能",
   "Something has gone wrong on the server.": "服务器出错了。",
@@ -291,11 +309,13 @@ export const CHINESE = {
     "机器人会在这里重新开始，已存入长期记忆的内容会保留。",
   "The bot's answers to them and their reminders go too.":
     "机器人对此人的回复和此人的提醒也会一并清除。",
+  "The bot's language": "机器人的语言",
   "The chat's log and its history go too.": "它的聊天记录和对话历史也会一并清除。",
   "The connection has failed.": "连接失败。",
   "The connection was lost.": "连接已断开。",
   "The files have a fault, so the earlier settings stay in force.":
     "配置文件有错误，目前仍在使用之前的设置。",
+  "The files of a message may have {count} MB.": "一条消息的附件最多 {count} MB。",
   "the latest edit is not in force": "最近的修改未生效",
   "The model has failed.": "模型请求失败。",
   "The model's server cannot be reached.": "无法连接到模型服务器。",
@@ -305,6 +325,7 @@ export const CHINESE = {
   "The server has refused the key.": "服务器拒绝了这个密钥。",
   "The server lists no models. Type the name.": "服务器没有列出模型，请手动输入名称。",
   "The server's models": "服务器上的模型",
+  "The settings are saved.": "设置已保存。",
   "The text stays the same.": "内容没有变化。",
   "The token was refused. Both sides must have the same.": "令牌被拒绝，两边的令牌必须一致。",
   "The transcript is saved.": "测试对话已保存。",
@@ -342,6 +363,7 @@ export const CHINESE = {
     "Token：输入 {input}（缓存 {cached}），输出 {output}",
   Tools: "工具",
   "Tools: {count}": "{count} 个工具",
+  Trace: "追踪",
   Traces: "追踪",
   Transcript: "测试对话",
   "Try again": "重试",
@@ -367,8 +389,8 @@ export const CHINESE = {
   "{count} set": "已设置 {count} 项",
   "{days} days": "{days} 天",
   "{hours} h {minutes} min": "{hours} 小时 {minutes} 分钟",
-  "{key} (values: {count})": "{key}（{count} 个值）",
   "{model} has answered, and is saved.": "{model} 测试通过，已保存。",
+  "{model} has answered.": "{model} 测试通过。",
   "{model} is saved, though its test has failed.": "{model} 已保存，但测试未通过。",
   "{name} is erased.": "已清除 {name}。",
   "{name} is in {collection}. Passages: {passages}.":

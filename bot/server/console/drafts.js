@@ -39,6 +39,9 @@ export function kept(name, box) {
   return Object.assign(box, { forget: () => keep(name, null) });
 }
 
+export const countDrafts = () =>
+  inMemory.size + Object.keys(sessionStorage).filter((name) => name.startsWith(PREFIX)).length;
+
 export function dropDrafts() {
   inMemory.clear();
   for (const name of Object.keys(sessionStorage)) {

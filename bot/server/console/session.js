@@ -1,8 +1,9 @@
 // Signing in and out.
 
 import { api, get, hasStatus, setKey } from "./api.js";
-import { dropDrafts } from "./drafts.js";
-import { setLanguage } from "./words.js";
+import { confirmed } from "./dialog.js";
+import { countDrafts, dropDrafts } from "./drafts.js";
+import { setLanguage, t } from "./words.js";
 
 /** What can end the key, and do nothing else. */
 const ID = "vicky-key-id";
@@ -37,6 +38,11 @@ export async function finishSignOut() {
 }
 
 export async function signOut() {
+  const question = t(
+    "Sign out, and lose what is typed and not saved? Places with such input: {count}.",
+    { count: countDrafts() },
+  );
+  if (countDrafts() > 0 && !(await confirmed(question, t("Sign out")))) return;
   const id = localStorage.getItem(ID);
   if (id === null) await api("POST", "/api/console/sign-out", {}).catch(() => {});
   else localStorage.setItem(ENDED, id);

@@ -203,6 +203,13 @@ export class Thread {
         place && badge(place, "warn"),
         h("span", "sub", time),
         canQuote && button(t("Quote"), () => this.#onQuote?.(item), "quiet"),
+        canQuote &&
+          kind === "user" &&
+          h(
+            "a",
+            { className: "sub", href: path`#/traces?chat=${this.#id}&query=${id}` },
+            t("Trace"),
+          ),
       ),
       quote &&
         h(

@@ -7,6 +7,8 @@ import { editor } from "./editor.js";
 export const plain = (text) => (text ?? "").replace(/\r\n?/g, "\n");
 
 export class TrackedText {
+  /** It is called when `isEdited` may have changed. */
+  onChange = () => {};
   #name;
   #saved = "";
   /** @type {string | null} */
@@ -35,6 +37,7 @@ export class TrackedText {
       this.#name,
       this.isEdited ? { text: this.text, version: this.version, saved: this.#saved } : null,
     );
+    this.onChange();
   }
 
   /** Counts the edit as made to this version. @param {string | null} text @param {string | null} version */

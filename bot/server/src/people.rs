@@ -1,9 +1,10 @@
 //! Counts what is kept of each person in the chats: in the chat log, in the history and in memory.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use vicky_chat::LoggedMessage;
 use vicky_core::{Agent, ConversationId};
 
 use crate::{host::Host, route::Reply};
@@ -19,6 +20,17 @@ pub(crate) struct Kept {
     remembered: usize,
     /// Facts and preferences.
     facts: usize,
+}
+
+impl Kept {
+    pub(crate) fn plus(self, other: &Self) -> Self {
+        Self {
+            logged: self.logged + other.logged,
+            in_history: self.in_history + other.in_history,
+            remembered: self.remembered + other.remembered,
+            facts: self.facts + other.facts,
+        }
+    }
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -46,18 +58,27 @@ impl Census {
     async fn count_chat_log(&mut self, host: &Host) -> Reply<HashSet<String>> {
         host.chats.flush().await?;
         let (mut from, mut own_accounts) = (Some((i64::MAX, String::new())), HashSet::new());
+        // Messages that were not heard are in memory alone.
+        let key_of = |it: &LoggedMessage| (it.record.conversation.clone(), it.record.id.clone());
+        let mut unstored: HashMap<_, _> =
+            host.chats.recent(None).into_iter().map(|it| (key_of(&it), it)).collect();
+        let mut count = |message: LoggedMessage| {
+            let (speaker, chat) = (message.record.speaker, message.record.conversation);
+            if message.is_own {
+                own_accounts.insert(speaker.id.to_string());
+            } else {
+                self.kept(speaker.id.as_str(), &speaker.name, &chat).logged += 1;
+            }
+        };
         while let Some((time_us, id)) = from {
             let page = host.chats.stored_before(None, (time_us, &id)).await?;
             for message in page.messages {
-                let (speaker, chat) = (message.record.speaker, message.record.conversation);
-                if message.is_own {
-                    own_accounts.insert(speaker.id.to_string());
-                } else {
-                    self.kept(speaker.id.as_str(), &speaker.name, &chat).logged += 1;
-                }
+                unstored.remove(&key_of(&message));
+                count(message);
             }
             from = page.next;
         }
+        unstored.into_values().for_each(count);
         Ok(own_accounts)
     }
 }

@@ -12,6 +12,7 @@ use std::{
     fmt,
 };
 
+use crate::routes::console::has_words;
 use vicky_chat::{ChatBrowser, LoggedMessage};
 use vicky_core::{
     Agent, ConversationId, StoreError, TraceArchive, TraceOutcome, TraceRecord, UserId,
@@ -75,9 +76,7 @@ impl Filter {
             && record.sent_at.timestamp_micros() >= self.since_us
             && self.user.as_ref().is_none_or(|user| record.speaker.id == *user)
             && self.chat.as_ref().is_none_or(|chat| record.conversation == chat.to_string())
-            && (self.words.is_empty()
-                || names_its_error
-                || texts.iter().any(|text| text.to_lowercase().contains(&self.words)))
+            && (self.words.is_empty() || names_its_error || has_words(&self.words, texts))
     }
 }
 

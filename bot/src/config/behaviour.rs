@@ -114,7 +114,7 @@ pub(crate) struct Transcription {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Wake {
-    /// Words that wake the bot wherever they stand in a message, in any letter case.
+    /// Words that wake the bot anywhere in a message, in any letter case. One in Latin letters must stand alone there.
     pub(crate) words: Option<Vec<String>>,
     /// Whether a reply to one of its messages wakes it. Unset: true.
     pub(crate) on_reply: Option<bool>,

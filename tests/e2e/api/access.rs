@@ -112,6 +112,7 @@ const ROUTES: &[(&str, Rule, &str)] = &[
     ("POST /api/console/model", Rule::Console, ""),
     ("GET /api/console/chats", Rule::Console, ""),
     ("GET /api/console/chats/{id}", Rule::Console, ""),
+    ("GET /api/console/chats/{id}/kept", Rule::Console, ""),
     ("GET /api/console/chats/{id}/file", Rule::Console, ""),
     ("POST /api/console/test-group", Rule::Console, ""),
     ("GET /api/console/gallery", Rule::Console, ""),

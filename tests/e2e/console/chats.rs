@@ -61,7 +61,7 @@ async fn an_errors_id_and_an_unanswered_message_are_found_after_much_chatter_and
 
     let (mut texts, mut before) = (Vec::new(), String::new());
     loop {
-        let page = console.get(&format!("/api/traces?query=chatter&limit=100{before}")).await;
+        let page = console.get(&format!("/api/traces?query=ter+chat&limit=100{before}")).await;
         texts.extend(column(&page["traces"], "text"));
         let Some(next) = page["next"].as_str() else { break };
         before = format!("&before={next}");
@@ -83,7 +83,8 @@ async fn the_outcome_is_what_the_asker_saw() {
         .will([calls("current_time", json!({})).held_until(&release), fails(401, "bad key")]);
     world.member().asks("first");
     world.model.has_had(1).await;
-    world.member().asks("second");
+    // Messages keep their order, so this answer shows that the second one waits for the turn.
+    world.member().asks("second").says("/whoami").hears_about("20002").await;
     outcome_comes_to(&console, "second", "running").await;
     release.notify_one();
     world.member().hears_about("(error").await;

@@ -12,11 +12,14 @@ async fn a_person_is_found_by_name_counted_in_each_chat_and_erased_alone() {
         json!([text("my cat is Mochi")]),
     );
     world.person(MEMBER, Chat::Private(MEMBER)).tells("Mochi is ill").await;
+    world.person(MEMBER, Chat::Group(777)).says("Mochi is not heard here");
     world.admin().tells("tea is at five").await;
     let is_kept = |it: &Value| it["items"][0]["chats"]["private:20002"]["remembered"] == 1;
     let found = console.comes_to("/api/console/people?query=ann+lee", is_kept).await;
     assert_eq!(column(&found["items"], "id"), ["20002"]);
     let chats = &found["items"][0]["chats"];
+    assert_eq!(chats["group:777"]["logged"], 1);
+    assert_eq!(console.get("/api/console/chats/group:300/kept").await["logged"], 2);
     assert_eq!([&chats["group:300"]["logged"], &chats["private:20002"]["inHistory"]], [1, 1]);
 
     assert_eq!(

@@ -27,6 +27,8 @@ async fn a_save_needs_the_latest_version_and_a_deleted_script_comes_back_with_it
     console.post("/api/scripts/ping/rollback", json!({})).await;
     assert_eq!(console.get("/api/scripts/ping").await["transcript"], transcript["text"]);
     world.member().says("/ping").hears("two").await;
+    console.ok("PUT /api/scripts/ping.js", json!({ "source": ping("three"), "live": false })).await;
+    assert_eq!(console.get("/api/catalog/scripts").await["scripts"][0]["live"], false);
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ async fn an_edit_changes_one_line_of_the_starter_and_is_in_force_when_it_is_conf
 
 #[tokio::test]
 async fn a_secret_goes_to_the_local_file_and_never_comes_back() {
-    let (world, console) = World::with_console(json!({}), &[]).await;
+    let (mut world, console) = World::with_console(json!({}), &[]).await;
     let server = json!({ "command": "x", "disabled": true, "env": { "PASS": "secret-one" } });
     let view =
         console.saves(&[("mcpServers/a", server), ("github/token", json!("secret-two"))]).await;
@@ -67,7 +67,13 @@ async fn a_secret_goes_to_the_local_file_and_never_comes_back() {
     assert_eq!(local["server"]["keys"][0]["key"], ACME);
     assert_eq!(local["mcpServers"], json!({ "a": { "env": { "PASS": "secret-one" } } }));
     keys[0]["name"] = keys[0]["key"].clone();
-    assert_eq!(console.change(&[("server/keys", keys)]).await.0, 409);
+    assert!(console.cannot_save(&[("server/keys", keys)]).await.contains("no saved value"));
+
+    world.restart(Signal::TERM).await;
+    assert_eq!(
+        world.console().await.get(SETTINGS).await["values"]["apiKey"],
+        view["values"]["apiKey"]
+    );
 }
 
 #[tokio::test]
@@ -90,6 +96,10 @@ async fn a_faulty_change_writes_nothing_and_names_its_cause() {
     console.saves(&[("groups/300/model", json!("large"))]).await;
     world.member().tells("hello").await;
     assert_eq!(world.model.last_request()["model"], "large");
+    console
+        .saves(&[("models/big/model", json!("large")), ("groups/301/model", json!("big"))])
+        .await;
+    assert!(console.cannot_save(&[("models/big", Value::Null)]).await.contains("group 301 uses"));
 }
 
 #[tokio::test]

@@ -67,6 +67,8 @@ def play_a_member(page):
     click(page.locator(".user"), "Quote")
     picture = {"name": "a.png", "mimeType": "image/png", "buffer": base64.b64decode(PIXEL)}
     page.locator("input[type=file]").set_input_files(picture)
+    visit(page, "overview")
+    visit(page, "chat/group%3A0")
     page.get_by_label("@ the bot").check()
     say(page, "what is this?")
     expect(page.locator(".assistant .bubble")).to_have_text("fine")

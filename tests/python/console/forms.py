@@ -111,6 +111,23 @@ def write_a_persona(page):
     save(page)
 
 
+def keep_less(page):
+    visit(page, "settings/storage")
+    box(page, "retention.historyDays").fill("1")
+    click(page, "Save")
+    confirm(page, "retention.historyDays: 1", "Cancel")
+    assert "retention" not in (folder / "config.json").read_text()
+
+
+def meet_a_broken_file(page):
+    whole = (folder / "config.json").read_text()
+    (folder / "config.json").write_text("{ half written")
+    visit(page, "settings/behaviour")
+    shows(page, "Correct the file on the server.")
+    expect(page.locator(".field")).to_have_count(0)
+    (folder / "config.json").write_text(whole)
+
+
 def read_an_error_in_chinese(page):
     visit(page, "settings/models")
     expect(box(page, "apiKey")).to_have_value("")
@@ -129,6 +146,8 @@ with signed_in(link) as page:
         switch_a_tool,
         set_a_price,
         write_a_persona,
+        keep_less,
+        meet_a_broken_file,
         read_an_error_in_chinese,
     ]:
         step(page)

@@ -21,6 +21,7 @@ def edit(page):
     source.fill(NEW)
     page.get_by_label("Transcript").fill(TRANSCRIPT)
     page.reload()
+    shows(page.locator(".heading"), "not saved")
     click(page, "Test")
     expect(page.locator(".source .success")).to_contain_text("passed")
 
@@ -52,6 +53,19 @@ def delete_and_bring_back(page):
     expect(page.get_by_label("Transcript")).to_have_value((scripts / "ping.test.txt").read_text())
 
 
+def write_a_new_one(page):
+    visit(page, "scripts/.new")
+    page.get_by_label("File name").fill("hello.js")
+    page.get_by_label("Source").fill("vicky.command({ name: 'hello', execute: () => 'hi' })")
+    button(page, "Save").dblclick()
+    expect(page.get_by_role("heading", level=1)).to_have_text("hello.js")
+    assert (scripts / "hello.test.txt").exists()
+    page.get_by_label("Source").fill("a mistake")
+    click(page.locator(".heading"), "Discard")
+    confirm(page, "hello.js", "Discard")
+    expect(page.get_by_label("Source")).to_have_value((scripts / "hello.js").read_text())
+
+
 def install(page):
     visit(page, "scripts")
     entry = page.get_by_role("listitem").filter(has=page.get_by_text("draw", exact=True))
@@ -59,11 +73,11 @@ def install(page):
     entry.get_by_role("link", name="Installed").click()
     key = page.locator('[name="scripts.settings.draw.apiKey"]')
     key.fill("painter's secret")
-    click(page.locator(".save-bar"), "Save")
+    click(page.locator(".heading"), "Save")
     shows(page, "Saved, and in force.")
     expect(key).to_have_value("")
 
 
 with signed_in(link) as page:
-    for step in [edit, delete_and_bring_back, install]:
+    for step in [edit, delete_and_bring_back, write_a_new_one, install]:
         step(page)

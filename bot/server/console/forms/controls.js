@@ -79,6 +79,7 @@ function lines({ schema, value, set }) {
     rows: 2,
     spellcheck: false,
     placeholder: usual || t("One on each line"),
+    title: t("One on each line"),
   });
   area.oninput = () => {
     // Words may hold spaces and commas. Ids cannot.

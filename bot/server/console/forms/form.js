@@ -5,7 +5,8 @@ import { confirmed } from "../dialog.js";
 import { badge, button, fill, h, problem, success } from "../dom.js";
 import { kept } from "../drafts.js";
 import { t } from "../words.js";
-import { allows, control, isHidden, suggest } from "./controls.js";
+import { asLine, faultNotice, isUnreadable, maySave } from "./consequences.js";
+import { allows, control, suggest } from "./controls.js";
 import { Edits, isObject } from "./edits.js";
 
 /** @typedef {import("./controls.js").Schema} Schema @typedef {import("./edits.js").Path} Path */
@@ -21,8 +22,6 @@ const ENTRY_NAMES = new Map(
     prices: "model",
   }),
 );
-
-const MOVES_CONSOLE = ["console", "server", "server.listen"];
 
 let fields = 0;
 
@@ -54,7 +53,7 @@ export class Form {
   /** The sections that are unfolded. @type {Set<string>} */
   #open = new Set();
   #count = h("span", "note");
-  #save = button(t("Save"), () => this.#submit(), "primary");
+  #save = button(t("Save"), () => this.submit(), "primary");
   #discard = button(t("Discard"), () => this.#reset());
   #layout;
   #onSaved;
@@ -67,21 +66,17 @@ export class Form {
     this.edits = new Edits(name, view);
     this.#layout = layout;
     this.#onSaved = onSaved;
+    for (const { path } of this.edits.changes) {
+      this.#open.add("more");
+      path.forEach((_, index) => this.#open.add(path.slice(0, index + 1).join(".")));
+    }
     fill(this.#bar, this.#verdict, h("div", "controls", this.#count, this.#discard, this.#save));
     this.#draw();
   }
 
   #draw() {
-    const { fault } = this.edits.view;
-    const notice =
-      fault &&
-      h(
-        "div",
-        "card",
-        problem(t("The files have a fault, so the earlier settings stay in force.")),
-        h("pre", {}, fault),
-      );
-    fill(this.#body, notice, this.#layout(this));
+    const { view } = this.edits;
+    fill(this.#body, faultNotice(view), !isUnreadable(view) && this.#layout(this));
     this.#showCount();
   }
 
@@ -113,34 +108,16 @@ export class Form {
     this.#draw();
   }
 
-  async #submit() {
-    const removed = this.edits.changes.filter(
-      (it) => it.value === null && (isObject(it.seen) || isHidden(it.seen)),
-    );
-    const losses = removed.map((it) =>
-      t("{key} (values: {count})", { key: it.path.join("."), count: countValues(it.seen) }),
-    );
-    if (
-      losses.length > 0 &&
-      !(await confirmed(t("Saving removes these for good."), t("Save"), losses.join("\n")))
-    )
-      return;
-    const moves = this.edits.changes.filter((it) => MOVES_CONSOLE.includes(it.path.join(".")));
-    const places = moves.map(
-      ({ path, value }) =>
-        `${path.join(".")}: ${value === null ? t("Not set") : JSON.stringify(value)}`,
-    );
-    const question = t(
-      "This can move or close the console. Then run `vicky console` on the server for a new link.",
-    );
-    if (moves.length > 0 && !(await confirmed(question, t("Save"), places.join("\n")))) return;
+  /** Saves, and shows what came of it. Gives whether it has saved. */
+  async submit() {
+    if (!(await maySave(this.edits.changes))) return false;
     fill(this.#verdict);
     try {
       await this.edits.save();
     } catch (error) {
       fill(this.#verdict, problem(messageOf(error)));
       if (hasStatus(error, 409)) await this.#showConflicts();
-      return;
+      return false;
     }
     const restart = t(
       "Saved. The new database is used from the next start, which fails if it cannot be reached.",
@@ -151,13 +128,11 @@ export class Form {
     );
     this.#draw();
     await this.#onSaved?.();
+    return true;
   }
 
   async #showConflicts() {
-    const others = (await this.edits.rebase()).map(
-      ({ path, seen }) =>
-        `${path.join(".")}: ${seen === null ? t("Not set") : JSON.stringify(seen)}`,
-    );
+    const others = (await this.edits.rebase()).map(({ path, seen }) => asLine(path, seen));
     const advice = t(
       "This is what is saved now. Your input is still in the form. Save again to replace it.",
     );
@@ -169,7 +144,11 @@ export class Form {
   #origin(path) {
     const source = this.edits.sourceOf(path);
     const canReset = this.edits.get(path) !== null && !source?.startsWith("$");
+    const known = this.edits.view.choices[ENTRY_NAMES.get(String(path.at(-2))) ?? ""];
+    const isUnknown =
+      path[0] === "groups" && known && ![...known, "*"].includes(String(path.at(-1)));
     return [
+      isUnknown && badge(t("nothing has this name"), "bad"),
       this.edits.isChanged(path)
         ? badge(t("not saved"), "warn")
         : badge(

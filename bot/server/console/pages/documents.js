@@ -52,7 +52,8 @@ async function upload(file, collection) {
       ? problem(`${file.name}: ${fault}`)
       : success(t("{name} is in {collection}. Passages: {passages}.", { ...values, passages }));
   } catch (error) {
-    return problem(`${file.name}: ${messageOf(error)}`);
+    const cause = messageOf(error);
+    return problem(cause.includes(file.name) ? cause : `${file.name}: ${cause}`);
   }
 }
 

@@ -16,15 +16,17 @@ import {
   toggle,
 } from "../dom.js";
 import { keep, kept } from "../drafts.js";
+import { faultNotice } from "../forms/consequences.js";
 import { readSettings, saveValues, valueAt } from "../forms/edits.js";
 import { Form, countValues, readSchema } from "../forms/form.js";
-import { chatName, readGroups } from "../names.js";
+import { TEST_GROUP, chatName, readGroups } from "../names.js";
 import { Pager, sliced } from "../pager.js";
 import { t } from "../words.js";
 
 /** @typedef {import("../names.js").Group} Group @typedef {import("../forms/edits.js").View} View */
 
 const TEST_ID = "0";
+const NOT_COPIED = ["enabled", "moderators", "paused", "pausedScripts", "moderatorPersona"];
 const FIRST_KEYS = ["enabled", "agentMd", "persona", "model", "mode", "memory"];
 
 /** A list of the groups, each with its switch. @param {() => void} [onChange] */
@@ -135,6 +137,22 @@ async function remove(view, id) {
   location.hash = "/groups";
 }
 
+/** @param {string} id */
+async function copyToTestGroup(id) {
+  const view = await readSettings();
+  const old = countValues(valueAt(view.values, ["groups", TEST_ID]));
+  const question = t(
+    "Replace the test group's own settings ({count}) with this group's saved ones?",
+    { count: old },
+  );
+  if (old > 0 && !(await confirmed(question, t("Replace")))) return;
+  const own = Object.entries(valueAt(view.values, ["groups", id]) ?? {}).filter(
+    ([key]) => !NOT_COPIED.includes(key),
+  );
+  await saveValues(view, [[["groups", TEST_ID], own.length > 0 ? Object.fromEntries(own) : null]]);
+  location.hash = path`/chat/${TEST_GROUP}`;
+}
+
 /** What a moderator has set. @param {View} view @param {string} id */
 function moderatorsChoices(view, id) {
   const titles = {
@@ -180,7 +198,8 @@ async function group(root, id) {
     heading(
       chatName(chat),
       h("a", { href: path`#/chat/${chat}` }, t("Open the chat")),
-      button(t("Remove"), () => remove(form.edits.view, id), "danger"),
+      id !== TEST_ID && button(t("Copy to the test group"), () => copyToTestGroup(id)),
+      id !== TEST_ID && button(t("Remove"), () => remove(form.edits.view, id), "danger"),
     ),
     form.element,
   );
@@ -200,5 +219,10 @@ export async function groups(root, { item }) {
     id.forget();
     location.hash = path`/groups/${typed}`;
   });
-  fill(root, heading(t("Groups"), id, open), h("section", "card", (await groupList()).element));
+  fill(
+    root,
+    heading(t("Groups"), id, open),
+    faultNotice(await readSettings()),
+    h("section", "card", (await groupList()).element),
+  );
 }

@@ -4,10 +4,11 @@ import { api, get, path, query } from "../api.js";
 import { confirmed } from "../dialog.js";
 import { badge, button, empty, fill, h, heading, moment, row, toast } from "../dom.js";
 import { Filter } from "../filter.js";
-import { chatName, readChats } from "../names.js";
+import { chatName, isOnPlatform, readChats } from "../names.js";
 import { PAGE_ROWS, Pager, counted } from "../pager.js";
 import { t } from "../words.js";
 import { documents } from "./documents.js";
+import { amounts } from "./people.js";
 
 /** @typedef {{id: number, kind: "message" | "fact" | "preference", user: string, name: string | null, text: string, time: string}} Memory */
 
@@ -66,7 +67,11 @@ async function memories(parameters) {
     const also = isAll
       ? t("The chat's log and its history go too.")
       : t("All that was derived from them goes too.");
-    if (await confirmed(question, t("Forget"), also))
+    const sizes =
+      isAll &&
+      isOnPlatform(from) &&
+      amounts([await get(path`/api/console/chats/${from}/kept`)]).join("\n");
+    if (await confirmed(question, t("Forget"), also, sizes))
       await forget(from, isAll ? [{ all: true }] : batches.map((ids) => ({ ids })));
   }
 

@@ -17,7 +17,7 @@ import { t } from "../words.js";
 const title = ({ id, names }) => (names.length > 0 ? `${names.join(" / ")} (${id})` : id);
 
 /** @param {Kept[]} all */
-function amounts(all) {
+export function amounts(all) {
   /** @param {keyof Kept} key */
   const sum = (key) => ({ count: all.reduce((total, it) => total + it[key], 0) });
   return [

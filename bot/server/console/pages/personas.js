@@ -60,11 +60,23 @@ export async function personas(parameters) {
     h("input", { placeholder: "pirate.md", ariaLabel: t("File name") }),
   );
   const verdict = h("div", "stack");
+  async function discard() {
+    const question = t("Discard your unsaved edits to {name}?", {
+      name: persona?.file ?? t("Persona"),
+    });
+    if (!(await confirmed(question, t("Discard")))) return;
+    keep(draftName, null);
+    reload();
+  }
   function noteEdit() {
     edit.text = area.value;
     const isChanged = edit.text !== (edit.seen ?? "");
     keep(draftName, isChanged ? edit : null);
-    fill(verdict, isChanged && h("div", {}, badge(t("not saved"), "warn")));
+    fill(
+      verdict,
+      isChanged &&
+        h("div", "line", badge(t("not saved"), "warn"), button(t("Discard"), discard, "quiet")),
+    );
   }
   area.oninput = noteEdit;
   noteEdit();
@@ -86,6 +98,17 @@ export async function personas(parameters) {
     ];
     if (!persona && all.some((it) => it.file === file))
       return fill(verdict, problem(t("There is one of that name already.")));
+    if (text.trim() === "" && edit.seen?.trim()) {
+      const size = t("Characters in it: {count}.", { count: [...edit.seen].length });
+      if (
+        !(await confirmed(
+          t("Empty {name}? Its text cannot be brought back.", { name: file }),
+          t("Save"),
+          size,
+        ))
+      )
+        return;
+    }
     try {
       /** @type {{personas: Persona[]}} */
       const saved = await api("POST", ADDRESS, { file, text, seen: edit.seen });

@@ -54,6 +54,17 @@ class ScriptEditor {
   versions = h("ul", "rows");
   settings = h("div");
   verdict = h("pre", { hidden: true, role: "status" });
+  /** Says that the editor does not show what runs. */
+  unsaved = h(
+    "div",
+    "line",
+    badge(t("not saved"), "warn"),
+    button(t("Discard"), () => this.#discard(), "quiet"),
+  );
+  /** @type {import("../forms/form.js").Form | null} */
+  #form = null;
+  /** @type {import("./script-facts.js").Script | undefined} */
+  script;
   #declared = "";
   #error = "";
   saved = FIRST;
@@ -63,6 +74,9 @@ class ScriptEditor {
     this.name = name;
     this.code = new TrackedText(`script:${name}`, t("Source"));
     this.test = new TrackedText(`transcript:${name}`, t("Transcript"));
+    this.code.onChange = this.test.onChange = () => {
+      this.unsaved.hidden = !this.code.isEdited && !this.test.isEdited;
+    };
     this.test.editor.area.placeholder = FIRST.transcript ?? "";
     this.file = kept(
       "script:file",
@@ -77,6 +91,8 @@ class ScriptEditor {
     this.code.follow(source, fingerprint);
     this.test.follow(transcript, name === NEW ? null : transcript);
     const script = (await readScripts()).find((it) => it.name === name);
+    this.script = script;
+    this.code.onChange();
     if (!script) return;
     fill(this.about, facts(script));
     fill(
@@ -89,8 +105,19 @@ class ScriptEditor {
     if (error !== this.#error && !this.code.isEdited) this.code.editor.mark(linesOf(error, file));
     this.#error = error;
     if (this.#declared === JSON.stringify(script.settings)) return;
-    fill(this.settings, await scriptSettings(script, () => this.refresh()));
+    this.#form = await scriptSettings(script, () => this.refresh());
+    fill(this.settings, this.#form.element);
     this.#declared = JSON.stringify(script.settings);
+  }
+
+  async #discard() {
+    const question = t("Discard your unsaved edits to {name}?", {
+      name: this.saved.file || t("New script"),
+    });
+    if (!(await confirmed(question, t("Discard")))) return;
+    for (const text of [this.code, this.test]) text.discard();
+    this.verdict.hidden = true;
+    await this.refresh();
   }
 
   /** @param {Version} version */
@@ -161,7 +188,10 @@ class ScriptEditor {
 
   async #saveSource() {
     const [address, source] = [path`/api/scripts/${this.#fileName()}`, this.code.text];
-    const answer = await withApproval(api("PUT", address, { source, replaces: this.code.version }));
+    const isOff = this.script?.live === false && this.script.error === null;
+    const answer = await withApproval(
+      api("PUT", address, { source, replaces: this.code.version, live: !isOff }),
+    );
     // A call that is approved can still fail.
     /** @type {Saved | null} */
     const now = await get(address).catch((error) =>
@@ -182,6 +212,10 @@ class ScriptEditor {
   async save() {
     const isNew = this.name === NEW;
     const news = [];
+    if (this.#form?.edits.changes.length) {
+      if (!(await this.#form.submit())) throw new Error(t("Nothing was changed."));
+      news.push(t("The settings are saved."));
+    }
     if (isNew || this.code.isEdited)
       news.push(
         await this.#saveOver(
@@ -190,8 +224,7 @@ class ScriptEditor {
           () => this.#saveSource(),
         ),
       );
-    // The example fits only the example.
-    const hasTranscript = this.test.isEdited || (isNew && this.code.text === FIRST.source);
+    const hasTranscript = this.test.isEdited || (isNew && this.test.text.trim() !== "");
     if (hasTranscript)
       news.push(
         await this.#saveOver(
@@ -231,7 +264,14 @@ class ScriptEditor {
     const size = t("Lines in it: {count}. You can bring it back from the list of scripts.", {
       count: this.saved.source.trimEnd().split("\n").length,
     });
-    if (!(await confirmed(t("Delete {name}?", { name: this.saved.file }), t("Delete"), size)))
+    if (
+      !(await confirmed(
+        t("Delete {name}?", { name: this.saved.file }),
+        t("Delete"),
+        size,
+        t("Its settings, with any key among them, and its stored data stay."),
+      ))
+    )
       return;
     const answer = await withApproval(api("DELETE", path`/api/scripts/${this.name}`));
     if ((await readScripts()).some((it) => it.name === this.name)) throw new Error(answer);
@@ -268,12 +308,15 @@ export async function scriptEditor(root, signal, name) {
       card(t("Log"), log.element),
       card(t("Versions"), page.versions),
     );
-  const note =
-    !editable && h("p", "note", t("A script that is a folder can be changed only on the server."));
+  const note = editable
+    ? page.script?.trusted &&
+      h("p", "note", t("Saving it here confines it to the permissions that it declares."))
+    : h("p", "note", t("A script that is a folder can be changed only on the server."));
   fill(
     root,
     heading(
       isNew ? t("New script") : file,
+      page.unsaved,
       isNew && page.file,
       !isNew && editable && button(t("Delete"), () => page.remove(), "danger"),
       button(t("Test"), () => page.judge(() => page.play())),

@@ -75,5 +75,5 @@ export async function scriptSettings({ name, settings }, onSaved) {
       : [form.fold("settings", [h("span", "name", t("Settings"))], () => form.entries(place, {}))];
   /** @param {Form} form */
   const layout = (form) => [h("section", "card fields", parts(form))];
-  return new Form(`script:${name}`, await readSettings(), layout, onSaved).element;
+  return new Form(`script:${name}`, await readSettings(), layout, onSaved);
 }

@@ -15,6 +15,7 @@ import {
   toast,
   toggle,
 } from "../dom.js";
+import { draft } from "../drafts.js";
 import { Pager, sliced } from "../pager.js";
 import { t } from "../words.js";
 import { NEW, scriptEditor } from "./script-editor.js";
@@ -45,6 +46,7 @@ export async function scripts(root, { signal, item }) {
           "line",
           h("a", { className: "name", href: path`#/scripts/${script.name}` }, script.file),
           stateBadge(script),
+          draft(`script:${script.name}`) && badge(t("not saved"), "warn"),
           permissionBadges(script),
         ),
         h("div", "sub", script.offers.join("  ")),

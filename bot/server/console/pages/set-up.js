@@ -2,8 +2,9 @@
 
 import { api, path } from "../api.js";
 import { confirmed } from "../dialog.js";
-import { badge, button, empty, fill, h, heading, repeat, row } from "../dom.js";
-import { readSettings } from "../forms/edits.js";
+import { badge, button, empty, fill, h, heading, labelled, repeat, row, select } from "../dom.js";
+import { faultNotice, isUnreadable } from "../forms/consequences.js";
+import { readSettings, saveValues } from "../forms/edits.js";
 import { isOnline, modelState, platformState, stateView } from "../state.js";
 import { t } from "../words.js";
 import { groupList } from "./groups.js";
@@ -75,9 +76,29 @@ function pairing(refresh) {
   };
 }
 
+/** @param {string} saved */
+function languageMenu(saved) {
+  const label = t("The bot's language");
+  const menu = select(
+    label,
+    [
+      ["zh-CN", "中文"],
+      ["en", "English"],
+    ],
+    saved,
+    async (chosen) => {
+      menu.value = saved;
+      await saveValues(await readSettings(), [[["language"], chosen]]);
+      menu.value = saved = chosen;
+    },
+  );
+  return labelled(label, menu);
+}
+
 /** @type {import("../app.js").Page} */
 export async function setUp(root, { signal }) {
   const view = await readSettings();
+  if (isUnreadable(view)) return fill(root, heading(t("Set-up")), faultNotice(view));
   const [ofModel, ofChannels] = [h("div"), h("div")];
   const admins = pairing(refresh);
   const groups = await groupList(showProgress);
@@ -120,7 +141,8 @@ export async function setUp(root, { signal }) {
   const trial = h("a", { href: "#/chat/group%3A0" }, t("Try it in the test group"));
   fill(
     root,
-    heading(t("Set-up"), trial),
+    heading(t("Set-up"), languageMenu(view.values.language ?? "zh-CN"), trial),
+    faultNotice(view),
     steps.map((it) => it.element),
   );
 }

@@ -1,6 +1,18 @@
 // The settings, in sections.
 
-import { card, fill, h, heading, repeat } from "../dom.js";
+import { api, messageOf } from "../api.js";
+import {
+  button,
+  card,
+  fill,
+  h,
+  heading,
+  labelled,
+  problem,
+  repeat,
+  select,
+  success,
+} from "../dom.js";
 import { readSettings } from "../forms/edits.js";
 import { Form, readSchema } from "../forms/form.js";
 import { mcpState, modelState, platformState, stateView } from "../state.js";
@@ -82,6 +94,35 @@ function rest(all) {
   };
 }
 
+/** @param {string[]} models */
+function modelTest(models) {
+  const verdict = h("div");
+  const menu = select(
+    t("A saved model"),
+    models.map((it) => [it, it]),
+    models[0],
+    () => fill(verdict),
+  );
+  async function test() {
+    const model = menu.value;
+    fill(verdict, h("p", "note", t("Asking the server…")));
+    const trial = api("POST", "/api/console/model/test", { model });
+    fill(
+      verdict,
+      await trial.then(
+        () => success(t("{model} has answered.", { model })),
+        (error) => problem(messageOf(error)),
+      ),
+    );
+  }
+  return h(
+    "section",
+    "card",
+    h("div", "controls", labelled(t("A saved model"), menu), button(t("Test"), test)),
+    verdict,
+  );
+}
+
 /** @param {string} tab @param {AbortSignal} signal */
 async function section(tab, signal) {
   const [view, schema] = await Promise.all([readSettings(), readSchema()]);
@@ -107,6 +148,15 @@ async function section(tab, signal) {
           "section",
           "card",
           warnings.map((it) => h("p", "warning", it)),
+        ),
+      tab === "models" && modelTest(form.edits.view.choices.model),
+      tab === "channels" &&
+        h(
+          "p",
+          "note",
+          t("Paired admins and admitted groups count besides the lists here."),
+          " ",
+          h("a", { href: "#/set-up" }, t("Set-up")),
         ),
       main.length > 0 && h("section", "card fields", fields(main)),
       ...whole.map((key) =>

@@ -2,18 +2,20 @@
 
 import { api, path } from "../api.js";
 import { composer } from "../composer.js";
-import { button, fill, h, labelled, repeat, report, select } from "../dom.js";
+import { button, fill, h, labelled, repeat, report, select, toast } from "../dom.js";
 import { draft, keep, kept } from "../drafts.js";
 import { Thread } from "../thread.js";
 import { t } from "../words.js";
 import { clearButton } from "./own-chat.js";
 
 const MENTION = "@Vicky";
+const EXTRAS = "test-group:extras";
+const MAX_MEGABYTES = 20;
 
 /** @param {string} id @param {AbortSignal} signal @returns {Promise<import("./own-chat.js").Talk>} */
 export async function testGroup(id, signal) {
   /** @type {{quote: import("../thread.js").Item | null, files: File[]}} */
-  const extras = { quote: null, files: [] };
+  const extras = draft(EXTRAS) ?? { quote: null, files: [] };
   const attached = h("div", "line attached");
   const hint = t(
     "This behaves as a real group does. No message from here reaches a real chat, but what an admin sets here is real.",
@@ -38,13 +40,18 @@ export async function testGroup(id, signal) {
   addressed.onchange = () => keep("test-group:addressed", addressed.checked);
   const picker = h("input", { type: "file", multiple: true, hidden: true });
   picker.onchange = () => {
-    change({ files: [...extras.files, ...(picker.files ?? [])] });
+    const files = [...extras.files, ...(picker.files ?? [])];
+    if (files.reduce((sum, file) => sum + file.size, 0) < MAX_MEGABYTES * 2 ** 20)
+      change({ files });
+    else toast(t("The files of a message may have {count} MB.", { count: MAX_MEGABYTES }), "error");
     picker.value = "";
   };
 
   /** @param {Partial<typeof extras>} news */
   function change(news) {
     const { quote, files } = Object.assign(extras, news);
+    // A file cannot be put into the browser's storage, any more than a secret may.
+    keep(EXTRAS, quote || files.length > 0 ? extras : null, { isSecret: files.length > 0 });
     fill(
       attached,
       quote &&
@@ -79,6 +86,7 @@ export async function testGroup(id, signal) {
     return true;
   }
 
+  change({});
   await thread.refresh();
   repeat(signal, 700, () => thread.refresh());
   const options = h(

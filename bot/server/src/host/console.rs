@@ -118,7 +118,7 @@ pub struct PersonaChange {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelServer {
-    /// Without it, the main model's.
+    /// Without it, the main model's. Without a key too, a model is reached as it is saved.
     pub base_url: Option<String>,
     /// Without it, the saved key is used if it is that of this server.
     pub api_key: Option<String>,

@@ -62,10 +62,12 @@ struct Draft {
     /// The script's `fingerprint` as it was read, or an empty text for a new script. If the script
     /// has changed since, nothing is saved.
     replaces: Option<String>,
+    /// With `false`, it is saved and left switched off.
+    live: Option<bool>,
 }
 
-async fn save(call: Call, Draft { source, replaces }: Draft) -> Reply<Outcome> {
-    let mut arguments = json!({ "action": "update", "name": call.id, "content": source });
+async fn save(call: Call, Draft { source, replaces, live }: Draft) -> Reply<Outcome> {
+    let mut arguments = json!({ "action": "update", "name": call.id, "content": source, "auto_load": live.unwrap_or(true) });
     if let (Some(replaces), Some(fields)) = (replaces, arguments.as_object_mut()) {
         // The tool checks this again, with the folder locked and after any approval.
         let saved = call.host.scripts.source(&call.id).await;

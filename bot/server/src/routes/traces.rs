@@ -20,7 +20,7 @@ pub(super) fn routes() -> Vec<Route> {
 #[serde(rename_all = "camelCase")]
 struct TraceQuery {
     session_id: Option<String>,
-    /// Part of the text, or of the speaker's name or id, or the id of the message or of its error.
+    /// Words of the text, or of the speaker's name or id, or the id of the message or of its error.
     query: Option<String>,
     /// The speaker's id.
     user: Option<String>,

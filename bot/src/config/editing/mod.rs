@@ -24,6 +24,8 @@ const MODEL_KEYS: [&str; 3] = ["provider", "baseUrl", "model"];
 pub(crate) enum Refusal {
     /// It is no longer what the browser has seen.
     ChangedMeanwhile,
+    /// The new value has a placeholder that stands for no secret in its place.
+    UnknownPlaceholder,
     SetByVariable(String),
     SetInMcpFile,
     Fault(Fault),
@@ -155,7 +157,7 @@ impl Draft {
         if !is_same(&secrets.hidden(path, old.clone()), seen) {
             return Err(Refusal::ChangedMeanwhile);
         }
-        let new = secrets.revealed(path, old, value).ok_or(Refusal::ChangedMeanwhile)?;
+        let new = secrets.revealed(path, old, value).ok_or(Refusal::UnknownPlaceholder)?;
         let mut leaves = Vec::new();
         differences(&mut path.to_vec(), old, &new, &mut leaves);
         Ok(leaves)
@@ -210,6 +212,13 @@ impl Draft {
             Ok(file.text().map(str::to_owned))
         };
         Loaded::read_with(&self.directory, &self.environment, text_of).map_err(Fault)
+    }
+
+    /// A message of the loader's without its place, which is a line of a file that is not written.
+    pub(crate) fn without_place<'a>(&self, message: &'a str) -> &'a str {
+        let after =
+            |file: &Document| Some(message.strip_prefix(file.path.to_str()?)?.split_once(": ")?.1);
+        after(&self.main).or_else(|| after(&self.local)).unwrap_or(message)
     }
 
     /// Writes both files or neither.

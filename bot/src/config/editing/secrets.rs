@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    hash::{BuildHasher, RandomState},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
 use serde_json::{Map, Value};
@@ -19,7 +19,7 @@ const MIN_SCRUBBED_CHARS: usize = 4;
 const MIN_TOKEN_BYTES: usize = 12;
 
 pub(crate) struct Secrets {
-    hasher: RandomState,
+    salt: String,
     of_scripts: BTreeMap<String, Map<String, Value>>,
     schema: Value,
 }
@@ -72,13 +72,10 @@ fn is_plain_argument(text: &str) -> bool {
 }
 
 impl Secrets {
-    /// `hasher` makes each placeholder's tag, which tells that a secret has changed, and nothing
-    /// else. `of_scripts` has the schemas of the settings that each script declares.
-    pub(crate) fn new(
-        hasher: RandomState,
-        of_scripts: BTreeMap<String, Map<String, Value>>,
-    ) -> Self {
-        Self { hasher, of_scripts, schema: crate::config::schema() }
+    /// With `salt`, which must be secret, a placeholder's tag tells that a secret has changed, and
+    /// nothing else. `of_scripts` has the schemas of the settings that each script declares.
+    pub(crate) fn new(salt: String, of_scripts: BTreeMap<String, Map<String, Value>>) -> Self {
+        Self { salt, of_scripts, schema: crate::config::schema() }
     }
 
     /// Whether the settings have no such key. It may be a mistyped `apiKey`.
@@ -127,6 +124,12 @@ impl Secrets {
                 ["extraBody", keys @ ..] | ["models", _, "extraBody", keys @ ..] => {
                     any_names_secret(keys)
                 }
+                // People paste a whole command line there.
+                ["mcpServers", _, "command"] => {
+                    let mut arguments =
+                        value.as_str().unwrap_or_default().split_whitespace().skip(1);
+                    arguments.any(|it| !is_plain_argument(it))
+                }
                 ["mcpServers", _, "args"] => !value.as_str().is_some_and(is_plain_argument),
                 [.., "headers" | "env", _] => true,
                 [.., "proxy"] => value.as_str().is_some_and(|text| text.contains('@')),
@@ -152,7 +155,9 @@ impl Secrets {
     }
 
     fn placeholder(&self, secret: &Value) -> String {
-        format!("{PLACEHOLDER_START}{:08x})", self.hasher.hash_one(secret.to_string()) >> 32)
+        let hash = BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one((&self.salt, secret.to_string()));
+        format!("{PLACEHOLDER_START}{:08x})", hash >> 32)
     }
 
     pub(crate) fn hidden(&self, path: &[String], mut value: Value) -> Value {
@@ -199,7 +204,7 @@ mod tests {
     fn secrets() -> Secrets {
         let declared = json!({ "city": {}, "login": { "secret": true } });
         let of_scripts = [("weather".to_owned(), declared.as_object().unwrap().clone())].into();
-        Secrets::new(RandomState::new(), of_scripts)
+        Secrets::new("salt".to_owned(), of_scripts)
     }
 
     #[test]
@@ -212,7 +217,7 @@ mod tests {
             "model": "large",
             "prices": { "monkey": { "input": 1 } },
             "server": { "keys": [{ "key": "s4", "namespace": "shop" }] },
-            "mcpServers": { "a": { "command": "npx", "args": ["-y", "@a/server", "--key", "s5", "/home"], "env": { "N": 6 } } },
+            "mcpServers": { "a": { "command": "npx --token s0", "args": ["-y", "@a/server", "--key", "s5", "/home"], "env": { "N": 6 } } },
             "bridge": { "url": "wss://example.com/s/SECRETTOKEN123/mcp" },
             "scripts": { "settings": { "weather": { "city": "Oslo", "login": "s7", "other": "s8" } } },
             "apiKye": "s9",
@@ -225,6 +230,7 @@ mod tests {
                 "https://s2@example.com",
                 "user:s3@example.com:1080",
                 "s4",
+                "npx --token s0",
                 "s5",
                 6,
                 "wss://example.com/s/SECRETTOKEN123/mcp",

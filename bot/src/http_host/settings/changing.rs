@@ -6,7 +6,7 @@ use vicky_server::{ApiError, host::Change};
 
 use super::{AppSettings, model_choice, on_disk};
 use crate::config::{
-    Group, GroupId, Loaded, Overrides,
+    Config, Group, GroupId, Loaded, Overrides,
     editing::{Draft, Leaf, Refusal, Secrets},
     models::origin_of,
 };
@@ -27,6 +27,7 @@ fn explain(refusal: Refusal, path: &[String], texts: Texts) -> ApiError {
         Refusal::SetByVariable(variable) => {
             ApiError::refused(texts.console_set_by_variable(key, variable))
         }
+        Refusal::UnknownPlaceholder => ApiError::refused(texts.console_unknown_placeholder(key)),
         Refusal::SetInMcpFile => ApiError::refused(texts.console_set_in_mcp_file(key)),
         Refusal::Fault(fault) => not_saved(fault, texts),
     }
@@ -89,7 +90,9 @@ impl Plan {
                 });
                 let all = typed.chain([draft.values()]);
                 not_saved(
-                    all.fold(fault.to_string(), |text, it| secrets.scrubbed(&text, &it)),
+                    all.fold(draft.without_place(&fault.to_string()).to_owned(), |text, it| {
+                        secrets.scrubbed(&text, &it)
+                    }),
                     texts,
                 )
             })
@@ -146,7 +149,25 @@ impl Plan {
                 && !usable.contains_key(name)
                 && let Some(warning) = self.new.warnings.iter().rfind(is_about_it)
             {
-                return Err(not_saved(secrets.scrubbed(warning, &values), texts));
+                return Err(not_saved(
+                    secrets.scrubbed(self.draft.without_place(warning), &values),
+                    texts,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A group would send the name of an entry that is gone to the main server.
+    fn check_removed_models(&self, now: &Config, texts: Texts) -> Result<(), ApiError> {
+        for (id, group) in &now.groups {
+            let place = ["groups", id.as_ref(), "model"].map(str::to_owned);
+            if let Some(name) = &group.model
+                && now.models.contains_key(name)
+                && self.new.config.model_names().all(|known| known != name)
+                && self.leaves.iter().all(|(path, _)| !place.starts_with(path))
+            {
+                return Err(ApiError::refused(texts.console_model_in_use(id.as_ref(), name)));
             }
         }
         Ok(())
@@ -170,13 +191,15 @@ impl AppSettings {
     ) -> Result<(), ApiError> {
         let (app, _turn) = (&self.app, self.app.files_turn.lock().await);
         let draft = self.draft().await?.map_err(|fault| not_saved(fault, texts))?;
-        let (secrets, old, is_node) = (self.secrets(), app.loaded(), app.agent.cluster().is_some());
+        let (secrets, old, is_node) =
+            (self.secrets().await?, app.loaded(), app.agent.cluster().is_some());
         let plan = on_disk(move || {
             let plan = Plan::new(draft, changes.clone(), &secrets, is_node, texts)?;
             plan.check_keys(&old, &changes, texts)?;
             plan.check_mcp_servers(&secrets, texts).map(|()| plan)
         });
         let plan = plan.await??;
+        plan.check_removed_models(&app.live.now().config, texts)?;
         app.check_modes(&plan.new).map_err(|fault| not_saved(fault, texts))?;
         let listening = app.channels.server.could_listen(&plan.new.config.server_settings()).await;
         listening.map_err(|error| not_saved(error, texts))?;

@@ -6,7 +6,7 @@ mod personas;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    hash::RandomState,
+    hash::{BuildHasher, RandomState},
     sync::Arc,
 };
 
@@ -31,22 +31,33 @@ use crate::{
     },
 };
 
+/// The namespace and the key of the salt of the placeholders' tags.
+const SALT: (&str, &str) = ("console", "salt");
+
 pub(super) struct AppSettings {
     app: Arc<App>,
-    hasher: RandomState,
     /// The one that the program was started with.
     database: Option<DatabaseUrl>,
 }
 
 impl AppSettings {
     pub(super) fn new(app: Arc<App>) -> Self {
-        Self { database: app.loaded().config.database.clone(), app, hasher: RandomState::new() }
+        Self { database: app.loaded().config.database.clone(), app }
     }
 
-    fn secrets(&self) -> Secrets {
+    /// The salt is stored, so that a form that was opened before a restart can still be saved.
+    async fn secrets(&self) -> Result<Secrets, ApiError> {
+        let (state, (namespace, key)) = (self.app.agent.state(), SALT);
+        let salt = loop {
+            if let Some(salt) = state.get(namespace, key).await? {
+                break salt;
+            }
+            let random = RandomState::new();
+            let new = format!("{:x}{:x}", random.hash_one(0), random.hash_one(1));
+            state.swap(namespace, key, None, Some(&new)).await?;
+        };
         let scripts = self.app.scripts.list().into_iter();
-        let of_scripts = scripts.map(|script| (script.name, script.settings)).collect();
-        Secrets::new(self.hasher.clone(), of_scripts)
+        Ok(Secrets::new(salt, scripts.map(|script| (script.name, script.settings)).collect()))
     }
 
     async fn draft(&self) -> Result<Result<Draft, Fault>, ApiError> {
@@ -84,7 +95,7 @@ impl Configuring for AppSettings {
     }
 
     async fn read(&self) -> Result<SettingsView, ApiError> {
-        let (draft, secrets) = (self.draft().await?, self.secrets());
+        let (draft, secrets) = (self.draft().await?, self.secrets().await?);
         let read = move || match draft {
             Ok(draft) => (draft.values(), draft.sources(), draft.check()),
             Err(fault) => (json!({}), Vec::new(), Err(fault)),

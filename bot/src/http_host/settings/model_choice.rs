@@ -58,7 +58,12 @@ pub(super) fn reach(
     server: ModelServer,
     model: &str,
 ) -> Result<HttpConfig, ApiError> {
-    let mut config = loaded.at_server(&choice(loaded, server)?, model);
+    let mut config = match server {
+        ModelServer { base_url: None, api_key: None } if !model.is_empty() => {
+            loaded.usable_model(model).map_err(ApiError::refused)?.http
+        }
+        _ => loaded.at_server(&choice(loaded, server)?, model),
+    };
     // Someone is waiting, and can try again.
     config.max_retries = 0;
     Ok(config)

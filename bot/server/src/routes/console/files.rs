@@ -19,6 +19,7 @@ pub(crate) fn router() -> Router {
         "drafts.js",
         "editor.js",
         "filter.js",
+        "forms/consequences.js",
         "forms/controls.js",
         "forms/edits.js",
         "forms/form.js",

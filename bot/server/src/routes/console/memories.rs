@@ -9,7 +9,7 @@ use super::{Part, has_words, settings::to_the_end};
 use crate::{
     error::ApiError,
     host::Memory,
-    people::{self, Person},
+    people::{self, Kept, Person},
     route::{Call, Nothing, Reply, Route},
     routes::Limit,
 };
@@ -30,6 +30,11 @@ pub(super) fn routes() -> Vec<Route> {
             "GET /api/console/people/{id}",
             "Count what each chat keeps of a person",
             person,
+        ),
+        Route::new(
+            "GET /api/console/chats/{id}/kept",
+            "Count what a platform's chat keeps of its people",
+            kept,
         ),
         Route::new("DELETE /api/console/people/{id}", "Erase a person from all chats", erase),
     ]
@@ -103,6 +108,14 @@ async fn person(call: Call, _: Nothing) -> Reply<Person> {
     let found =
         people::all(call.agent(), &call.host).await?.into_iter().find(|it| it.id == call.id);
     Ok(found.unwrap_or_else(|| Person { id: call.id.clone(), ..Person::default() }))
+}
+
+async fn kept(call: Call, _: Nothing) -> Reply<Kept> {
+    let people = people::all(call.agent(), &call.host).await?;
+    Ok(people
+        .iter()
+        .filter_map(|person| person.chats.get(&call.id))
+        .fold(Kept::default(), Kept::plus))
 }
 
 /// Gives what is left, which is what they have said meanwhile.

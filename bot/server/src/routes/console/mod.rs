@@ -42,7 +42,7 @@ impl<T> Part<T> {
 }
 
 /// Whether each word of `query` is in one of the texts, in any letter case.
-fn has_words<'a>(query: &str, texts: impl IntoIterator<Item = &'a str>) -> bool {
+pub(crate) fn has_words<'a>(query: &str, texts: impl IntoIterator<Item = &'a str>) -> bool {
     let text = Vec::from_iter(texts).join("\n").to_lowercase();
     query.to_lowercase().split_whitespace().all(|word| text.contains(word))
 }
