@@ -57,6 +57,8 @@ pub struct LoggedMessage {
     pub summary: TraceSummary,
     /// Whether the bot has sent it.
     pub is_own: bool,
+    /// For a message of the bot's: the ids of those that it answers.
+    pub answers: Vec<String>,
     /// Whether its steps have moved to the archive, so that `record` has only those that came later.
     pub is_archived: bool,
     /// Whether this process is handling it, or has yet to send an answer to it.
@@ -83,6 +85,7 @@ fn logged(entry: &Entry) -> Option<LoggedMessage> {
         record,
         summary: entry.summary(),
         is_own: entry.source() == Source::Own,
+        answers: entry.addressees.iter().filter_map(|to| to.question.clone()).collect(),
         is_archived,
         is_under_way: entry.is_under_way(),
     })

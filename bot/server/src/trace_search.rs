@@ -101,6 +101,7 @@ fn from_archive(record: &TraceRecord) -> LoggedMessage {
         summary: record.summary(),
         record: record.clone(),
         is_own: false,
+        answers: Vec::new(),
         is_archived: false,
         is_under_way: false,
     }

@@ -48,5 +48,7 @@ with signed_in(link) as page:
     ask_for("a question", "after the restart")
     visit(page, "traces?outcome=answered")
     expect(page.locator(".trace", has_text="the restart")).to_have_count(2)
+    visit(page, "chat/group%3A300")
+    expect(page.locator(".own .quote")).to_contain_text(["before the restart", "after the restart"])
     visit(page, "set-up")
     expect(page.get_by_text("done", exact=True)).to_have_count(4)

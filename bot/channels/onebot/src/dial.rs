@@ -100,6 +100,8 @@ pub(crate) async fn keep_connected(
     on_event: &impl Fn(Value),
 ) {
     let (mut back_off, mut last_error) = (FIRST_BACK_OFF, None);
+    // Two accounts may have one address, and differ in their tokens.
+    let name = format!("{} {}", server.url, server.token);
     loop {
         let (started, online) = (Instant::now(), OnceLock::new());
         let error = match connect(server).await {
@@ -108,7 +110,7 @@ pub(crate) async fn keep_connected(
                 let link = Arc::new(link);
                 // NapCat accepts the socket before it looks at the token, so that proves nothing.
                 let come_up = |account: String| {
-                    accounts.problems.end(&server.url);
+                    accounts.problems.end(&name);
                     online.get_or_init(|| (accounts.add(account.clone(), &link), account));
                 };
                 let greet = async {
@@ -136,7 +138,7 @@ pub(crate) async fn keep_connected(
         };
         let account = online.into_inner().map(|(_, account)| account);
         let (was_up, detail) = (account.is_some(), format!("{server}: {error}"));
-        accounts.problems.note(&server.url, LinkProblem { kind: error.kind(), account, detail });
+        accounts.problems.note(&name, LinkProblem { kind: error.kind(), account, detail });
         if was_up && started.elapsed() >= STABLE {
             back_off = FIRST_BACK_OFF;
         }

@@ -8,7 +8,7 @@ use vicky_chat::LinkProblem;
 /// Clients choose the accounts that they name.
 const MAX_PROBLEMS: usize = 32;
 
-/// The latest problem of each link, by the address that is dialled or the account that has dialled us.
+/// The latest problem of each link, by the server that is dialled or the account that has dialled us.
 #[derive(Default)]
 pub(crate) struct Problems(Mutex<BTreeMap<String, LinkProblem>>);
 

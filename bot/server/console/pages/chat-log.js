@@ -6,8 +6,9 @@ import { causeLink, following } from "../thread.js";
 import { t } from "../words.js";
 import { outcomeBadge, searchTraces } from "./traces.js";
 
-/** @param {string} chat @param {import("./traces.js").Trace} trace */
-function message(chat, trace) {
+/** @param {string} chat @param {import("./traces.js").Trace} trace @param {import("./traces.js").Trace[]} page */
+function message(chat, trace, page) {
+  const questions = page.filter((it) => trace.answers.includes(it.id));
   const { id, own, name, user, time, text, outcome } = trace;
   const isPlain = own ? outcome === "answered" || outcome === "ignored" : outcome === "ignored";
   return h(
@@ -19,9 +20,11 @@ function message(chat, trace) {
       own
         ? h("span", "speaker", "Vicky")
         : h("a", { className: "speaker", href: path`#/people/${user}` }, name || user),
+      trace.addressed && !own && h("span", "sub", "→ Vicky"),
       h("span", "sub", moment(time)),
       !isPlain && h("a", { href: path`#/traces?chat=${chat}&query=${id}` }, outcomeBadge(trace)),
     ),
+    questions.map((it) => h("div", "quote glimpse", `${it.name || it.user}: ${it.text}`)),
     h("div", "bubble", text),
     own && causeLink(text),
   );
@@ -33,7 +36,7 @@ export async function chatLog(id, signal) {
   /** @param {string | null} before */
   const read = (before) => searchTraces({ sessionId: id, withOwn: "true" }, before);
   /** @param {import("./traces.js").Trace[]} traces */
-  const messages = (traces) => traces.toReversed().map((trace) => message(id, trace));
+  const messages = (traces) => traces.toReversed().map((trace) => message(id, trace, traces));
   /** @type {string | null} */
   let before = null;
   let shown = "";

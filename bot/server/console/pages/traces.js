@@ -10,6 +10,7 @@ import { t } from "../words.js";
 /**
  * @typedef {{
  *   id: string, sessionId: string | null, user: string, name: string, time: string, text: string, own: boolean,
+ *   answers: string[], addressed: boolean,
  *   outcome: keyof typeof TONES, errorId: string | null, steps: string[]
  * }} Trace
  */

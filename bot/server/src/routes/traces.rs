@@ -50,6 +50,10 @@ struct Trace {
     text: String,
     /// Whether the bot has sent it.
     own: bool,
+    /// For a message of the bot's: the ids of those that it answers.
+    answers: Vec<String>,
+    /// Whether it was meant for the bot, as with a mention or a wake word.
+    addressed: bool,
     outcome: TraceOutcome,
     /// The id of the error that it has ended in. The steps have the cause.
     error_id: Option<String>,
@@ -98,6 +102,8 @@ async fn traces(call: Call, query: TraceQuery) -> Reply<Traces> {
             session_id: record.conversation.parse().ok().and_then(|chat| call.session_of(&chat)),
             steps: record.lines(language, is_admin).collect(),
             own: message.is_own,
+            answers: message.answers,
+            addressed: record.addressed,
             outcome: message.summary.outcome,
             error_id: message.summary.error,
             id: record.id,
