@@ -61,7 +61,8 @@ impl Cluster {
 
     pub(crate) async fn has_on_qq(&self, nodes: usize) {
         self.comes_to(
-            "SELECT count(*) FROM vicky.nodes WHERE cardinality(routes) = 2",
+            "SELECT count(*) FROM vicky.nodes \
+             WHERE 'api' = ANY(routes) AND array_to_string(routes, ' ') LIKE '%qq:%'",
             &nodes.to_string(),
         )
         .await;
