@@ -67,7 +67,7 @@ async fn an_answer_goes_out_through_another_node_when_its_own_has_lost_qq() {
     cluster.has_on_qq(2).await;
     cluster.world.peer.state.lock().refuses_all = true;
     cluster.world.peer.hang_up_on_the_first();
-    cluster.comes_to("SELECT count(*) FROM vicky.nodes WHERE cardinality(routes) = 2", "1").await;
+    cluster.has_on_qq(1).await;
     release.notify_one();
     cluster.world.member().hears("by the other").await;
 }
