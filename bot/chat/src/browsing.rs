@@ -25,8 +25,6 @@ pub struct PlatformState {
     pub name: String,
     /// Its name for people.
     pub title: String,
-    /// The key under which it is configured, such as `oneBot`.
-    pub settings_key: String,
     /// The accounts that are connected, each with whether it is logged in.
     pub accounts: Vec<(String, bool)>,
     /// Why connections are down.
@@ -104,7 +102,6 @@ impl ChatBrowser {
             Some(PlatformState {
                 name: platform.ids.platform.clone(),
                 title: platform.adapter.title().to_owned(),
-                settings_key: access.settings_key.clone(),
                 accounts: platform.accounts(),
                 problems: platform.adapter.problems(),
                 admins: access.admins.clone(),

@@ -38,5 +38,5 @@ export function composer(chat, say, afterwards, ...buttons) {
     event.preventDefault();
     send.click();
   };
-  return { element: h("div", "composer", failure, h("div", "entry", box, buttons, send)), box };
+  return h("div", "composer", failure, h("div", "entry", box, buttons, send));
 }

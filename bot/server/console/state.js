@@ -6,7 +6,7 @@ import { t } from "./words.js";
 
 /**
  * @typedef {{kind: "token" | "unreachable" | "lost" | "other", account: string | null, detail: string}} Problem
- * @typedef {{name: string, title: string, settingsKey: string, accounts: {id: string, online: boolean}[], problems: Problem[], admins: string[]}} Platform
+ * @typedef {{name: string, title: string, accounts: {id: string, online: boolean}[], problems: Problem[], admins: string[]}} Platform
  * @typedef {{name: string, tools: number | null, problem: string | null}} McpServer
  * @typedef {{
  *   platforms: Platform[], model: string | null, modelsWithoutPrice: string[], mcpServers: McpServer[],

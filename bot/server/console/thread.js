@@ -151,12 +151,9 @@ export class Thread {
     const fresh = items.filter((item) => !this.#entries.has(item.id)).toReversed();
     for (const item of fresh) this.#entries.set(item.id, this.#entry(item));
     const entries = [...this.#entries.values()].toSorted((a, b) => a.item.id - b.item.id);
-    const requests = new Set(entries.flatMap(({ item, card }) => (card ? [item.text] : [])));
     /** @type {HTMLElement | null} */
     let next = null;
-    for (const { item, element, card } of entries.toReversed()) {
-      // A request is said as text too, for clients that have no buttons.
-      if (!card && requests.has(item.text)) element.hidden = true;
+    for (const { element } of entries.toReversed()) {
       if (element.parentElement !== this.#list) this.#list.insertBefore(element, next);
       next = element;
     }

@@ -29,7 +29,7 @@ pub(super) struct Repeat {
 }
 
 /// Gives `None` if there is no such file.
-pub(crate) fn read_text(path: &Path) -> Result<Option<String>, String> {
+pub(super) fn read_text(path: &Path) -> Result<Option<String>, String> {
     Ok(read_as_saved(path)?.as_deref().map(plain_text))
 }
 

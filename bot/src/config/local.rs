@@ -1,7 +1,8 @@
 //! Writes to `config.local.json`.
 
 use std::{
-    io::Write,
+    fs::Permissions,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -27,15 +28,26 @@ pub(crate) fn save_locally(
     Ok(directory.join(LOCAL_FILE))
 }
 
-/// A temporary file is readable by its owner alone, and the rename leaves no half-written state.
+/// The new file is readable by its owner alone.
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    replace_with(path, bytes, None).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Renames a temporary file, which leaves no half-written state. Without `permissions`, it keeps
+/// those of a temporary file.
+pub(super) fn replace_with(
+    path: &Path,
+    bytes: &[u8],
+    permissions: Option<Permissions>,
+) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let replace = || -> std::io::Result<()> {
-        std::fs::create_dir_all(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    std::fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    if let Some(permissions) = permissions {
+        // Some file systems have no modes.
+        file.as_file().set_permissions(permissions).ok();
+    }
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
 }

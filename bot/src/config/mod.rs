@@ -35,7 +35,6 @@ pub(crate) use self::{
     behaviour::{Group, Moderators, Replies, Wake},
     edits::Edits,
     labels::labelled_schema,
-    layer::read_text,
     local::{replace_file, save_locally},
     mask::MASK,
     memory::{DEFAULT_COLLECTION, Embedding, Rerank, RerankApi, check_collection_name},
@@ -46,7 +45,7 @@ pub(crate) use self::{
     work::{Backend, Notification, WebhookFormat},
 };
 use self::{
-    layer::{Layer, Layers},
+    layer::{Layer, Layers, read_text},
     tidy::Tidier,
 };
 

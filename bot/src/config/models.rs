@@ -11,7 +11,7 @@ use super::{
     Config, Environment, HttpUrl, LOCAL_FILE, Loaded,
     behaviour::Price,
     layer::Layers,
-    presets::{self, PRESETS, Preset, Provider},
+    presets::{self, PRESETS, Preset, Provider, origin_of},
     values::ApiKeys,
 };
 
@@ -169,6 +169,21 @@ impl Config {
         Resolved { http, vision: given.vision.unwrap_or(base.vision), vendor }
     }
 
+    /// A key that was typed counts first, and the vendor's variable last.
+    fn resolve_choice(
+        &self,
+        server: &ServerChoice,
+        model: &str,
+        is_main_server: bool,
+    ) -> HttpConfig {
+        let mut given = NamedModel::plain(model);
+        let resolve =
+            |given: &NamedModel| self.resolve_at(server.base_url.as_str(), given, is_main_server);
+        let typed = server.key.clone().map(|key| ApiKeys(vec![key]));
+        given.api_key = typed.or_else(|| resolve(&given).key_from(|name| std::env::var(name).ok()));
+        resolve(&given).http
+    }
+
     /// Gives each model its name, and one that has no key the variable of its own vendor.
     pub(super) fn complete_models(&mut self, environment: &Environment) {
         let key_for = |config: &Self, model: &NamedModel| {
@@ -205,10 +220,6 @@ impl Config {
     }
 }
 
-pub(crate) fn origin_of(address: &str) -> Option<url::Origin> {
-    url::Url::parse(address).ok().map(|url| url.origin())
-}
-
 /// A server that a person has chosen in the first run or in the console.
 pub(crate) struct ServerChoice {
     pub(crate) base_url: HttpUrl,
@@ -226,12 +237,7 @@ impl ServerChoice {
 impl Loaded {
     /// How the main model would be reached once `server` and `model` are saved.
     pub(crate) fn with_server(&self, server: &ServerChoice, model: &str) -> HttpConfig {
-        let config = Config { provider: None, ..self.config.clone() };
-        let mut given = NamedModel::plain(model);
-        let resolve = |given: &NamedModel| config.resolve_at(server.base_url.as_str(), given, true);
-        let typed = server.key.clone().map(|key| ApiKeys(vec![key]));
-        given.api_key = typed.or_else(|| resolve(&given).key_from(|name| std::env::var(name).ok()));
-        resolve(&given).http
+        Config { provider: None, ..self.config.clone() }.resolve_choice(server, model, true)
     }
 
     /// The address of the main model's server.
@@ -244,12 +250,7 @@ impl Loaded {
         if self.is_main_host(server.base_url.as_str()) {
             return self.with_server(server, model);
         }
-        let mut given = NamedModel::plain(model);
-        let resolve =
-            |given: &NamedModel| self.config.resolve_at(server.base_url.as_str(), given, false);
-        let typed = server.key.clone().map(|key| ApiKeys(vec![key]));
-        given.api_key = typed.or_else(|| resolve(&given).key_from(|name| std::env::var(name).ok()));
-        resolve(&given).http
+        self.config.resolve_choice(server, model, false)
     }
 
     /// While no server is named, the main model's settings are for whichever is chosen.

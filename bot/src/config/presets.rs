@@ -54,9 +54,12 @@ pub(crate) static PRESETS: LazyLock<Vec<Preset>> =
 
 /// Scheme, host and port must all match, so that a key never goes to a look-alike.
 pub(crate) fn at(base_url: &str) -> Option<&'static Preset> {
-    let origin = |url| Url::parse(url).ok().map(|url| url.origin());
-    let wanted = origin(base_url);
-    PRESETS.iter().find(|preset| origin(&preset.base_url) == wanted)
+    let wanted = origin_of(base_url);
+    PRESETS.iter().find(|preset| origin_of(&preset.base_url) == wanted)
+}
+
+pub(crate) fn origin_of(address: &str) -> Option<url::Origin> {
+    Url::parse(address).ok().map(|url| url.origin())
 }
 
 /// A preset, as the settings name it.

@@ -211,10 +211,10 @@ export class Form {
   }
 
   /** A part that can be unfolded. @param {string} name @param {Child[]} summary @param {() => Child[]} content */
-  fold(name, summary, content, isOpen = false) {
+  fold(name, summary, content) {
     const element = h(
       "details",
-      { className: "fold", open: isOpen || this.#open.has(name) },
+      { className: "fold", open: this.#open.has(name) },
       h("summary", {}, summary),
     );
     // The settings have hundreds of keys, so only what is unfolded is built.

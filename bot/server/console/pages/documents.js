@@ -2,18 +2,7 @@
 
 import { api, get, hasStatus, messageOf, path } from "../api.js";
 import { confirmed } from "../dialog.js";
-import {
-  badge,
-  button,
-  fill,
-  h,
-  labelled,
-  problem,
-  report,
-  row,
-  searchBox,
-  success,
-} from "../dom.js";
+import { badge, button, fill, h, labelled, problem, row, searchBox, success } from "../dom.js";
 import { kept } from "../drafts.js";
 import { Pager, sliced } from "../pager.js";
 import { t } from "../words.js";
@@ -122,7 +111,7 @@ export async function documents() {
       waiting.replaceWith(await upload(file, into));
     }
     chooser.disabled = false;
-    await pager.load().catch(report);
+    await pager.load();
   };
   await pager.load();
   const search = searchBox(t("Search"), (text) => ((words = text), pager.load()));

@@ -90,7 +90,7 @@ function newChat(models) {
     controls: [modelMenu(models, model, async (chosen) => (model = chosen))],
     parts: [
       h("div", "thread", h("p", "empty", t("You speak as an admin here."))),
-      composer(NEW, say, () => open(id)).element,
+      composer(NEW, say, () => open(id)),
     ],
   };
 }
@@ -126,6 +126,6 @@ export async function ownChat(id, signal) {
       modelMenu(models, state.model, (model) => api("POST", `${base}/model`, { model })),
       ...actions(id, thread),
     ],
-    parts: [thread.element, composer(id, say, () => refresh().catch(report), stop).element],
+    parts: [thread.element, composer(id, say, () => refresh().catch(report), stop)],
   };
 }

@@ -108,7 +108,7 @@ export async function testGroup(id, signal) {
       thread.element,
       options,
       attached,
-      composer(id, say, () => thread.refresh().catch(report)).element,
+      composer(id, say, () => thread.refresh().catch(report)),
     ],
   };
 }

@@ -1,22 +1,24 @@
 //! Edits one file, and leaves the rest of it as its author has saved it.
 
-use std::{io::Write, path::PathBuf};
+use std::{
+    fs::Permissions,
+    path::{Path, PathBuf},
+};
 
 use jsonc_parser::{
     ParseOptions,
     cst::{CstArray, CstInputValue, CstObject, CstRootNode},
 };
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
 use crate::config::{
     Fault,
     layer::{MAX_FILE_BYTES, plain_text, read_as_saved},
+    local::replace_with,
 };
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-#[derive(Clone)]
 pub(crate) struct Document {
     pub(super) path: PathBuf,
     /// The file as it was read, or none if there was none.
@@ -141,27 +143,22 @@ impl Document {
     fn replace(&self, text: &str, is_private: bool) -> Result<(), Fault> {
         // A link stays a link.
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        let replace = || -> std::io::Result<()> {
-            let folder = path.parent().unwrap_or(&path);
-            std::fs::create_dir_all(folder)?;
-            let mut file = NamedTempFile::new_in(folder)?;
-            file.write_all(text.as_bytes())?;
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::PermissionsExt;
-                let old = path.metadata().map(|file| file.permissions().mode());
-                let mode =
-                    if is_private { old.unwrap_or(0o600) & 0o770 } else { old.unwrap_or(0o644) };
-                // Some file systems have no modes.
-                file.as_file().set_permissions(PermissionsExt::from_mode(mode)).ok();
-            }
-            #[cfg(not(unix))]
-            let _ = is_private;
-            file.as_file().sync_all()?;
-            Ok(file.persist(&path).map(drop)?)
-        };
-        replace().map_err(|error| self.fault(format!("it cannot be written: {error}")))
+        replace_with(&path, text.as_bytes(), permissions_for(&path, is_private))
+            .map_err(|error| self.fault(format!("it cannot be written: {error}")))
     }
+}
+
+#[cfg(unix)]
+fn permissions_for(path: &Path, is_private: bool) -> Option<Permissions> {
+    use std::os::unix::fs::PermissionsExt;
+    let old = path.metadata().map(|file| file.permissions().mode());
+    let mode = if is_private { old.unwrap_or(0o600) & 0o770 } else { old.unwrap_or(0o644) };
+    Some(Permissions::from_mode(mode))
+}
+
+#[cfg(not(unix))]
+fn permissions_for(_: &Path, _: bool) -> Option<Permissions> {
+    None
 }
 
 /// The items that stay keep their comments.

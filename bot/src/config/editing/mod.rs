@@ -54,6 +54,11 @@ fn value_at<'a>(root: &'a Value, path: &[String]) -> &'a Value {
     path.iter().try_fold(root, |value, key| value.get(key)).unwrap_or(&Value::Null)
 }
 
+/// Settings that have only this value, at `path`.
+pub(crate) fn nested(path: &[String], value: &Value) -> Value {
+    path.iter().rfold(value.clone(), |value, key| json!({ key: value }))
+}
+
 /// A browser cannot tell `1` from `1.0`, so neither does this.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
@@ -99,12 +104,9 @@ impl Draft {
         }
         layers.extend(variable_layers(&environment));
         layers.iter_mut().for_each(mcp::translate_keys);
-        layers.extend(overrides.paths().map(|(path, _, value)| {
-            Layer::of(
-                FROM_CHAT,
-                path.iter().rfold(value.clone(), |value, key| json!({ key: value })),
-            )
-        }));
+        layers.extend(
+            overrides.paths().map(|(path, _, value)| Layer::of(FROM_CHAT, nested(&path, value))),
+        );
         Ok(Self {
             directory: directory.to_owned(),
             environment,

@@ -7,8 +7,8 @@ use vicky_server::{ApiError, host::Change};
 use super::{AppSettings, model_choice, on_disk};
 use crate::config::{
     Config, Group, GroupId, Loaded, Overrides,
-    editing::{Draft, Leaf, Refusal, Secrets},
-    models::origin_of,
+    editing::{Draft, Leaf, Refusal, Secrets, nested},
+    presets::origin_of,
 };
 
 /// The edited files, with the settings that they would give.
@@ -85,9 +85,7 @@ impl Plan {
         }
         let check = |draft: &Draft| {
             draft.check().map_err(|fault| {
-                let typed = leaves.iter().map(|(path, value)| {
-                    path.iter().rfold(value.clone(), |value, key| json!({ key: value }))
-                });
+                let typed = leaves.iter().map(|(path, value)| nested(path, value));
                 let all = typed.chain([draft.values()]);
                 not_saved(
                     all.fold(draft.without_place(&fault.to_string()).to_owned(), |text, it| {

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use vicky_core::{ConversationId, Message, Role};
 
-use super::{Part, has_words};
+use super::{NameQuery, Part, has_words};
 use crate::{
     error::ApiError,
     route::{Call, Input, Nothing, Reply, Route, typed},
@@ -36,17 +36,6 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct ChatQuery {
-    /// Words of its name or its id.
-    #[serde(default)]
-    query: String,
-    #[serde(default)]
-    offset: usize,
-    #[serde(default)]
-    limit: Limit,
-}
-
 #[derive(Serialize, JsonSchema)]
 struct ListedChat {
     /// The id of a session, or of a platform's chat, such as `group:300`.
@@ -58,7 +47,7 @@ struct ListedChat {
 
 async fn list(
     call: Call,
-    ChatQuery { query, offset, limit }: ChatQuery,
+    NameQuery { query, offset, limit }: NameQuery,
 ) -> Reply<Part<ListedChat>> {
     let sessions = call.hub.sessions(&call.caller).await?.into_iter();
     let mut chats = Vec::from_iter(sessions.map(|session| ListedChat {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use vicky_core::UserId;
 
-use super::{Part, has_words, settings::to_the_end};
+use super::{NameQuery, Part, has_words, settings::to_the_end};
 use crate::{
     error::ApiError,
     host::Memory,
@@ -81,20 +81,9 @@ async fn memories(call: Call, filter: MemoryFilter) -> Reply<Part<Memory>> {
         .map_err(|error| ApiError::unavailable("the search failed", error))
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct PeopleQuery {
-    /// Words of a name, or of an id.
-    #[serde(default)]
-    query: String,
-    #[serde(default)]
-    offset: usize,
-    #[serde(default)]
-    limit: Limit,
-}
-
 async fn find_people(
     call: Call,
-    PeopleQuery { query, offset, limit }: PeopleQuery,
+    NameQuery { query, offset, limit }: NameQuery,
 ) -> Reply<Part<Person>> {
     let mut people = people::all(call.agent(), &call.host).await?;
     people.retain(|person| {

@@ -10,8 +10,9 @@ mod sign_in;
 mod state;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::Limit;
 use crate::route::Route;
 
 pub(super) fn routes() -> Vec<Route> {
@@ -25,6 +26,17 @@ pub(super) fn routes() -> Vec<Route> {
     ];
     let own = groups.into_iter().flat_map(|routes| routes()).map(Route::for_console);
     sign_in::routes().into_iter().chain(own).collect()
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NameQuery {
+    /// Words of a name, or of an id.
+    #[serde(default)]
+    query: String,
+    #[serde(default)]
+    offset: usize,
+    #[serde(default)]
+    limit: Limit,
 }
 
 /// A part of a list.

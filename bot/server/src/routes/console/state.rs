@@ -38,7 +38,6 @@ struct State {
 struct Platform {
     name: String,
     title: String,
-    settings_key: String,
     accounts: Vec<Account>,
     problems: Vec<Problem>,
     /// In the platform's own ids.
@@ -66,12 +65,10 @@ impl From<LinkProblem> for Problem {
 }
 
 impl From<PlatformState> for Platform {
-    fn from(
-        PlatformState { name, title, settings_key, accounts, problems, admins }: PlatformState,
-    ) -> Self {
+    fn from(PlatformState { name, title, accounts, problems, admins }: PlatformState) -> Self {
         let accounts = accounts.into_iter().map(|(id, online)| Account { id, online }).collect();
         let problems = problems.into_iter().map(Into::into).collect();
-        Self { name, title, settings_key, accounts, problems, admins }
+        Self { name, title, accounts, problems, admins }
     }
 }
 
