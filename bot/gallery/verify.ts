@@ -66,7 +66,9 @@ vicky.command({
   name: "verify",
   description: t("Test newcomers: /verify on | off", "入群验证：/verify on | off"),
   role: "moderator",
-  async execute({ groupId }, text) {
+  async execute({ groupId, platform }, text) {
+    if (["qqbot", "satori"].includes(platform))
+      return t("I cannot remove members on this platform.", "在这个平台上我无法移出成员。");
     if (!groupId || !["on", "off"].includes(text))
       return t("In a group: /verify on | off", "请在群里发送 /verify on | off");
     await vicky.kv.set(`on/${groupId}`, text === "on" || null);

@@ -1,17 +1,16 @@
 //! Joins the chat platforms and the HTTP server into one channel for the agent.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::Arc;
 
-use vicky_chat::{Adapter, ChatLayer, ChatStores};
+use vicky_chat::{Adapter, Capabilities, ChatLayer, ChatStores};
 use vicky_core::{
     Admission, Content, ConversationId, Inbound, Messenger, SendError, Sink, StoreError, Tool,
     UserId, Venue, async_trait,
     coordination::{Channel, Opened, Queued},
 };
 use vicky_onebot::OneBot;
+use vicky_qqbot::QqBot;
+use vicky_satori::Satori;
 use vicky_server::{Server, TestGroup};
 use vicky_telegram::Telegram;
 
@@ -23,7 +22,7 @@ use crate::{
     wiring,
 };
 
-/// The chat layer with its adapters. A further built-in platform is added here and in [`wiring::chats`].
+/// The chat layer with its adapters. A further built-in platform is added here and in [`Config::platform_sections`].
 #[derive(Clone)]
 pub(crate) struct ChatPlatforms {
     pub(crate) layer: ChatLayer,
@@ -31,8 +30,8 @@ pub(crate) struct ChatPlatforms {
     pub(crate) telegram: Arc<Telegram>,
     pub(crate) added: Arc<AddedAdapters>,
     pub(crate) test_group: Arc<TestGroup>,
-    /// Whether the test group behaves as a group on Telegram, and not as one on QQ.
-    tests_telegram: Arc<AtomicBool>,
+    qq_bot: Arc<QqBot>,
+    satori: Arc<Satori>,
 }
 
 impl ChatPlatforms {
@@ -45,36 +44,54 @@ impl ChatPlatforms {
             chat_log: storage.chat_log(),
         };
         let telegram = Arc::new(Telegram::default());
-        let tests_telegram = Arc::<AtomicBool>::default();
-        let test_group = Arc::new(TestGroup::new(Arc::clone(&storage.state), {
-            let (onebot, telegram, tests_telegram) =
-                (onebot.clone(), Arc::clone(&telegram), Arc::clone(&tests_telegram));
-            move || match tests_telegram.load(Ordering::Relaxed) {
-                true => telegram.capabilities(),
-                false => onebot.capabilities(),
-            }
-        }));
-        let mut adapters: Vec<Arc<dyn Adapter>> =
-            vec![Arc::new(onebot.clone()), Arc::clone(&telegram) as _];
+        let qq_bot = Arc::new(QqBot::new(Arc::clone(&storage.state)));
+        let satori = Arc::new(Satori::new(Arc::clone(&storage.state)));
+        let test_group = Arc::new(TestGroup::new(Arc::clone(&storage.state)));
+        let mut adapters: Vec<Arc<dyn Adapter>> = vec![
+            Arc::new(onebot.clone()),
+            Arc::clone(&telegram) as _,
+            Arc::clone(&qq_bot) as _,
+            Arc::clone(&satori) as _,
+        ];
         adapters.extend(added.all.iter().cloned());
         adapters.push(Arc::clone(&test_group) as _);
         let layer = ChatLayer::new(stores, adapters, document_worker());
-        Self { layer, onebot, telegram, added: Arc::new(added), test_group, tests_telegram }
+        Self { layer, onebot, telegram, added: Arc::new(added), test_group, qq_bot, satori }
     }
 
     pub(crate) fn configure(&self, files: &Loaded, config: &Config) {
         self.onebot.configure(wiring::onebot(config));
-        if let Err(error) = self.telegram.configure(config.telegram_adapter()) {
-            tracing::error!("the old settings for Telegram stay: {error}");
+        for outcome in [
+            self.telegram.configure(config.telegram_adapter()),
+            self.qq_bot.configure(config.qq_bot_adapter().as_ref()),
+            self.satori.configure(config.satori_adapter().as_ref()),
+        ] {
+            if let Err(error) = outcome {
+                tracing::error!("a channel keeps its old settings: {error}");
+            }
         }
         if let Err(error) = self.added.configure(config) {
             tracing::error!("an adapter has refused its new settings: {error}");
         }
-        self.tests_telegram.store(config.telegram.is_some() && !config.has_qq(), Ordering::Relaxed);
+        let (title, capabilities) = self.first_platform(config);
+        self.test_group.imitate(title, capabilities);
         self.test_group.set_language(config.language.into());
         let mut settings = wiring::chats(files, config);
         settings.platforms.retain(|(name, _)| !self.added.lacks_settings(name));
         self.layer.configure(settings);
+    }
+
+    /// The title and the capabilities of the first built-in platform that is on, or else those of QQ.
+    fn first_platform(&self, config: &Config) -> (&'static str, Capabilities) {
+        let others = [
+            (config.qq_bot.is_some(), vicky_qqbot::TITLE, self.qq_bot.capabilities()),
+            (config.telegram.is_some(), "Telegram", self.telegram.capabilities()),
+            (config.satori.is_some(), vicky_satori::TITLE, self.satori.capabilities()),
+        ];
+        match others.into_iter().find(|(is_on, ..)| *is_on && !config.has_qq()) {
+            Some((_, title, capabilities)) => (title, capabilities),
+            None => ("QQ", self.onebot.capabilities()),
+        }
     }
 
     pub(crate) fn tools(&self) -> Vec<Arc<dyn Tool>> {

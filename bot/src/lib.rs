@@ -89,7 +89,8 @@ pub mod adapter {
     pub use vicky_chat::{
         Adapter, Address, Capabilities, Chat, ChatKind, Delivery, DownloadError, Event,
         EventHandler, EventSender, FileRef, GroupInfo, Incoming, LinkProblem, LinkProblemKind,
-        Member, Message, NotStored, Outgoing, Part, Receipt, SendError, UnconfirmedSend,
+        Member, MemberChange, Message, NotStored, Outgoing, Part, Receipt, SendError,
+        UnconfirmedSend,
     };
 }
 

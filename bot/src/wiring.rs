@@ -193,38 +193,19 @@ pub(crate) fn chats(files: &Loaded, config: &Config) -> ChatSettings {
         };
         settings.groups.insert(id.as_ref().to_owned(), own);
     }
-    if let Some(given) = config.one_bot.as_ref().filter(|_| config.has_qq()) {
+    for section in config.platform_sections() {
+        if section.platform == QQ && !config.has_qq() {
+            continue;
+        }
         let access = Access {
-            settings_key: "oneBot".to_owned(),
-            admins: ids(&given.admin_list),
-            groups: ids(&given.group_whitelist),
-            users: ids(&given.user_whitelist),
-            max_message_age: millis(given.max_message_age_ms),
-            errors_to_admins: given.errors_to_admins,
+            settings_key: section.key,
+            admins: ids(&section.admins),
+            groups: ids(&section.groups),
+            users: ids(&section.users),
+            max_message_age: section.max_message_age,
+            errors_to_admins: section.errors_to_admins,
         };
-        settings.platforms.push((QQ.to_owned(), access));
-    }
-    if let Some(given) = &config.telegram {
-        let access = Access {
-            settings_key: "telegram".to_owned(),
-            admins: ids(&given.admin_list),
-            groups: ids(&given.group_whitelist),
-            users: ids(&given.user_whitelist),
-            max_message_age: millis(given.max_message_age_ms),
-            errors_to_admins: given.errors_to_admins,
-        };
-        settings.platforms.push((vicky_telegram::PLATFORM.to_owned(), access));
-    }
-    for (name, given) in &config.adapters {
-        let access = Access {
-            settings_key: format!("adapters.{name}"),
-            admins: ids(&given.admin_list),
-            groups: ids(&given.group_whitelist),
-            users: ids(&given.user_whitelist),
-            max_message_age: millis(given.max_message_age_ms),
-            errors_to_admins: given.errors_to_admins,
-        };
-        settings.platforms.push((name.clone(), access));
+        settings.platforms.push((section.platform.to_owned(), access));
     }
     if config.serves_console() {
         let access = Access {

@@ -9,7 +9,7 @@ export type Context = {
 	groupId: string,
 	--- Such as `group:300` or `private:20002`.
 	conversationId: string,
-	--- `qq`, `telegram`, `terminal` or `api`.
+	--- `qq`, `qqbot`, `telegram`, `satori`, `terminal` or `api`.
 	platform: string,
 	--- A `moderator` owns or administers this group.
 	role: Role,

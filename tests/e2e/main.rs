@@ -15,7 +15,9 @@ mod models;
 mod onebot;
 mod program;
 mod promises;
+mod qq_bot;
 mod safety;
+mod satori;
 mod scripts;
 #[path = "../support/mod.rs"]
 mod support;
@@ -38,6 +40,9 @@ mod prelude {
         peer::*,
         postgres::Database,
         program::*,
+        qq_bot::*,
+        said::*,
+        satori::*,
         scene::*,
         telegram::{people::*, *},
         tty::Tty,

@@ -5,9 +5,13 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{
+    eventually,
     model::says,
     peer::{BOT, Chat, Peer, at, image, quote, text},
     program::Process,
+    qq_bot::{ACCESS_TOKEN, APP_ID, APP_SECRET, QqApi, openid},
+    said::{Said, Shown},
+    satori::{SATORI_TOKEN, SatoriServer},
     telegram::{
         BotApi, SUPERGROUP, TELEGRAM_SECRET, TELEGRAM_TOKEN,
         people::{telegram_user, written},
@@ -20,6 +24,9 @@ use super::{
 pub(crate) enum Platform {
     Qq,
     Telegram,
+    QqBot,
+    /// Its login on `discord`. It needs a Python, named in `TEST_PYTHON`.
+    Satori,
 }
 
 impl Platform {
@@ -28,6 +35,8 @@ impl Platform {
         match self {
             Self::Qq => user.to_string(),
             Self::Telegram => format!("telegram:{user}"),
+            Self::QqBot => format!("qqbot:{}", openid(user)),
+            Self::Satori => format!("satori:discord:{user}"),
         }
     }
 
@@ -35,13 +44,25 @@ impl Platform {
         match self {
             Self::Qq => group.to_string(),
             Self::Telegram => format!("telegram:{}", telegram_chat(Chat::Group(group))),
+            Self::QqBot | Self::Satori => self.user_id(group),
         }
     }
 
     pub(crate) fn config_key(self) -> &'static str {
         match self {
             Self::Qq => "oneBot",
+            Self::QqBot => "qqBot",
+            Self::Telegram | Self::Satori => self.name(),
+        }
+    }
+
+    /// The name that scripts are told.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Qq => "qq",
             Self::Telegram => "telegram",
+            Self::QqBot => "qqbot",
+            Self::Satori => "satori",
         }
     }
 }
@@ -62,12 +83,38 @@ pub(crate) fn telegram_settings(api: &BotApi) -> Value {
     })
 }
 
+/// The same for `qqBot`.
+pub(crate) fn qq_bot_settings(api: &QqApi) -> Value {
+    json!({
+        "appId": APP_ID, "secret": APP_SECRET, "apiUrl": api.url, "errorsToAdmins": false, "sendIntervalMs": 0,
+        "adminList": [openid(ADMIN)], "groupWhitelist": [openid(300)], "userWhitelist": [openid(MEMBER)],
+    })
+}
+
+/// The same for `satori`.
+fn satori_settings(server: &SatoriServer) -> Value {
+    json!({
+        "url": server.url, "token": SATORI_TOKEN, "errorsToAdmins": false, "sendIntervalMs": 0,
+        "adminList": [format!("discord:{ADMIN}")], "groupWhitelist": ["discord:300"],
+        "userWhitelist": [format!("discord:{MEMBER}")],
+    })
+}
+
+/// Fails if a text holds a secret of any platform.
+pub(crate) fn assert_no_secret(text: &str) {
+    for secret in [TELEGRAM_SECRET, APP_SECRET, ACCESS_TOKEN, SATORI_TOKEN] {
+        assert!(!text.contains(secret), "{secret} is in:\n{text}");
+    }
+}
+
 pub(crate) struct Scene {
     pub(crate) world: World,
     pub(crate) api: BotApi,
     /// The first of the platforms that are switched on.
     pub(crate) platform: Platform,
     has_qq: bool,
+    qq_bot: Option<QqApi>,
+    satori: Option<SatoriServer>,
     pub(crate) web: Web,
 }
 
@@ -82,6 +129,13 @@ pub(crate) struct Heard {
     reference: Value,
 }
 
+impl From<Shown> for Heard {
+    fn from(Shown { id, text, upload, .. }: Shown) -> Self {
+        let has_picture = upload.as_ref().is_some_and(|(kind, _)| kind == "image");
+        Self { text, has_picture, upload, reference: id.into() }
+    }
+}
+
 impl Scene {
     /// Only `platforms` are switched on.
     pub(crate) async fn start(
@@ -90,10 +144,18 @@ impl Scene {
         files: &[(&str, &str)],
     ) -> Self {
         let (api, has_qq) = (BotApi::start().await, platforms.contains(&Platform::Qq));
-        if platforms.contains(&Platform::Telegram) {
-            let given = std::mem::replace(&mut settings["telegram"], telegram_settings(&api));
+        let (mut qq_bot, mut satori) = (None, None);
+        for platform in platforms {
+            let usual = match platform {
+                Platform::Qq => continue,
+                Platform::Telegram => telegram_settings(&api),
+                Platform::QqBot => qq_bot_settings(qq_bot.insert(QqApi::start().await)),
+                Platform::Satori => satori_settings(satori.insert(SatoriServer::start().await)),
+            };
+            let section = &mut settings[platform.config_key()];
+            let given = std::mem::replace(section, usual);
             for (key, value) in given.as_object().into_iter().flatten() {
-                settings["telegram"][key] = value.clone();
+                section[key] = value.clone();
             }
         }
         if !has_qq {
@@ -101,17 +163,54 @@ impl Scene {
         }
         let world = World::start_unconnected(Peer::start().await, settings, files).await;
         world.peer.connection(has_qq.into()).await;
-        Self { world, api, platform: platforms[0], has_qq, web: Web::start().await }
+        let scene = Self {
+            world,
+            api,
+            platform: platforms[0],
+            has_qq,
+            qq_bot,
+            satori,
+            web: Web::start().await,
+        };
+        scene.has_connected().await;
+        scene
+    }
+
+    /// Waits for the platforms that would not deliver what is said before the bot has connected.
+    pub(crate) async fn has_connected(&self) {
+        if self.qq_bot.is_some() {
+            self.world.log().has("Connected to QQ Bot").await;
+        }
+        if self.satori.is_some() {
+            self.world.log().has("Connected to Satori").await;
+        }
+    }
+
+    pub(crate) fn qq_bot(&self) -> &QqApi {
+        self.qq_bot.as_ref().unwrap()
+    }
+
+    pub(crate) fn satori(&self) -> &SatoriServer {
+        self.satori.as_ref().unwrap()
     }
 
     pub(crate) async fn restart(&mut self, signal: Signal) {
+        self.stop(signal).await;
+        self.start_again().await;
+    }
+
+    pub(crate) async fn stop(&mut self, signal: Signal) {
+        self.world.bot.signal(signal);
+        self.world.bot.end().await;
+        assert_no_secret(&self.world.log().text());
+    }
+
+    pub(crate) async fn start_again(&mut self) {
         let world = &mut self.world;
         let connections = world.peer.state.lock().connections;
-        world.bot.signal(signal);
-        world.bot.end().await;
-        assert!(!world.log().text().contains(TELEGRAM_SECRET), "{}", world.log().text());
         world.bot = Process::start(&mut world.home.command(&["run"]));
         world.peer.connection(connections + usize::from(self.has_qq)).await;
+        self.has_connected().await;
     }
 
     pub(crate) fn person(&self, user: i64, chat: Chat) -> Speaker<'_> {
@@ -130,6 +229,22 @@ impl Scene {
         self.person(ADMIN, GROUP)
     }
 
+    /// Waits until the position from which a restart resumes has passed all that was said so far.
+    pub(crate) async fn has_stored_position(&self) {
+        let database = rusqlite::Connection::open(self.world.home.path("data/vicky.db")).unwrap();
+        let query = "SELECT value FROM state WHERE namespace = 'checkpoints'";
+        let stored =
+            || database.query_row(query, [], |row| row.get::<_, String>(0)).unwrap_or_default();
+        let is_latest = |position: Value| match self.platform {
+            Platform::QqBot => {
+                position["seq"] == self.qq_bot().state.lock().gateway.latest_number()
+            }
+            _ => position == self.satori().state.lock().events - 1,
+        };
+        let what = || format!("a later position than {}", stored());
+        eventually(what, || serde_json::from_str(&stored()).is_ok_and(is_latest)).await;
+    }
+
     /// Whether the bot has taken this message back.
     pub(crate) fn has_recalled(&self, message: &Heard) -> bool {
         match self.platform {
@@ -141,6 +256,12 @@ impl Scene {
                 .calls("deleteMessage")
                 .iter()
                 .any(|it| it["message_id"] == message.reference["message_id"]),
+            Platform::QqBot => {
+                self.qq_bot().state.lock().recalled.iter().any(|id| message.reference == **id)
+            }
+            Platform::Satori => {
+                self.satori().reports("deleted").iter().any(|it| it["id"] == message.reference)
+            }
         }
     }
 
@@ -156,8 +277,13 @@ impl Drop for Scene {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             assert_eq!(self.api.complaints(), [""; 0]);
-            let log = self.world.log().text();
-            assert!(!log.contains(TELEGRAM_SECRET), "{log}");
+            if let Some(qq_bot) = &self.qq_bot {
+                assert_eq!(qq_bot.state.lock().complaints, [""; 0]);
+            }
+            if let Some(satori) = &self.satori {
+                assert_eq!(satori.reports("complaint"), Vec::<Value>::new());
+            }
+            assert_no_secret(&self.world.log().text());
         }
     }
 }
@@ -176,33 +302,70 @@ impl Speaker<'_> {
         Self { platform, ..self }
     }
 
-    fn posts(self, on_qq: Value, on_telegram: Value) -> Self {
-        let Scene { world, api, .. } = self.scene;
+    /// Posts on QQ, on Telegram or elsewhere, and gives what a reply to the message has to name.
+    fn post(self, on_qq: Value, on_telegram: Value, elsewhere: &[Said<'_>]) -> Value {
+        let Self { scene, chat, user, .. } = self;
         match self.platform {
-            Platform::Qq => _ = world.peer.post(self.chat, self.user, on_qq),
-            Platform::Telegram => _ = api.post(telegram_chat(self.chat), self.user, on_telegram),
+            Platform::Qq => scene.world.peer.post(chat, user, on_qq).into(),
+            Platform::Telegram => scene.api.post(telegram_chat(chat), user, on_telegram),
+            Platform::QqBot => scene.qq_bot().post(chat, user, elsewhere).into(),
+            Platform::Satori => scene.satori().post(chat, user, elsewhere).into(),
         }
+    }
+
+    fn posts(self, on_qq: Value, on_telegram: Value, elsewhere: &[Said<'_>]) -> Self {
+        self.post(on_qq, on_telegram, elsewhere);
         self
     }
 
+    /// Posts words, perhaps after an @ of the bot, and gives the message's id.
+    pub(crate) fn writes(self, words: &str, mentions_bot: bool) -> String {
+        let reference = if mentions_bot {
+            let words = format!(" {words}");
+            let on_telegram = written(&format!("@vicky_bot{words}"));
+            self.post(
+                json!([at(BOT), text(&words)]),
+                on_telegram,
+                &[Said::AtBot, Said::Words(&words)],
+            )
+        } else {
+            self.post(json!([text(words)]), written(words), &[Said::Words(words)])
+        };
+        let id = reference.get("message_id").unwrap_or(&reference);
+        id.as_str().map_or_else(|| id.to_string(), str::to_owned)
+    }
+
     pub(crate) fn says(self, words: &str) -> Self {
-        self.posts(json!([text(words)]), written(words))
+        self.writes(words, false);
+        self
     }
 
     /// With an @ of the bot.
     pub(crate) fn asks(self, words: &str) -> Self {
-        let words = format!(" {words}");
-        self.posts(json!([at(BOT), text(&words)]), written(&format!("@vicky_bot{words}")))
+        self.writes(words, true);
+        self
     }
 
     pub(crate) fn replies(self, to: &Heard, words: &str) -> Self {
-        let on_qq = json!([quote(to.reference.as_i64().unwrap_or_default()), text(words)]);
-        self.posts(on_qq, json!({ "text": words, "reply_to_message": to.reference }))
+        self.posts(
+            json!([quote(to.reference.as_i64().unwrap_or_default()), text(words)]),
+            json!({ "text": words, "reply_to_message": to.reference }),
+            &[Said::Quote(to.reference.as_str().unwrap_or_default()), Said::Words(words)],
+        )
+    }
+
+    fn post_picture(self, name: &str, picture: &[u8]) -> Value {
+        let on_telegram = self.scene.api.state.lock().photo(picture);
+        self.post(
+            json!([image(&self.scene.web.put(name, picture))]),
+            on_telegram,
+            &[Said::Picture(picture)],
+        )
     }
 
     pub(crate) fn shows(self, picture: &[u8]) -> Self {
-        let on_telegram = self.scene.api.state.lock().photo(picture);
-        self.posts(json!([image(&self.scene.web.put("picture", picture))]), on_telegram)
+        self.post_picture("picture", picture);
+        self
     }
 
     /// Words with a picture after them.
@@ -212,6 +375,7 @@ impl Speaker<'_> {
         self.posts(
             json!([text(words), image(&self.scene.web.put("picture", picture))]),
             on_telegram,
+            &[Said::Words(words), Said::Picture(picture)],
         )
     }
 
@@ -223,44 +387,37 @@ impl Speaker<'_> {
         self.posts(
             json!([text(words), at(user)]),
             json!({ "text": format!("{words}Ann"), "entities": [entity] }),
+            &[Said::Words(words), Said::At(user)],
         )
     }
 
     /// Posts a picture, and then replies to it with words.
     pub(crate) fn quotes_picture(self, picture: &[u8], words: &str) -> Self {
-        let Scene { world, api, web, .. } = self.scene;
-        let shown = match self.platform {
-            Platform::Qq => world
-                .peer
-                .post(self.chat, self.user, json!([image(&web.put("quoted", picture))]))
-                .into(),
-            Platform::Telegram => {
-                let photo = api.state.lock().photo(picture);
-                api.post(telegram_chat(self.chat), self.user, photo)
-            }
-        };
+        let reference = self.post_picture("quoted", picture);
         self.replies(
-            &Heard { text: String::new(), has_picture: true, upload: None, reference: shown },
+            &Heard { text: String::new(), has_picture: true, upload: None, reference },
             words,
         )
     }
 
     /// As one who administers the group on its platform.
     pub(crate) fn moderates(self, words: &str) -> Self {
-        let Scene { world, api, .. } = self.scene;
-        api.state.lock().administrators.push(self.user);
+        let Self { scene, chat, user, .. } = self;
         match self.platform {
             Platform::Qq => {
-                _ = world.peer.post_as(
-                    self.chat,
-                    self.user,
+                scene.world.peer.post_as(
+                    chat,
+                    user,
                     json!({ "role": "admin" }),
                     json!([text(words)]),
-                )
+                );
+                return self;
             }
-            Platform::Telegram => _ = self.says(words),
+            Platform::Telegram => scene.api.state.lock().administrators.push(user),
+            Platform::QqBot => scene.qq_bot().state.lock().administrators.push(user),
+            Platform::Satori => scene.satori().state.lock().administrators.push(user),
         }
-        self
+        self.says(words)
     }
 
     pub(crate) fn uploads(self, name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -270,7 +427,22 @@ impl Speaker<'_> {
         let file =
             json!({ "file": name, "file_id": "0-0", "file_size": content.len().to_string() });
         let on_telegram = api.state.lock().document(name, content);
-        self.posts(json!([{ "type": "file", "data": file }]), on_telegram)
+        self.posts(
+            json!([{ "type": "file", "data": file }]),
+            on_telegram,
+            &[Said::File(name, content)],
+        )
+    }
+
+    /// The bot's next message on official QQ or on Satori, with the request that has posted it.
+    pub(crate) async fn next_shown(self) -> Shown {
+        let log = || self.scene.world.log().text();
+        let shown = match self.platform {
+            Platform::QqBot => self.scene.qq_bot().next_shown(log).await,
+            _ => self.scene.satori().next_shown(log).await,
+        };
+        assert_eq!(shown.chat, self.chat, "{shown:?}");
+        shown
     }
 
     pub(crate) async fn next(self) -> Heard {
@@ -300,6 +472,7 @@ impl Speaker<'_> {
                 });
                 Heard { text: posted.text, has_picture, upload, reference: posted.message }
             }
+            Platform::QqBot | Platform::Satori => self.next_shown().await.into(),
         }
     }
 

@@ -324,6 +324,10 @@ impl Tally {
         print_uncaptured(&format!("{title}: {self}"));
     }
 
+    pub(crate) fn has_stored_all(&self) -> bool {
+        self.stored.values().sum::<usize>() == self.posted
+    }
+
     /// Also fails if too few messages were stored for the counts to mean anything.
     pub(crate) fn assert_exactly_once(&self) {
         let Self { lost, doubled, ran_twice, unexpected, stored, posted, .. } = self;

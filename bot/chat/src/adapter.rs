@@ -1,13 +1,13 @@
 //! What the chat layer asks of a platform.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use serde_json::Value;
 use vicky_core::{Content, async_trait};
 
 use crate::{
     events::EventSender,
-    message::{Address, FileRef, Member, Message, Part},
+    message::{Address, Chat, FileRef, Member, Message, Part},
 };
 
 /// Translates between one platform's protocol and the chat layer, and does nothing else.
@@ -50,9 +50,16 @@ pub trait Adapter: Send + Sync + 'static {
         max_bytes: usize,
     ) -> Result<Vec<u8>, DownloadError>;
 
-    /// Finds out whether a send has arrived, after a crash or a [`SendError::Unknown`].
+    /// Finds out whether a send has arrived, after a crash or a [`SendError::Unknown`]. Where the
+    /// platform refuses a repeat of [`Outgoing::attempt_key`], this may simply send it again.
     async fn was_sent(&self, _to: &Address, _send: &UnconfirmedSend<'_>) -> Delivery {
         Delivery::Unknown
+    }
+
+    /// Whether one of the bot's accounts could take part in a chat at all. A message that answers
+    /// nobody goes only through such an account.
+    fn can_reach(&self, _account: &str, _chat: &Chat) -> bool {
+        true
     }
 
     /// The profile picture of the person whose private chat `place` is, for [`Adapter::download`].
@@ -131,6 +138,8 @@ pub struct Capabilities {
     pub formats_markdown: bool,
     /// Whether the pieces of a long text can go as one message. See [`Outgoing::pieces`].
     pub merges_pieces: bool,
+    /// Whether a message can have only one picture. The outbox then makes a message of each.
+    pub takes_one_picture: bool,
     /// The least time between two messages to one group.
     pub group_interval: Duration,
     /// The least time between two messages to one person.
@@ -150,6 +159,7 @@ impl Default for Capabilities {
             max_chars: 2000,
             formats_markdown: false,
             merges_pieces: false,
+            takes_one_picture: false,
             group_interval: Duration::ZERO,
             private_interval: Duration::ZERO,
             typing_lasts: None,
@@ -204,8 +214,14 @@ pub struct Outgoing {
     /// If this is not empty, `content` is too long, and these pieces go as one merged message.
     pub pieces: Vec<Content>,
     /// The code of the call that this message asks to approve. A platform with buttons adds one,
-    /// and reports a press as the message `/approve CODE` from whoever pressed it.
+    /// with [`Outgoing::approval_button`] and [`Incoming::of_press`](crate::Incoming::of_press).
     pub approval_code: Option<String>,
+    /// What the people whom it mentions were lately called in the chat, by their ids.
+    pub names: HashMap<String, String>,
+    /// A number for a platform that refuses a repeat. It comes from the outbox row, so it is the same
+    /// after a crash. It differs for each message, and for each attempt that follows a
+    /// [`SendError::Rejected`].
+    pub attempt_key: u64,
     /// What one of the platform's own tools has added for its adapter.
     pub details: Value,
 }
@@ -223,6 +239,15 @@ pub enum SendError {
     /// Nothing was posted, for this reason. The outbox tries a few times more.
     #[error("{0}")]
     Rejected(String),
+    /// Nothing was posted. The platform takes no reply any more, or the message answers nobody, and
+    /// the bot may not write to that chat unasked. The outbox gives the message up, and `/why`
+    /// explains that, with this reason.
+    #[error("{0}")]
+    PushRefused(String),
+    /// Like `PushRefused`, but only because a quota is used up. The outbox waits a few minutes for
+    /// that to come back, and then gives the message up.
+    #[error("{0}")]
+    PushThrottled(String),
     /// The message may have been posted. The outbox asks [`Adapter::was_sent`].
     #[error("{0}")]
     Unknown(String),

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
+    log::ChatLog,
     message::Chat,
     outbox::{Draft, Outbox},
     platform::Platforms,
@@ -40,12 +41,18 @@ pub(crate) struct Alerts {
     settings: LiveSettings,
     platforms: Platforms,
     outbox: Arc<Outbox>,
+    log: Arc<ChatLog>,
     errors: Mutex<ErrorRate>,
 }
 
 impl Alerts {
-    pub(crate) fn new(settings: LiveSettings, platforms: Platforms, outbox: Arc<Outbox>) -> Self {
-        Self { settings, platforms, outbox, errors: Mutex::default() }
+    pub(crate) fn new(
+        settings: LiveSettings,
+        platforms: Platforms,
+        outbox: Arc<Outbox>,
+        log: Arc<ChatLog>,
+    ) -> Self {
+        Self { settings, platforms, outbox, log, errors: Mutex::default() }
     }
 
     /// For a notice that is given only once, and so must not be held back. An error with the same
@@ -86,6 +93,7 @@ impl Alerts {
                 let chat = platform.ids.conversation(&Chat::private(admin));
                 let mut draft = Draft::new(text.into());
                 draft.payload.is_alert = true;
+                draft.follow_latest(&self.log, platform, &chat, &platform.ids.user(admin));
                 if let Err(error) = self.outbox.add_unasked(platform, &chat, draft) {
                     tracing::warn!("an admin was not told: {error}");
                 }

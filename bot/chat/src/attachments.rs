@@ -58,6 +58,15 @@ fn shortened(text: &str, limit: usize) -> String {
     start + if characters.next().is_some() { "… [cut]" } else { "" }
 }
 
+/// The id that `text` starts with, such as `20002` or `lark:ou_7d`.
+fn id_at_start(text: &str) -> &str {
+    let is_inner_mark = |c: char| ":_-.".contains(c);
+    // After a number, a mark belongs to the sentence.
+    let is_number = !text.starts_with(|c: char| c.is_ascii_alphabetic());
+    let ends_id = |c: char| !c.is_ascii_alphanumeric() && (is_number || !is_inner_mark(c));
+    text.split(ends_id).next().unwrap_or_default().trim_end_matches(is_inner_mark)
+}
+
 /// Stands for a quoted message that the model does not get.
 fn placeholder(text: &str) -> (Excerpt, Vec<Part>) {
     (Excerpt::new(Relation::Quoted, "", text), Vec::new())
@@ -124,9 +133,7 @@ impl Fetcher {
         let (ids, Components { log, directory, .. }) = (&self.platform.ids, &*self.components);
         let mut users = Vec::new();
         for after_at in self.message.inbound.text.split('@').skip(1) {
-            let id = after_at
-                .strip_prefix(&ids.prefix)
-                .and_then(|it| it.split(|c: char| !c.is_ascii_alphanumeric()).next());
+            let id = after_at.strip_prefix(&ids.prefix).map(id_at_start);
             users.extend(
                 id.filter(|id| {
                     !id.is_empty() && !users.contains(id) && users.len() < MAX_MENTIONED
@@ -338,6 +345,9 @@ impl Fetcher {
     }
 
     async fn speech(&self, file: &FileRef, message: Option<&str>) -> Option<String> {
+        if file.transcript.is_some() {
+            return file.transcript.clone();
+        }
         if let Some(id) = message
             && let Ok(Some(words)) =
                 timeout(FETCH_TIMEOUT, self.platform.adapter.transcribe(&self.place, id)).await

@@ -20,7 +20,7 @@ pub(crate) struct Components {
     pub(crate) outbox: Arc<Outbox>,
     pub(crate) alerts: Arc<Alerts>,
     pub(crate) losses: Losses,
-    pub(crate) log: ChatLog,
+    pub(crate) log: Arc<ChatLog>,
     pub(crate) erasings: Erasings,
     pub(crate) mutes: Mutes,
     pub(crate) breaker: Breaker,

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 use vicky_core::async_trait;
 
 use crate::message::{Address, FileRef, Message};
@@ -59,6 +59,45 @@ pub enum Event {
         /// The event as scripts get it.
         event: Value,
     },
+}
+
+/// Someone has joined or left a group.
+#[derive(Debug, Clone)]
+pub struct MemberChange {
+    /// The group.
+    pub place: Address,
+    /// Who has joined or left.
+    pub user: String,
+    /// Whether they have joined.
+    pub has_joined: bool,
+    /// Who has caused it, which may be the same person, if the platform says.
+    pub actor: Option<String>,
+    /// When it happened, in seconds since 1970.
+    pub time: i64,
+}
+
+impl MemberChange {
+    /// The notice for scripts. It has OneBot's shape, with ids as scripts see them everywhere else.
+    pub fn into_event(self, platform: &str) -> Event {
+        let Self { place, user, has_joined, actor, time } = self;
+        let (kind, by_self, by_other) = if has_joined {
+            ("group_increase", "approve", "invite")
+        } else {
+            ("group_decrease", "leave", "kick")
+        };
+        let named = |id: &str| format!("{platform}:{id}");
+        let event = json!({
+            "time": time,
+            "post_type": "notice",
+            "notice_type": kind,
+            "sub_type": if actor.as_ref() == Some(&user) { by_self } else { by_other },
+            "self_id": named(&place.account),
+            "group_id": named(&place.chat.id),
+            "user_id": named(&user),
+            "operator_id": actor.as_deref().map(named),
+        });
+        Event::Notice { place, user, is_request: false, event }
+    }
 }
 
 /// A message, as it arrives.

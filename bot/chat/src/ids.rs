@@ -90,22 +90,28 @@ impl Ids {
         route.strip_prefix(&self.platform)?.strip_prefix(':')
     }
 
-    /// The value for [`Inbound::route`](vicky_core::Inbound::route): `ACCOUNT` or `ACCOUNT#THREAD`.
+    /// The value for [`Inbound::route`](vicky_core::Inbound::route): `ACCOUNT` or `ACCOUNT#THREAD`,
+    /// and on a second line the reply token, if there is one.
     pub(crate) fn origin(&self, place: &Address) -> String {
-        match &place.thread {
-            Some(thread) => [&self.prefix, &place.account, "#", thread].concat(),
-            None => [self.prefix.as_str(), &place.account].concat(),
+        let mut origin = [self.prefix.as_str(), &place.account].concat();
+        if let Some(thread) = &place.thread {
+            origin.extend(["#", thread]);
         }
+        if let Some(token) = &place.reply_token {
+            origin.extend(["\n", token]);
+        }
+        origin
     }
 
     /// The reverse of [`Self::origin`]. With no origin, the account is empty.
     pub(crate) fn address(&self, conversation: &ConversationId, origin: Option<&str>) -> Address {
-        let origin = self.own(origin.unwrap_or_default());
-        let (account, thread) = match origin.split_once('#') {
-            Some((account, thread)) => (account, Some(thread.to_owned())),
-            None => (origin, None),
-        };
-        Address { chat: self.chat(conversation), account: account.to_owned(), thread }
+        fn split(text: &str, separator: char) -> (&str, Option<String>) {
+            text.split_once(separator)
+                .map_or((text, None), |(head, tail)| (head, Some(tail.into())))
+        }
+        let (first_line, reply_token) = split(self.own(origin.unwrap_or_default()), '\n');
+        let (account, thread) = split(first_line, '#');
+        Address { chat: self.chat(conversation), account: account.to_owned(), thread, reply_token }
     }
 
     /// Gives the mentions in `content` the platform's own ids.
@@ -129,11 +135,11 @@ mod tests {
     #[test]
     fn an_address_reads_back_and_only_qq_has_bare_ids() {
         for (platform, written, origin) in
-            [(QQ, "group:-5", "7#9"), ("telegram", "group:telegram:-5", "telegram:7#9")]
+            [(QQ, "group:-5", "7#9\n#1"), ("telegram", "group:telegram:-5", "telegram:7#9\n#1")]
         {
             let ids = Ids::new(platform);
-            let place =
-                Address { chat: Chat::group("-5"), account: "7".into(), thread: Some("9".into()) };
+            let (thread, reply_token) = (Some("9".into()), Some("#1".into()));
+            let place = Address { thread, reply_token, ..Address::new(Chat::group("-5"), "7") };
             let conversation = ids.conversation(&place.chat);
             assert_eq!([conversation.to_string(), ids.origin(&place)], [written, origin]);
             assert_eq!(platform_of(&conversation), Some(platform));

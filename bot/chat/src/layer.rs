@@ -72,10 +72,14 @@ impl ChatLayer {
         let documents = documents.within(DOCUMENT_TIME, DOCUMENT_MEMORY_BYTES);
         let (settings, platforms) = (LiveSettings::default(), Platforms::new(adapters));
         let outbox = Arc::new(Outbox::new(stores.outbox));
-        let alerts =
-            Arc::new(Alerts::new(settings.clone(), platforms.clone(), Arc::clone(&outbox)));
+        let log = Arc::new(ChatLog::new(stores.chat_log, settings.clone()));
+        let alerts = Arc::new(Alerts::new(
+            settings.clone(),
+            platforms.clone(),
+            Arc::clone(&outbox),
+            Arc::clone(&log),
+        ));
         let components = Components {
-            log: ChatLog::new(stores.chat_log, settings.clone()),
             mutes: Mutes::new(Arc::clone(&stores.state), settings.clone(), Arc::clone(&alerts)),
             losses: Losses::new(
                 Arc::clone(&stores.state),
@@ -100,6 +104,7 @@ impl ChatLayer {
             settings,
             platforms,
             outbox,
+            log,
             alerts,
         };
         Self { components: Arc::new(components), created: Instant::now() }
@@ -144,7 +149,11 @@ impl ChatLayer {
                 && chat.is_none_or(|chat| platform_of(chat) == Some(&platform.ids.platform))
         };
         let mut wanted = self.components.platforms.real().filter(is_wanted).peekable();
-        wanted.peek().is_none() || wanted.any(|platform| platform.any_logged_in().is_some())
+        wanted.peek().is_none()
+            || wanted.any(|platform| match chat {
+                Some(chat) => platform.logged_in_for(chat).is_some(),
+                None => platform.has_login(),
+            })
     }
 
     /// Sends the admins a provider's notice in private, unless errors for them are switched off.
@@ -196,12 +205,12 @@ impl ChatLayer {
         let mut draft = Draft::new(content);
         draft.key.clone_from(&draft.payload.own_id);
         draft.payload.asker = user.map(ToString::to_string);
-        // A late answer goes to the topic in which the person spoke last.
-        let last = user.and_then(|user| {
-            self.components.log.find_recent(to, |entry| entry.inbound.speaker.id == *user)
-        });
-        draft.payload.thread =
-            last.and_then(|entry| ids.address(to, entry.inbound.route.as_deref()).thread);
+        // In private, every message is for the one person there.
+        if let Some(person) =
+            user.cloned().or_else(|| to.group_id().is_none().then(|| to.key().into()))
+        {
+            draft.follow_latest(&self.components.log, platform, to, &person);
+        }
         self.components.outbox.add_unasked(platform, to, draft)
     }
 
@@ -214,7 +223,9 @@ impl ChatLayer {
         let overdue = self.components.settings.now().timezone.now() - due.sent_at;
         let may_return = overdue < ACCOUNT_TIMEOUT || self.created.elapsed() < START_TIMEOUT;
         let serving = platform.serving(&due.conversation).filter(|id| platform.is_logged_in(id));
-        serving.or_else(|| platform.any_logged_in()).filter(|_| own.is_empty() || !may_return)
+        serving
+            .or_else(|| platform.logged_in_for(&due.conversation))
+            .filter(|_| own.is_empty() || !may_return)
     }
 }
 

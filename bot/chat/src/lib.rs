@@ -19,6 +19,7 @@ mod answers;
 mod attachments;
 mod breaker;
 mod browsing;
+mod buttons;
 mod components;
 mod directory;
 mod erasing;
@@ -27,6 +28,7 @@ mod ids;
 mod incoming;
 mod joining_in;
 mod layer;
+pub mod link;
 mod log;
 mod losses;
 mod markdown;
@@ -52,12 +54,14 @@ pub use adapter::{
     Outgoing, SendError, UnconfirmedSend,
 };
 pub use browsing::{ChatBrowser, KnownGroup, LoggedMessage, LoggedPage, PlatformState};
-pub use events::{Event, EventHandler, EventSender, Incoming, NotStored, Receipt};
+pub use events::{Event, EventHandler, EventSender, Incoming, MemberChange, NotStored, Receipt};
 pub use ids::{QQ, TEST_GROUP, TEST_PLATFORM, is_platform_name, is_test_chat, platform_of};
 pub use incoming::{Notice, Observer};
 pub use layer::{ChatLayer, ChatStores};
 pub use markdown::to_chat_text;
-pub use message::{Address, Chat, ChatKind, FileRef, Member, Message, OWN_NAME, Part, words};
+pub use message::{
+    Address, Chat, ChatKind, FileRef, Member, Message, OWN_NAME, Part, push_text, words,
+};
 pub use pictures::{MAX_IMAGE_BYTES, is_picture};
 pub use running::RunningChats;
 pub use settings::{Access, Allowed, ChatSettings, GroupSettings, ReplyStyle};

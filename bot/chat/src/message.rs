@@ -54,12 +54,16 @@ pub struct Address {
     pub account: String,
     /// The topic within the chat, on platforms that have topics.
     pub thread: Option<String>,
+    /// What the platform wants back with an answer to the message that came from here, in a form
+    /// that the adapter chooses. It is stored with each answer, also with a reminder's, so it may be
+    /// old. Answers that share a message have that of the first. It must hold nobody's words.
+    pub reply_token: Option<String>,
 }
 
 impl Address {
     /// A chat with no topic, in which the bot is `account`.
     pub fn new(chat: Chat, account: impl Into<String>) -> Self {
-        Self { chat, account: account.into(), thread: None }
+        Self { chat, account: account.into(), thread: None, reply_token: None }
     }
 }
 
@@ -169,6 +173,15 @@ impl Part {
     }
 }
 
+/// Adds words to a message's parts. They join the last part if that is text.
+pub fn push_text(parts: &mut Vec<Part>, text: &str) {
+    match parts.last_mut() {
+        Some(Part::Text(last)) => last.push_str(text),
+        _ if text.is_empty() => {}
+        _ => parts.push(Part::Text(text.to_owned())),
+    }
+}
+
 /// A message as the agent reads it. Each id gets `id_prefix` in front.
 pub fn words(parts: &[Part], id_prefix: &str) -> String {
     let mut text = String::new();
@@ -227,6 +240,9 @@ pub struct FileRef {
     pub url: Option<String>,
     /// Its size in bytes, if the platform has said.
     pub size: Option<u64>,
+    /// What a voice message says, if the platform has delivered that with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<String>,
     /// Anything else that the adapter needs.
     pub details: Value,
 }

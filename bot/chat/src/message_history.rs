@@ -62,6 +62,7 @@ impl MessageHistory {
         payload.is_unlogged = is_why(&self.entry);
         payload.is_joinable &= !payload.is_unlogged && !inbound.occasion.is_own();
         payload.thread.clone_from(&place.thread);
+        payload.reply_token.clone_from(&place.reply_token);
         payload.asker = Some(inbound.speaker.id.to_string());
         // The stored chat log has no reminders, so after a restart `/why` would not find one.
         if self.entry.verdict() != Verdict::Reminder {

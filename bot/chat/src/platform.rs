@@ -98,16 +98,28 @@ impl Platform {
         account.filter(|account| self.is_connected(account))
     }
 
-    /// An account that is logged in.
-    pub(crate) fn any_logged_in(&self) -> Option<String> {
-        let accounts = self.accounts.borrow();
-        accounts.iter().find(|(_, is_logged_in)| *is_logged_in).map(|(id, _)| id.clone())
+    /// Whether any account is logged in.
+    pub(crate) fn has_login(&self) -> bool {
+        self.accounts.borrow().iter().any(|(_, is_logged_in)| *is_logged_in)
+    }
+
+    /// The connected accounts that could take part in a chat, each with whether it is logged in.
+    fn accounts_for(&self, chat: &ConversationId) -> Vec<(String, bool)> {
+        let (mut accounts, chat) = (self.accounts(), self.ids.chat(chat));
+        accounts.retain(|(account, _)| self.adapter.can_reach(account, &chat));
+        accounts
+    }
+
+    /// An account that is logged in, and could take part in a chat.
+    pub(crate) fn logged_in_for(&self, chat: &ConversationId) -> Option<String> {
+        let mut accounts = self.accounts_for(chat).into_iter();
+        accounts.find(|(_, is_logged_in)| *is_logged_in).map(|(account, _)| account)
     }
 
     /// The account for a message that answers none.
     pub(crate) fn account_for(&self, chat: &ConversationId) -> Option<String> {
-        let any_connected = || self.accounts.borrow().first().map(|(id, _)| id.clone());
-        self.serving(chat).or_else(|| self.any_logged_in()).or_else(any_connected)
+        let any_connected = || self.accounts_for(chat).into_iter().next().map(|(id, _)| id);
+        self.serving(chat).or_else(|| self.logged_in_for(chat)).or_else(any_connected)
     }
 }
 

@@ -40,6 +40,8 @@ pub(crate) struct ChatResponder {
 #[derive(Default)]
 struct State {
     has_answered: bool,
+    /// Whether a tool or a command has waited for the person's next message.
+    has_listened: bool,
     /// What has been said since the model first called a tool. A command may repeat itself.
     said_in_turn: Option<Vec<Content>>,
     typing: Option<AbortOnDropHandle<()>>,
@@ -175,6 +177,7 @@ impl ChatResponder {
         let key = name.map(|name| format!("{} {name}", self.key));
         let mut state = self.state.lock();
         let earlier = state.writing.take();
+        let place = if state.has_listened { self.place_in_dialogue() } else { None };
         let add = async move {
             let messages = messages.await;
             if let Some(earlier) = earlier {
@@ -184,7 +187,8 @@ impl ChatResponder {
                 let key = key
                     .as_ref()
                     .map(|key| if index == 0 { key.clone() } else { format!("{key}+{index}") });
-                let draft = history.draft(payload, &writer.place, key, is_urgent);
+                let place = place.as_ref().unwrap_or(&writer.place);
+                let draft = history.draft(payload, place, key, is_urgent);
                 let chat = &history.entry.inbound.conversation;
                 history.components.outbox.add(&writer.platform, chat, &writer.place.account, draft);
             }
@@ -193,6 +197,15 @@ impl ChatResponder {
         if (&mut add).now_or_never().is_none() {
             state.writing = Some(tokio::spawn(add).map(drop).boxed().shared());
         }
+    }
+
+    /// A platform may take only a few replies to each message. So once the person has been asked
+    /// something, what follows replies to their latest message.
+    fn place_in_dialogue(&self) -> Option<Address> {
+        let (AnswerWriter { components, platform, place }, asked) = (&*self.writer, self.inbound());
+        let last =
+            components.log.last_place_of(&platform.ids, &asked.conversation, &asked.speaker.id)?;
+        (last.account == place.account && last.thread == place.thread).then_some(last)
     }
 
     /// Tells the bot-loop breaker of the first answer, and the chat if that starts a pause.
@@ -230,6 +243,7 @@ impl Responder for ChatResponder {
             Event::Listening => {
                 let mut state = self.state.lock();
                 state.typing = None;
+                state.has_listened = true;
                 // After the person's answer, the same words are news again.
                 if let Some(said) = &mut state.said_in_turn {
                     said.clear();

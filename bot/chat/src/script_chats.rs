@@ -70,7 +70,8 @@ fn failed(reason: impl ToString) -> ChatError {
 fn posted_parts(parts: &[Part], ids: &Ids, place: &Address) -> Vec<PostedPart> {
     let media = |kind, file: &FileRef| {
         let chat = ids.conversation(&place.chat).to_string();
-        let reference = Reference { chat, origin: ids.origin(place), file: file.clone() };
+        let origin = ids.origin(&Address { reply_token: None, ..place.clone() });
+        let reference = Reference { chat, origin, file: file.clone() };
         let reference = serde_json::to_string(&reference).unwrap_or_default();
         PostedPart::Media(PostedMedia {
             kind,
@@ -283,8 +284,8 @@ impl Chats for ScriptChats {
     async fn avatar(&self, user: &UserId, max_bytes: usize) -> Result<Option<Vec<u8>>, ChatError> {
         let chat = ConversationId::private(user.as_str());
         let Ok(platform) = self.platform_of(&chat) else { return Ok(None) };
-        let account = platform.any_logged_in().ok_or_else(|| failed("the bot is offline"))?;
-        let place = Address { chat: platform.ids.chat(&chat), account, thread: None };
+        let account = platform.logged_in_for(&chat).ok_or_else(|| failed("the bot is offline"))?;
+        let place = Address::new(platform.ids.chat(&chat), account);
         match timeout(LOOK_UP_TIMEOUT, platform.adapter.avatar(&place)).await.ok().flatten() {
             Some(file) => self.fetch_file(platform, &place, &file, max_bytes).await.map(Some),
             None => Ok(None),
@@ -338,8 +339,7 @@ impl Chats for ScriptChats {
                 .id
                 .as_deref()
                 .ok_or_else(|| failed("the platform has given it no id"))?;
-            let place =
-                Address { chat: ids.chat(chat), account: entry.account.clone(), thread: None };
+            let place = Address::new(ids.chat(chat), &entry.account);
             adapter.recall(&place, posted).await.map_err(ChatError::Failed)?;
             self.0.log.recall(chat, posted);
         }

@@ -12,14 +12,17 @@ use vicky_core::{ConversationId, Inbound, Language, Role, UserId, Zone};
 
 use crate::{ids::Ids, transcription::TranscriptionServer, wake::WakeRules};
 
-/// Some ids, or with `*` among them, all.
+/// Some ids. Among them, `*` stands for all, and `discord:*` for all that start with `discord:`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Allowed(HashSet<String>);
 
 impl Allowed {
     /// Whether `id` is one of them.
     pub(crate) fn contains(&self, id: &str) -> bool {
-        self.0.contains(id) || self.0.contains("*")
+        let all_of_its_kind = || id.split_once(':').map(|(kind, _)| format!("{kind}:*"));
+        self.0.contains(id)
+            || self.0.contains("*")
+            || all_of_its_kind().is_some_and(|all| self.0.contains(&all))
     }
 }
 

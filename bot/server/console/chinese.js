@@ -149,6 +149,8 @@ export const CHINESE = {
   "Loading…": "加载中…",
   Log: "日志",
   "logged out": "已掉线",
+  "Make a bot on q.qq.com, and enter its AppID and AppSecret. Its groups appear below once someone there has mentioned it.":
+    "在 q.qq.com 创建机器人，然后填写它的 AppID 和 AppSecret。群里有人 @ 过机器人后，该群会出现在下方。",
   "Make a bot with @BotFather, and enter its token. Its groups appear below once they have a message.":
     "用 @BotFather 创建机器人，并填入它的令牌。群里有消息后，该群就会出现在下方。",
   "Make a pairing code": "生成配对码",
@@ -229,6 +231,7 @@ export const CHINESE = {
   Provider: "服务商",
   "Proxy, if you need one": "代理（可选）",
   "QQ: NapCat connects to Vicky": "QQ：NapCat 连接 Vicky（反向）",
+  "QQ: the official bot API": "QQ：官方机器人接口",
   "QQ: Vicky connects to NapCat": "QQ：Vicky 连接 NapCat（正向）",
   Quote: "引用",
   "read only": "只读",
@@ -245,10 +248,13 @@ export const CHINESE = {
   risky: "高风险",
   Role: "身份",
   "Roll back": "回滚",
+  "Run a Satori server, such as Koishi with its server-satori plugin. Enter its address and its token here. Groups appear below once they have a message.":
+    "先运行一个 Satori 服务，例如启用了 server-satori 插件的 Koishi，再在这里填写它的地址和令牌。群里有消息后，该群会出现在下方。",
   "Run this on the server, and open the link that it prints:":
     "在服务器上运行下面的命令，并打开它给出的链接：",
   running: "进行中",
   "Running for": "已运行",
+  "Satori: Feishu, Discord, KOOK and more": "Satori：飞书、Discord、KOOK 等",
   Save: "保存",
   "Save anyway": "仍然保存",
   "Saved and hidden. Type to replace it.": "已保存，不显示。输入即可替换。",

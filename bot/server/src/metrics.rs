@@ -59,6 +59,16 @@ impl Metrics {
                 "1 while Telegram is connected",
                 (status.telegram == Some(true)).into(),
             ),
+            (
+                "qqbot_connected",
+                "1 while QQ's official API is connected",
+                (status.qq_bot == Some(true)).into(),
+            ),
+            (
+                "satori_connected",
+                "1 while a login of Satori is online",
+                (status.satori == Some(true)).into(),
+            ),
             ("scripts_live", "Scripts that run", status.scripts_live),
             ("scripts_failed", "Scripts whose newest version does not run", status.scripts_failed),
         ] {

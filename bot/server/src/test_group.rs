@@ -57,8 +57,8 @@ pub(crate) struct Post {
 /// The adapter of the test group.
 pub struct TestGroup {
     pub(crate) threads: Arc<Threads>,
-    /// Gives those of the platform that the test group stands for.
-    capabilities: Box<dyn Fn() -> Capabilities + Send + Sync>,
+    /// The title and the capabilities of the platform that the test group stands for.
+    imitated: Mutex<(&'static str, Capabilities)>,
     language: Mutex<Language>,
     /// It is there while the adapter runs.
     events: Mutex<Option<EventSender>>,
@@ -113,18 +113,20 @@ impl TestGroup {
     /// The id of the test group's admin, in the platform's own form.
     pub const ADMIN: &str = "admin";
 
-    /// `capabilities` gives those of the platform that it is to behave as.
-    pub fn new(
-        store: Arc<dyn StateStore>,
-        capabilities: impl Fn() -> Capabilities + Send + Sync + 'static,
-    ) -> Self {
+    /// `store` keeps its messages.
+    pub fn new(store: Arc<dyn StateStore>) -> Self {
         Self {
             threads: Arc::new(Threads::new(store)),
-            capabilities: Box::new(capabilities),
+            imitated: Mutex::default(),
             language: Mutex::default(),
             events: Mutex::default(),
             listener: OnceLock::new(),
         }
+    }
+
+    /// Has the group behave as one on the platform with this title and these capabilities.
+    pub fn imitate(&self, title: &'static str, capabilities: Capabilities) {
+        *self.imitated.lock() = (title, capabilities);
     }
 
     /// Sets the language of the group's name.
@@ -208,7 +210,7 @@ impl Adapter for TestGroup {
 
     /// The model is told the same as in the most common real group.
     fn title(&self) -> &str {
-        if self.capabilities().formats_markdown { "Telegram" } else { "QQ" }
+        self.imitated.lock().0
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -216,7 +218,7 @@ impl Adapter for TestGroup {
             typing_lasts: None,
             redelivers: false,
             allows_one_connection: false,
-            ..(self.capabilities)()
+            ..self.imitated.lock().1.clone()
         }
     }
 

@@ -164,6 +164,12 @@ pub(super) async fn run(
         if let Some(telegram) = loaded.config.telegram_adapter() {
             report.add("Telegram", vicky_telegram::probe(&telegram).await);
         }
+        if let Some(qq_bot) = loaded.config.qq_bot_adapter() {
+            report.add("QQ Bot", vicky_qqbot::probe(&qq_bot).await);
+        }
+        if let Some(satori) = loaded.config.satori_adapter() {
+            report.add("Satori", vicky_satori::probe(&satori).await);
+        }
         if loaded.config.bridge.is_some() {
             screen.remark("note: the bridge is not dialled, because it would be given tasks; `vicky run` logs its connection");
         }

@@ -121,7 +121,7 @@ enum Command {
     Init,
     /// Validate the settings, the scripts and the database; exit with 1 on a fault
     Check {
-        /// Also connect to QQ, Telegram and the MCP servers, and send each model the request of a turn
+        /// Also connect to the chat platforms and the MCP servers, and send each model the request of a turn
         #[arg(long)]
         connect: bool,
     },

@@ -8,7 +8,7 @@ use serde_json::Value;
 use vicky_core::Pace;
 
 use super::{
-    TELEGRAM_PREFIX, split_added_id,
+    TELEGRAM_PREFIX, split_text_id,
     values::{Amount, Chance, HttpUrl, Id},
 };
 
@@ -75,7 +75,7 @@ impl TryFrom<Value> for PersonId {
         let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
         let id = text.trim().trim_start_matches('@').trim_start_matches(TELEGRAM_PREFIX);
         let number = vicky_core::text::read_number::<u64>(id).map(|id| id.to_string());
-        let added = || split_added_id(id).map(|_| id.to_owned());
+        let added = || split_text_id(id).map(|_| id.to_owned());
         number.or_else(added).map(Self).ok_or("it is no id")
     }
 }

@@ -12,7 +12,10 @@ mod mcp;
 mod memory;
 pub(crate) mod models;
 mod overrides;
+mod platforms;
 pub(crate) mod presets;
+mod qq_bot;
+mod satori;
 mod server;
 mod telegram;
 mod tidy;
@@ -31,7 +34,6 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 pub(crate) use self::{
-    adapters::{RESERVED_PLATFORMS, split_added_id},
     behaviour::{Group, Moderators, Replies, Wake},
     edits::Edits,
     labels::labelled_schema,
@@ -39,6 +41,7 @@ pub(crate) use self::{
     mask::MASK,
     memory::{DEFAULT_COLLECTION, Embedding, Rerank, RerankApi, check_collection_name},
     overrides::Overrides,
+    platforms::{RESERVED_PLATFORMS, split_text_id},
     telegram::{GroupId, TELEGRAM_PREFIX},
     types::{Config, ScriptLimits},
     values::{Approval, DatabaseUrl, HttpUrl, Id},
@@ -199,7 +202,7 @@ impl Loaded {
             .map_err(|error| layers.report(&error_path(&error), plain_words(error.inner())))?;
         config.complete_models(environment);
         config.complete_github(environment);
-        config.complete_adapters();
+        config.complete_platforms();
         config.mcp_servers = mcp_entries.servers;
         warnings.extend(mcp_entries.warnings);
         private_values.extend(mcp_entries.secrets);
@@ -225,12 +228,6 @@ impl Loaded {
         let report = |path: &str, message: &str| {
             layers.report(&Vec::from_iter(path.split('.').map(str::to_owned)), message)
         };
-        if config.one_bot.iter().flat_map(|it| &it.admin_list).any(|id| id.as_ref() == "*") {
-            return Err(report(
-                "oneBot.adminList",
-                "`*` would make every stranger an admin; list the numbers",
-            ));
-        }
         if config.one_bot.as_ref().is_some_and(|it| {
             it.token.trim().is_empty() && it.listen.is_some_and(|it| !it.0.ip().is_loopback())
         }) {
@@ -246,11 +243,14 @@ impl Loaded {
         config
             .check_retrieval()
             .and(config.check_notifications())
+            .and(config.check_platforms())
             .and(config.check_telegram())
-            .and(config.check_adapters())
+            .and(config.check_satori())
             .map_err(|(key, fault)| report(&key, &fault))?;
-        let warnings = config.check_server().map_err(|(key, fault)| report(&key, &fault))?;
-        self.warnings.extend(warnings.iter().map(|(key, warning)| report(key, warning)));
+        for checked in [config.check_server(), config.check_qq_bot()] {
+            let warnings = checked.map_err(|(key, fault)| report(&key, &fault))?;
+            self.warnings.extend(warnings.iter().map(|(key, warning)| report(key, warning)));
+        }
         for id in config.groups.keys().filter(|id| !config.knows_platform_of(id.as_ref())) {
             let path = ["groups".to_owned(), id.as_ref().to_owned()];
             self.warnings.push(

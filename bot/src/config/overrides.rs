@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use vicky_core::{StateStore, StoreError};
 
-use super::{Config, Group, GroupId, TELEGRAM_PREFIX, split_added_id};
+use super::{Config, Group, GroupId, TELEGRAM_PREFIX, split_text_id};
 
 /// Keys are paths such as `toolStates.dice` or `groups.300.wake.words`, and values are JSON.
 const NAMESPACE: &str = "settings";
@@ -73,9 +73,9 @@ impl Overrides {
 
     pub(crate) fn lay_over(&self, config: &mut Config) {
         for admin in self.admins() {
-            if let Some((platform, id)) = split_added_id(admin) {
-                if let Some(given) = config.adapters.get_mut(platform) {
-                    given.admin_list.push(id.to_owned());
+            if let Some((platform, id)) = split_text_id(admin) {
+                for (name, [admins, ..]) in config.lists_of_text_ids() {
+                    admins.extend((name == platform).then(|| id.to_owned()));
                 }
                 continue;
             }

@@ -56,7 +56,7 @@ pub(crate) struct Key {
     /// Whose sessions, memories, documents, workspace and skills it reaches.
     #[serde(default = "default_namespace")]
     namespace: String,
-    /// `member`, or `admin`, which has all of an admin's rights and sees the chats on QQ and Telegram.
+    /// `member`, or `admin`, which has all of an admin's rights and sees the chats on all platforms.
     #[serde(default)]
     role: Role,
     /// Keys with one name in a namespace are one person, with one budget. Unset: the role.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_telegram::TelegramConfig;
 
-use super::{Config, Id, models::PROXY_OFF, split_added_id};
+use super::{Config, Id, models::PROXY_OFF, split_text_id};
 
 /// Outside the key `telegram`, each of Telegram's ids starts with this.
 pub(crate) const TELEGRAM_PREFIX: &str = "telegram:";
@@ -70,10 +70,6 @@ impl Config {
 
     /// The first key at fault, and why.
     pub(super) fn check_telegram(&self) -> Result<(), (String, String)> {
-        if self.telegram.iter().flat_map(|given| &given.admin_list).any(|id| id.0 == "*") {
-            let fault = "`*` would make every stranger an admin; list the ids";
-            return Err(("telegram.adminList".to_owned(), fault.to_owned()));
-        }
         for (key, ids, is_groups) in self.telegram.iter().flat_map(|given| {
             [
                 ("adminList", &given.admin_list, false),
@@ -134,8 +130,10 @@ impl TryFrom<String> for GroupId {
         match text.trim().trim_start_matches(TELEGRAM_PREFIX).parse::<i64>() {
             Ok(id) if id < 0 => Ok(Self(format!("{TELEGRAM_PREFIX}{id}"))),
             _ if let Ok(id) = Id::try_from(text.clone()) => Ok(Self(id.as_ref().to_owned())),
-            _ if split_added_id(text.trim()).is_some() => Ok(Self(text.trim().to_owned())),
-            _ => Err(format!("`{text}` is no group; write 300 for QQ, or telegram:-100123")),
+            _ if split_text_id(text.trim()).is_some() => Ok(Self(text.trim().to_owned())),
+            _ => Err(format!(
+                "`{text}` is no group; write 300 for QQ, or an id as /whoami shows it, such as telegram:-100123"
+            )),
         }
     }
 }

@@ -16,6 +16,8 @@ use super::{
     memory::{Embedding, Knowledge, Memory, Rerank},
     models::{Api, Effort, NamedModel},
     presets::Provider,
+    qq_bot::QqBot,
+    satori::Satori,
     server::{Bridge, Server},
     telegram::{GroupId, Telegram},
     values::{
@@ -150,6 +152,10 @@ pub(crate) struct Config {
 
     /// QQ, through a OneBot v11 implementation. Without this key, QQ is off.
     pub(crate) one_bot: Option<OneBot>,
+    /// QQ, through Tencent's [official bot API](qq-bot.md). Without this key, that is off.
+    pub(crate) qq_bot: Option<QqBot>,
+    /// Feishu, Discord, KOOK and more, through a [Satori](satori.md) server. Without this key, Satori is off.
+    pub(crate) satori: Option<Satori>,
     /// [Telegram](telegram.md). Without this key, Telegram is off.
     pub(crate) telegram: Option<Telegram>,
     /// The chat platforms that [your own program](adapters.md) has added, by name. One that is not named here is off.
@@ -248,6 +254,8 @@ impl Default for Config {
             debug: false,
             think: false,
             one_bot: None,
+            qq_bot: None,
+            satori: None,
             telegram: None,
             adapters: BTreeMap::new(),
             database: None,
@@ -295,21 +303,6 @@ impl Config {
 
     pub(crate) fn serves_console(&self) -> bool {
         self.server.is_some() || self.console.unwrap_or(!self.has_channel())
-    }
-
-    pub(crate) fn has_chat_platform(&self) -> bool {
-        self.has_qq() || self.telegram.is_some() || !self.adapters.is_empty()
-    }
-
-    /// A warning for each chat platform that has no admin.
-    pub(crate) fn advice_on_admins(&self) -> Vec<String> {
-        let qq = self.one_bot.as_ref().is_some_and(|qq| qq.admin_list.is_empty());
-        let telegram =
-            self.telegram.as_ref().is_some_and(|telegram| telegram.admin_list.is_empty());
-        let keys = [qq.then_some("oneBot"), telegram.then_some("telegram")].into_iter().flatten();
-        let added = self.adapters.iter().filter(|(_, given)| given.admin_list.is_empty());
-        let keys = keys.map(str::to_owned).chain(added.map(|(name, _)| format!("adapters.{name}")));
-        keys.map(|key| format!("{key}.adminList is empty, so only the whitelists are heard, and nobody can use /why. Fill it in, or run `vicky pair`")).collect()
     }
 
     pub(crate) fn has_qq(&self) -> bool {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_core::ConversationId;
 
-use super::{Config, Environment, HttpUrl, TELEGRAM_PREFIX, split_added_id, types::positive};
+use super::{Config, Environment, HttpUrl, TELEGRAM_PREFIX, split_text_id, types::positive};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -117,7 +117,7 @@ impl Notification {
         let chat = self.chat.as_ref()?.trim().replace('：', ":").parse::<ConversationId>().ok();
         chat.filter(|chat| match chat.key().strip_prefix(TELEGRAM_PREFIX) {
             Some(id) => id.parse::<i64>().is_ok(),
-            None => chat.key().parse::<u64>().is_ok() || split_added_id(chat.key()).is_some(),
+            None => chat.key().parse::<u64>().is_ok() || split_text_id(chat.key()).is_some(),
         })
     }
 }

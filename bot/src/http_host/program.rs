@@ -14,10 +14,7 @@ use vicky_server::{
 };
 
 use super::{recall::failure, settings::model_choice::code_of};
-use crate::{
-    app::App,
-    config::{Overrides, TELEGRAM_PREFIX},
-};
+use crate::{app::App, config::Overrides};
 
 pub(super) struct AppProgram(pub(super) Arc<App>);
 
@@ -25,6 +22,8 @@ pub(super) struct AppProgram(pub(super) Arc<App>);
 impl Program for AppProgram {
     fn status(&self) -> Status {
         let (app, now, scripts) = (&self.0, self.0.live.now(), self.0.scripts.list());
+        let is_online =
+            |platform| app.channels.chats.accounts(platform).iter().any(|(_, is_in)| *is_in);
         Status {
             qq: now.config.has_qq(),
             accounts: app
@@ -34,8 +33,9 @@ impl Program for AppProgram {
                 .into_iter()
                 .map(|(id, online)| Account { id, online })
                 .collect(),
-            telegram: (now.config.telegram.as_ref())
-                .map(|_| !app.channels.chats.accounts(vicky_telegram::PLATFORM).is_empty()),
+            telegram: now.config.telegram.as_ref().map(|_| is_online(vicky_telegram::PLATFORM)),
+            qq_bot: now.config.qq_bot.as_ref().map(|_| is_online(vicky_qqbot::PLATFORM)),
+            satori: now.config.satori.as_ref().map(|_| is_online(vicky_satori::PLATFORM)),
             scripts_live: scripts.iter().filter(|it| it.is_live).count(),
             scripts_failed: scripts.iter().filter(|it| it.error.is_some()).count(),
             currency: now.config.currency().to_owned(),
@@ -54,21 +54,26 @@ impl Program for AppProgram {
 
     fn groups(&self) -> Vec<Group> {
         let now = self.0.live.now();
-        let on_qq = now.config.one_bot.iter().flat_map(|given| &given.group_whitelist);
-        let on_telegram = now.config.telegram.iter().flat_map(|given| &given.group_whitelist);
-        let listed: BTreeSet<String> = (on_qq.map(|id| id.as_ref().to_owned()))
-            .chain(on_telegram.map(|id| format!("{TELEGRAM_PREFIX}{}", id.as_ref())))
-            .chain(now.config.adapters.iter().flat_map(|(name, given)| {
-                given.group_whitelist.iter().map(move |id| format!("{name}:{id}"))
-            }))
-            .collect();
+        let mut listed = BTreeSet::new();
+        for section in now.config.platform_sections() {
+            let prefix = if section.platform == vicky_chat::QQ {
+                String::new()
+            } else {
+                format!("{}:", section.platform)
+            };
+            listed.extend(section.groups.iter().map(|id| format!("{prefix}{id}")));
+        }
         let configured = now.config.groups.keys().map(AsRef::as_ref);
         let mut ids: BTreeSet<&str> = configured.chain(listed.iter().map(String::as_str)).collect();
         ids.retain(|id| !id.ends_with('*'));
         let describe = |id: &str| {
             let group = now.config.groups.get(id).cloned().unwrap_or_default();
-            let all = id.split_once(':').map_or("*".to_owned(), |(name, _)| format!("{name}:*"));
-            let is_listed = listed.contains(id) || listed.contains(&all);
+            let is_covered_by = |entry: &String| match entry.strip_suffix('*') {
+                Some("") => !id.contains(':'),
+                Some(start) => id.starts_with(start),
+                None => entry == id,
+            };
+            let is_listed = listed.iter().any(is_covered_by);
             let enabled = group.enabled.unwrap_or(is_listed);
             Group {
                 id: id.to_owned(),

@@ -136,7 +136,8 @@ async fn a_no_in_reply_and_stop_withdraw_a_request(platform: Platform) {
 
 async fn a_bare_approve_needs_one_request_that_has_gone_out(platform: Platform) {
     let pace = json!({ "sendIntervalMs": 3000, "groupSendIntervalMs": 3000 });
-    let pace = if platform == Platform::Qq { json!({ "sendIntervalMs": 3000 }) } else { pace };
+    let pace =
+        if platform == Platform::Telegram { pace } else { json!({ "sendIntervalMs": 3000 }) };
     let scene = with_chatter(platform, json!({ platform.config_key(): pace })).await;
     scene.admin().says("/approve").hears("Nothing waits for your approval here.").await;
 

@@ -78,7 +78,8 @@ async fn a_group_has_its_own_settings(platform: Platform) {
     assert_eq!(scene.world.model.last_request()["model"], "small");
 
     scene.private(ADMIN).says(&format!("/group {group} reset")).hears(&shown).await;
-    let bare = group.rsplit(':').next().unwrap();
+    // Only an id that is a number shows its platform by itself.
+    let bare = group.trim_start_matches("telegram:");
     scene.private(ADMIN).says(&format!("/group {bare} enabled off")).hears_about(&group).await;
     scene.member().asks("hi");
     scene.stays_silent().await;

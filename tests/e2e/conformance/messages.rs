@@ -47,7 +47,7 @@ async fn pictures_and_files_reach_the_model(platform: Platform) {
     assert_eq!(scene.world.model.pictures(), ["Png 8x6"]);
     let request = scene.member().uploads("notes.txt", "buy milk").tells("read it").await;
     assert!(scene.world.model.excerpts().contains(&"attached notes.txt: buy milk".to_owned()));
-    assert!(!request.contains(TELEGRAM_SECRET));
+    assert_no_secret(&request);
 }
 
 async fn a_picture_reaches_the_chat(platform: Platform) {

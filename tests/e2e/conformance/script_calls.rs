@@ -43,7 +43,7 @@ fn red_square() -> Vec<u8> {
 async fn seeing(scene: &Scene) {
     let (member, other, png) = (scene.member(), scene.person(30003, GROUP), red_square());
     let (id, hash) = (|user| scene.platform.user_id(user), format!("{:x}", Sha256::digest(&png)));
-    let name = if scene.platform == Platform::Qq { "qq" } else { "telegram" };
+    let name = scene.platform.name();
     member.says("/who").hears(&format!("{name} member hello en")).await;
     scene.admin().says("/who").hears(&format!("{name} admin hello en")).await;
     scene.person(50005, GROUP).moderates("/who").hears(&format!("{name} moderator hello en")).await;
@@ -54,10 +54,13 @@ async fn seeing(scene: &Scene) {
     member.says("/quiz").hears("2+2?").await.says("5");
     other.says("4").hears(&id(30003)).await;
     other.says("roll 20").hears("20 20").await;
-    member.says("/platform").hears("true").await;
+    // Only these two have a call of their own for scripts.
+    if [Platform::Qq, Platform::Telegram].contains(&scene.platform) {
+        member.says("/platform").hears("true").await;
+    }
     member.says(&format!("/avatar {}x", id(MEMBER))).hears("none").await;
     // QQ's avatars are on a public server, for which there is no stand-in.
-    if scene.platform == Platform::Telegram {
+    if [Platform::Telegram, Platform::Satori].contains(&scene.platform) {
         member.says(&format!("/avatar {}", id(MEMBER))).hears("avatar of 20002").await;
     }
 }

@@ -58,6 +58,39 @@ async fn a_browser_goes_from_an_empty_folder_to_an_answer_in_a_group_and_again_a
 
 #[tokio::test]
 #[ignore = "needs Chromium, and a Python with tests/python/requirements.txt, named in TEST_PYTHON"]
+async fn the_guide_connects_official_qq_and_satori_and_admits_their_groups() {
+    let (home, model) = (Home::new(), Model::start().await);
+    let (qq, satori) = (QqApi::start().await, SatoriServer::start().await);
+    // The guide has no field for the API's address, so the settings start with other credentials.
+    let channel = json!({ "appId": "1", "secret": "old", "apiUrl": qq.url });
+    let settings = json!({ "baseUrl": model.url, "apiKey": KEY, "model": "test", "mode": "VERBOSE", "qqBot": channel });
+    home.save("config.local.json", on_fixed_port(settings).to_string());
+    let bot = Process::start(&mut home.command(&["run"]));
+    let link = sign_in_link(&home, &bot.log).await;
+    let mut browser =
+        Browser::start("channels.py", &[&link, APP_ID, APP_SECRET, &satori.url, SATORI_TOKEN]);
+    let ask_in_groups = || {
+        qq.post(Chat::Group(301), MEMBER, &[Said::AtBot, Said::Words(" hello")]);
+        satori.post(Chat::Group(302), MEMBER, &[Said::AtBot, Said::Words(" hello")]);
+    };
+
+    let command = browser.asks_for("pairing, and a message in each group").await;
+    ask_in_groups();
+    qq.post(Chat::Private(ADMIN), ADMIN, &[Said::Words(&command)]);
+    qq.next_shown(|| bot.log.text()).await;
+    bot.log.has("ignoring group:satori:discord:302").await;
+    browser.answer("").await;
+    browser.ends().await;
+    model.always(|_| says("Hello from the guide"));
+    ask_in_groups();
+    assert_eq!(qq.next_shown(|| bot.log.text()).await.text, "Hello from the guide");
+    assert_eq!(satori.next_shown(|| bot.log.text()).await.text, "Hello from the guide");
+    assert_no_secret(&bot.log.text());
+    assert_no_secret(&std::fs::read_to_string(home.path("config.json")).unwrap_or_default());
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, and a Python with tests/python/requirements.txt, named in TEST_PYTHON"]
 async fn the_forms_keep_what_is_typed_and_save_only_what_the_server_confirms() {
     let groups = json!({ "300": { "mode": "CHAT", "persona": "Be brief." } });
     let (world, _) = World::serving(json!({ "groups": groups }), &[]).await;

@@ -1,9 +1,6 @@
 //! Under a steady load of every kind of message, kills and outages lose nothing and double nothing.
 
-use std::{
-    collections::BTreeSet,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use tokio::{
     sync::oneshot,
@@ -20,11 +17,11 @@ use crate::{
 };
 
 const FIRST_GROUP: i64 = 1000;
-const REQUESTS_PER_KILL: usize = 3;
+pub(super) const REQUESTS_PER_KILL: usize = 3;
 /// One kill in this many is aimed at a send.
-const KILLS_PER_AIMED_KILL: u64 = 4;
+pub(super) const KILLS_PER_AIMED_KILL: u64 = 4;
 
-fn number_from_environment(variable: &str, default: u64) -> u64 {
+pub(super) fn number_from_environment(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |value| value.parse().expect(variable))
 }
 
@@ -258,68 +255,4 @@ async fn an_outage_of_qq_loses_and_doubles_nothing() {
     traffic.redeliver(usize::MAX);
     traffic.post(20);
     traffic.settle(&format!("An outage of {seconds} s"), &tables(&world)).await;
-}
-
-/// Telegram cannot say whether a send has arrived, so each kill may cost each chat one message.
-/// `VICKY_KILLS` sets the number of kills.
-#[tokio::test]
-#[ignore = "takes minutes"]
-async fn a_kill_on_telegram_leaves_at_most_one_send_per_chat_in_doubt() {
-    const IN_DOUBT: &str =
-        "SELECT conversation || ' ' || changed_ms FROM outbox WHERE state = 'sending' GROUP BY 1";
-    let (mut workload, kills) =
-        (Workload::new("SILENT"), number_from_environment("VICKY_KILLS", 200));
-    let mut settings = workload.settings();
-    settings["telegram"] = json!({ "groupWhitelist": ["*"], "groupSendIntervalMs": 3000 });
-    let mut scene = Scene::start(&[Platform::Telegram], settings, &[SCRIPT]).await;
-    scene.world.model.always(habit);
-    let (api, mut in_doubt) = (scene.api.clone(), BTreeSet::new());
-    let mut post = |request: Request| {
-        let mention = if request.mentions_bot { "@vicky_bot " } else { "" };
-        let (chat, user) = (SUPERGROUP - request.chat as i64, MEMBER + request.person as i64);
-        let message = api.say(chat, user, &format!("{mention}{}", request.text));
-        format!("group:telegram:{chat} {}", message["message_id"])
-    };
-    scene.world.log().has("Connected to Telegram").await;
-    for kill in 1..=kills {
-        tables(&scene.world).let_last_attempts_finish().await;
-        let is_aimed = kill % KILLS_PER_AIMED_KILL == 0;
-        let sends = api.calls("sendMessage").len();
-        if is_aimed {
-            let is_delivered = kill / KILLS_PER_AIMED_KILL % 2 == 1;
-            api.will(
-                "sendMessage",
-                [if is_delivered { Fault::HangsAfter } else { Fault::HangsBefore }],
-            );
-        }
-        for _ in 0..REQUESTS_PER_KILL {
-            workload.post_next(&mut post);
-            sleep(Duration::from_millis(fastrand::u64(..120))).await;
-        }
-        if is_aimed {
-            api.has_had(sends + 1, "sendMessage").await;
-        }
-        scene.world.bot.signal(Signal::KILL);
-        scene.world.bot.end().await;
-        let sending = tables(&scene.world).rows(IN_DOUBT).await;
-        let chats = BTreeSet::from_iter(sending.iter().map(|send| send.split(' ').next()));
-        assert_eq!(chats.len(), sending.len(), "a chat has two sends in doubt: {sending:?}");
-        in_doubt.extend(sending);
-        scene.world.bot = Process::start(&mut scene.world.home.command(&["run"]));
-        scene.world.log().has("Connected to Telegram").await;
-    }
-    api.has_all_confirmed().await;
-    let tables = tables(&scene.world);
-    assert_eq!(tables.drain().await, [""; 0], "the bot has not finished these");
-
-    let posted = api.unread().into_iter();
-    let received = Vec::from_iter(posted.map(|it| ((SUPERGROUP - it.chat) as usize, it.text)));
-    let tally = workload.tally(&tables, &received).await;
-    let unknown = tables.rows("SELECT key FROM outbox WHERE state = 'unknown'").await.len();
-    tally.print(&format!(
-        "Telegram, {kills} kills, {} sends in doubt with {unknown} rows",
-        in_doubt.len()
-    ));
-    assert_eq!([&tally.doubled, &tally.ran_twice, &tally.unexpected], [&[""; 0]; 3]);
-    assert!(tally.lost.len() <= unknown, "{:?}", tally.lost);
 }

@@ -3,6 +3,7 @@
 mod backlogs;
 mod crashes;
 mod endurance;
+mod endurance_elsewhere;
 mod filters;
 mod interrupted_work;
 mod leases;

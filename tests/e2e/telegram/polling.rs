@@ -1,7 +1,7 @@
 //! Staying connected, and confirming only what is stored.
 
-use vicky_chat::{Part, SendError};
-use vicky_telegram::{TelegramConfig, TelegramError, probe};
+use vicky_chat::{Part, SendError, link::PlatformError};
+use vicky_telegram::{TelegramConfig, probe};
 
 use super::rig::{Rig, config, outgoing};
 use crate::prelude::*;
@@ -62,7 +62,7 @@ async fn new_settings_hold_at_once_and_bad_ones_change_nothing() {
         TelegramConfig { proxy: Some("127.0.0.1".to_owned()), ..config(&rig.api.url) },
         config("ftp://127.0.0.1"),
     ] {
-        assert!(matches!(rig.adapter.configure(Some(bad)), Err(TelegramError::Config(_))));
+        assert!(matches!(rig.adapter.configure(Some(bad)), Err(PlatformError::Settings(_))));
     }
     rig.adapter.configure(Some(config(&rig.api.url))).unwrap();
     still_hears(&rig).await;

@@ -49,7 +49,7 @@ pub(super) fn config(url: &str) -> TelegramConfig {
 
 pub(super) fn group() -> Address {
     let chat = vicky_chat::Chat::group(SUPERGROUP.to_string());
-    Address { chat, account: TELEGRAM_BOT.to_string(), thread: None }
+    Address::new(chat, TELEGRAM_BOT.to_string())
 }
 
 pub(super) fn outgoing(content: impl Into<Content>) -> Outgoing {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::{
-    accounts::Accounts, config::OneBotConfig, downloads::Downloads, error::ActionError, qq::Qq,
-};
+use vicky_chat::link::Downloads;
+
+use crate::{accounts::Accounts, config::OneBotConfig, error::ActionError, qq::Qq};
 
 #[derive(Default)]
 pub(crate) struct Client {

@@ -8,28 +8,27 @@ use std::{
 use serde_json::{Value, json};
 use tokio::{
     net::TcpStream,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep},
 };
 use tokio_tungstenite::{
-    MaybeTlsStream, WebSocketStream, connect_async_with_config,
+    MaybeTlsStream, WebSocketStream,
     tungstenite::{
-        Error as SocketError,
         client::IntoClientRequest,
         http::{HeaderValue, StatusCode, header::AUTHORIZATION},
     },
 };
 use url::Url;
-use vicky_chat::LinkProblem;
+use vicky_chat::{LinkProblem, link::dial};
 
 use crate::{
     accounts::Accounts,
     config::Server,
     error::LinkError,
     event::{id, text},
-    link::{Link, socket_limits},
+    link::Link,
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
 const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 /// A link that has lasted this long was a success, and the back-off starts over.
@@ -52,7 +51,7 @@ pub async fn probe(server: &Server) -> Result<Account, LinkError> {
         biased;
         error = link.carry(socket, unsent, None, drop) => Err(error),
         account = async {
-            let status = link.call("get_status", &json!({}), CONNECT_TIMEOUT).await;
+            let status = link.call("get_status", &json!({}), GREETING_TIMEOUT).await;
             match status.is_ok_and(|it| it.get("online") == Some(&false.into())) {
                 true => Err(LinkError::LoggedOut),
                 false => account(&link).await.ok_or(LinkError::Silent),
@@ -62,7 +61,7 @@ pub async fn probe(server: &Server) -> Result<Account, LinkError> {
 }
 
 async fn account(link: &Link) -> Option<Account> {
-    let info = link.call("get_login_info", &json!({}), CONNECT_TIMEOUT).await.ok()?;
+    let info = link.call("get_login_info", &json!({}), GREETING_TIMEOUT).await.ok()?;
     Some(Account { id: id(info.get("user_id")?)?, nickname: text(&info, "nickname").to_owned() })
 }
 
@@ -78,18 +77,10 @@ async fn connect(server: &Server) -> Result<WebSocketStream<MaybeTlsStream<TcpSt
         let bearer = bearer.map_err(|_| LinkError::Settings("oneBot.token holds a line break"))?;
         request.headers_mut().insert(AUTHORIZATION, bearer);
     }
-    match timeout(CONNECT_TIMEOUT, connect_async_with_config(request, Some(socket_limits()), true))
-        .await
-    {
-        Ok(Ok((socket, _))) => Ok(socket),
-        Ok(Err(SocketError::Http(response))) => Err(match response.status() {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => LinkError::Token,
-            status => LinkError::Unreachable(format!("HTTP {status}")),
-        }),
-        Ok(Err(SocketError::Url(_))) => Err(LinkError::Unreachable("unusable address".to_owned())),
-        Ok(Err(error)) => Err(LinkError::Unreachable(error.to_string())),
-        Err(_) => Err(LinkError::Unreachable(format!("no answer within {CONNECT_TIMEOUT:?}"))),
-    }
+    dial(request).await.map_err(|(status, cause)| match status {
+        Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => LinkError::Token,
+        _ => LinkError::Unreachable(cause),
+    })
 }
 
 /// Keeps the account behind `server` among `accounts` whenever that can be.

@@ -78,7 +78,7 @@ pub(crate) fn read_incoming(mut event: Value) -> Result<Incoming, String> {
         _ => return Err("its `message_type` is neither group nor private".to_owned()),
     };
     event.get("message").ok_or("it has no `message`")?;
-    let place = Address { chat, account, thread: None };
+    let place = Address::new(chat, account);
     let is_from_moderator = Some(event.get("sender").is_some_and(is_moderator));
     Ok(Incoming { place, message: read_message(&mut event), quoted: None, is_from_moderator })
 }
@@ -92,5 +92,5 @@ pub(crate) fn read_place(event: &mut Value) -> Option<Address> {
         "" | "0" => Chat::private(Some(text(event, "user_id")).filter(|user| !user.is_empty())?),
         group => Chat::group(group),
     };
-    Some(Address { chat, account: text(event, "self_id").to_owned(), thread: None })
+    Some(Address::new(chat, text(event, "self_id")))
 }

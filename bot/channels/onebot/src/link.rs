@@ -13,7 +13,8 @@ use tokio::{
     sync::{OnceCell, mpsc, oneshot},
     time::{sleep, timeout},
 };
-use tokio_tungstenite::tungstenite::{Error as SocketError, Message, protocol::WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
+use vicky_chat::link::parse_json;
 
 use crate::{
     error::{ActionError, LinkError},
@@ -23,17 +24,6 @@ use crate::{
 
 const QUEUE_LENGTH: usize = 256;
 const TOKEN_REFUSED: i64 = 1403;
-
-const MAX_FRAME_BYTES: usize = 64 << 20;
-/// The socket clears its whole buffer for each read, and most events are under 1 KB.
-const READ_BUFFER_BYTES: usize = 8 << 10;
-
-pub(crate) fn socket_limits() -> WebSocketConfig {
-    WebSocketConfig::default()
-        .read_buffer_size(READ_BUFFER_BYTES)
-        .max_message_size(Some(MAX_FRAME_BYTES))
-        .max_frame_size(Some(MAX_FRAME_BYTES))
-}
 
 pub(crate) struct Link {
     frames: mpsc::Sender<Message>,
@@ -164,7 +154,7 @@ impl Link {
                 Some(Err(error)) => return LinkError::Closed(error.to_string()),
             };
             self.has_heard.store(true, Ordering::Relaxed);
-            match crate::frame::parse(&bytes) {
+            match parse_json(&bytes) {
                 Ok(frame) if frame.get("post_type").is_some() => on_event(frame),
                 Ok(frame) if frame.get("retcode").or(frame.get("status")).is_some() => {
                     if let Err(error) = self.respond(frame) {

@@ -16,15 +16,9 @@ use tokio_tungstenite::{
         http::StatusCode,
     },
 };
-use vicky_chat::{LinkProblem, LinkProblemKind};
+use vicky_chat::{LinkProblem, LinkProblemKind, link::socket_limits};
 
-use crate::{
-    accounts::Accounts,
-    config::OneBotConfig,
-    error::LinkError,
-    event::id,
-    link::{Link, socket_limits},
-};
+use crate::{accounts::Accounts, config::OneBotConfig, error::LinkError, event::id, link::Link};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CONNECTIONS: usize = 128;

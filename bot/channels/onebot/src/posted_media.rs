@@ -8,12 +8,11 @@ use std::{io::Read, path::PathBuf, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tokio::{task::spawn_blocking, time::timeout};
-use vicky_chat::{FileRef, MAX_IMAGE_BYTES};
+use vicky_chat::{FileRef, MAX_IMAGE_BYTES, link::MediaError};
 use vicky_core::net::FetchError;
 
 use crate::{
     client::Client,
-    downloads::MediaError,
     event::text,
     qq::{Implementation, Qq},
     segment::{PICTURE, VOICE},

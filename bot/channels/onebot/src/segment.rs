@@ -77,6 +77,7 @@ impl Raw {
             id: self.field(&["file_id", "id"]),
             url: url_keys.iter().map(|key| self.field(&[key])).find(is_link),
             size: self.field(&["file_size", "size"]).parse().ok(),
+            transcript: None,
             details,
         }
     }

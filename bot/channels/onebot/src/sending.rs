@@ -99,7 +99,7 @@ mod tests {
             }
         });
         let content = vec![Segment::file("a.zip", "AAAA".repeat(1 << 20))].into();
-        let to = Address { chat: Chat::group("300"), account: "1".to_owned(), thread: None };
+        let to = Address::new(Chat::group("300"), "1");
         send(&client, &to, &Outgoing { content, ..Outgoing::default() }).await
     }
 

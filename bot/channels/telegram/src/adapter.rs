@@ -1,27 +1,24 @@
 //! The adapter, which follows the settings and hands each job to its module.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tokio::sync::watch;
 use vicky_chat::{
-    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, LinkProblem,
-    LinkProblemKind, Member, Outgoing, SendError,
+    Adapter, Address, Capabilities, DownloadError, EventSender, FileRef, LinkProblem, Member,
+    Outgoing, SendError,
+    link::{Link, Pace, PlatformError},
 };
 use vicky_core::async_trait;
 
 use crate::{
     api::Api,
-    config::TelegramConfig,
-    error::TelegramError,
+    config::{PLATFORM, TelegramConfig},
     formatting::Names,
     polling::Poller,
     sending,
     wire::{BotAccount, Chat, ChatMember},
 };
 
-/// The platform's name in ids.
-pub const PLATFORM: &str = "telegram";
 /// Telegram takes 4,096 characters. The rest is room for the names in mentions.
 const MAX_CHARS: usize = 4000;
 const TYPING_LASTS: Duration = Duration::from_secs(5);
@@ -29,24 +26,18 @@ const TYPING_LASTS: Duration = Duration::from_secs(5);
 /// The adapter for Telegram. It is switched off until [`Telegram::configure`] gives it settings.
 #[derive(Default)]
 pub struct Telegram {
-    connection: watch::Sender<Option<Connection>>,
+    link: Link<Api>,
     names: Names,
-    failure: watch::Sender<Option<TelegramError>>,
-}
-
-struct Connection {
-    config: TelegramConfig,
-    api: Arc<Api>,
 }
 
 /// Asks Telegram which bot the settings belong to. This does not disturb a bot that is running.
-pub async fn probe(config: &TelegramConfig) -> Result<BotAccount, TelegramError> {
+pub async fn probe(config: &TelegramConfig) -> Result<BotAccount, PlatformError> {
     Api::new(config)?.call("getMe", &json!({})).await
 }
 
 impl TelegramConfig {
     /// Checks the form of the token and of the addresses. This makes no request.
-    pub fn check(&self) -> Result<(), TelegramError> {
+    pub fn check(&self) -> Result<(), PlatformError> {
         Api::new(self).map(drop)
     }
 }
@@ -56,21 +47,15 @@ impl Telegram {
     /// the token, the address or the proxy has changed.
     ///
     /// This makes no request. If it fails, the earlier settings stay.
-    pub fn configure(&self, config: Option<TelegramConfig>) -> Result<(), TelegramError> {
-        let new = match config {
-            Some(config) => Some(Connection { api: Arc::new(Api::new(&config)?), config }),
+    pub fn configure(&self, config: Option<TelegramConfig>) -> Result<(), PlatformError> {
+        let settings = match config {
+            Some(config) => {
+                let pace = Pace { group: config.group_interval, private: config.private_interval };
+                Some((Api::new(&config)?, pace))
+            }
             None => None,
         };
-        self.connection.send_if_modified(|current| match (current, new) {
-            (Some(current), Some(new)) if current.config.has_same_connection(&new.config) => {
-                current.config = new.config;
-                false
-            }
-            (current, new) => {
-                *current = new;
-                true
-            }
-        });
+        self.link.configure(settings);
         Ok(())
     }
 
@@ -82,15 +67,13 @@ impl Telegram {
         if is_reserved || method.is_empty() || !method.chars().all(|c| c.is_ascii_alphabetic()) {
             return Err("a script cannot call that method".to_owned());
         }
-        let api = self.connection.borrow().as_ref().map(|connection| Arc::clone(&connection.api));
-        let api = api.ok_or("Telegram is not connected")?;
+        let api = self.link.client().ok_or("Telegram is not connected")?;
         api.call(method, &params).await.map_err(|error| error.to_string())
     }
 
     /// Gives none unless the settings are those of the bot that takes part in this chat.
     fn api_for(&self, place: &Address) -> Option<Arc<Api>> {
-        let api = Arc::clone(&self.connection.borrow().as_ref()?.api);
-        (api.account == place.account).then_some(api)
+        self.link.client().filter(|api| api.account == place.account)
     }
 }
 
@@ -105,48 +88,21 @@ impl Adapter for Telegram {
     }
 
     fn problems(&self) -> Vec<LinkProblem> {
-        let problem = |error: &TelegramError| {
-            let kind = match error {
-                TelegramError::Unauthorized => LinkProblemKind::Token,
-                TelegramError::Unreachable(_) => LinkProblemKind::Unreachable,
-                _ => LinkProblemKind::Other,
-            };
-            LinkProblem { kind, account: None, detail: error.to_string() }
-        };
-        self.failure.borrow().iter().map(problem).collect()
+        self.link.problems()
     }
 
     fn capabilities(&self) -> Capabilities {
-        let (group_interval, private_interval) = (self.connection.borrow().as_ref())
-            .map(|Connection { config, .. }| (config.group_interval, config.private_interval))
-            .unwrap_or_default();
         Capabilities {
             max_chars: MAX_CHARS,
             formats_markdown: true,
-            merges_pieces: false,
-            group_interval,
-            private_interval,
             typing_lasts: Some(TYPING_LASTS),
-            redelivers: true,
-            allows_one_connection: true,
+            ..self.link.capabilities()
         }
     }
 
     async fn run(&self, events: EventSender) {
-        let mut changes = self.connection.subscribe();
-        loop {
-            let api = changes.borrow_and_update().as_ref().map(|new| Arc::clone(&new.api));
-            let poll = async {
-                match &api {
-                    Some(api) => Poller::new(api, &self.names, &events, &self.failure).run().await,
-                    None => pending().await,
-                }
-            };
-            tokio::select! {
-                never = poll => match never {},
-                _ = changes.changed() => events.set_accounts(Vec::new()),
-            }
-        }
+        let poll = |api, reconnector| Poller::new(api, &self.names, &events, reconnector).run();
+        self.link.run(&events, poll).await;
     }
 
     async fn send(&self, to: &Address, message: &Outgoing) -> Result<Option<String>, SendError> {

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+/// The platform's name in ids.
+pub const PLATFORM: &str = "telegram";
+
 /// How to reach Telegram, and how fast to send. It has no `Debug`, which would show the token.
 #[derive(Clone, PartialEq, Eq)]
 pub struct TelegramConfig {
@@ -27,9 +30,5 @@ impl TelegramConfig {
             group_interval: Duration::from_secs(3),
             private_interval: Duration::from_secs(1),
         }
-    }
-
-    pub(crate) fn has_same_connection(&self, other: &Self) -> bool {
-        (&self.token, &self.api_url, &self.proxy) == (&other.token, &other.api_url, &other.proxy)
     }
 }

@@ -1,11 +1,12 @@
 //! Translates Telegram's updates into the chat layer's events.
 
-use serde_json::{Value, json};
-use vicky_chat::{Address, Chat, Event, FileRef, Incoming, Message, Part};
+use serde_json::Value;
+use vicky_chat::{Address, Chat, Event, FileRef, Incoming, MemberChange, Message, Part, push_text};
 
 use crate::{
+    config::PLATFORM,
     formatting::Names,
-    wire::{self, APPROVAL_PREFIX, BotAccount, CallbackQuery, Update},
+    wire::{self, BotAccount, CallbackQuery, Update},
 };
 
 /// Kinds of message that have no text and no file, each with the fields that say what it is about.
@@ -36,7 +37,10 @@ fn place_of(message: &wire::Message, bot: &BotAccount) -> Option<Address> {
     };
     // A chain of replies has a thread id too, but Telegram takes no messages for that id.
     let thread = message.message_thread_id.filter(|_| message.is_topic_message);
-    Some(Address { chat, account: bot.id.to_string(), thread: thread.map(|id| id.to_string()) })
+    Some(Address {
+        thread: thread.map(|id| id.to_string()),
+        ..Address::new(chat, bot.id.to_string())
+    })
 }
 
 fn message_events(source: &wire::Message, bot: &BotAccount, names: &Names) -> Vec<Event> {
@@ -126,21 +130,13 @@ fn text_parts(message: &wire::Message, bot: &BotAccount, names: &Names) -> Vec<P
             ("text_link", _) if let Some(url) = &entity.url => (None, format!("{marked} ({url})")),
             _ => continue,
         };
-        push_text(&mut parts, before);
+        push_text(&mut parts, &before);
         parts.extend(mention.map(|id| Part::Mention(id.to_string())));
-        push_text(&mut parts, text);
+        push_text(&mut parts, &text);
         done = end;
     }
-    push_text(&mut parts, between(done, units.len()).unwrap_or_default());
+    push_text(&mut parts, &between(done, units.len()).unwrap_or_default());
     parts
-}
-
-fn push_text(parts: &mut Vec<Part>, text: String) {
-    match parts.last_mut() {
-        Some(Part::Text(last)) => last.push_str(&text),
-        _ if text.is_empty() => {}
-        _ => parts.push(Part::Text(text)),
-    }
 }
 
 fn attachment(message: &wire::Message) -> Option<Part> {
@@ -200,42 +196,21 @@ fn file_ref(file: &wire::File, default_name: &str) -> FileRef {
     FileRef { name, id: file.file_id.clone(), size: file.file_size, ..FileRef::default() }
 }
 
-/// Scripts get joins and leaves in OneBot's shape, with ids as they see them everywhere else.
 fn membership_notices(message: &wire::Message, place: &Address) -> Vec<Event> {
-    let actor = message.from.as_ref().filter(|_| message.sender_chat.is_none()).map(|user| user.id);
-    let notice = |user: &wire::User, kind: &str, by_self: &str, by_other: &str| Event::Notice {
-        place: place.clone(),
-        user: user.id.to_string(),
-        is_request: false,
-        event: json!({
-            "time": message.date,
-            "post_type": "notice",
-            "notice_type": kind,
-            "sub_type": if actor == Some(user.id) { by_self } else { by_other },
-            "self_id": format!("telegram:{}", place.account),
-            "group_id": format!("telegram:{}", place.chat.id),
-            "user_id": format!("telegram:{}", user.id),
-            "operator_id": actor.map(|id| format!("telegram:{id}")),
-        }),
+    let actor = message.from.as_ref().filter(|_| message.sender_chat.is_none());
+    let notice = |(user, has_joined): (&wire::User, bool)| {
+        let (user, actor) = (user.id.to_string(), actor.map(|actor| actor.id.to_string()));
+        MemberChange { place: place.clone(), user, has_joined, actor, time: message.date }
+            .into_event(PLATFORM)
     };
-    let joined = message.new_chat_members.iter();
-    let left = message.left_chat_member.iter();
-    (joined.map(|user| notice(user, "group_increase", "approve", "invite")))
-        .chain(left.map(|user| notice(user, "group_decrease", "leave", "kick")))
-        .collect()
+    let joined = message.new_chat_members.iter().map(|user| (user, true));
+    let left = message.left_chat_member.iter().map(|user| (user, false));
+    joined.chain(left).map(notice).collect()
 }
 
-/// A client can send any data with a press, so a press can say nothing but `/approve CODE`.
 fn approval(query: &CallbackQuery, bot: &BotAccount) -> Option<Event> {
-    let code = (query.data.as_deref()?.strip_prefix(APPROVAL_PREFIX))
-        .filter(|code| !code.is_empty() && code.chars().all(|c| c.is_ascii_alphanumeric()))?;
-    let message = Message {
-        id: Some(format!("button-{}", query.id)),
-        time: None,
-        sender: query.from.id.to_string(),
-        name: query.from.name(),
-        parts: vec![Part::Text(format!("/approve {code}"))],
-    };
-    let place = place_of(query.message.as_ref()?, bot)?;
-    Some(Event::Message(Incoming { place, message, quoted: None, is_from_moderator: Some(false) }))
+    let (place, sender) = (place_of(query.message.as_ref()?, bot)?, query.from.id.to_string());
+    let mut press = Incoming::of_press(place, &query.id, sender, query.data.as_deref()?)?;
+    press.message.name = query.from.name();
+    Some(Event::Message(press))
 }

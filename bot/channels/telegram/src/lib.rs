@@ -5,7 +5,6 @@
 mod adapter;
 mod api;
 mod config;
-mod error;
 mod formatting;
 mod incoming;
 mod markdown;
@@ -13,7 +12,6 @@ mod polling;
 mod sending;
 mod wire;
 
-pub use adapter::{PLATFORM, Telegram, probe};
-pub use config::TelegramConfig;
-pub use error::TelegramError;
+pub use adapter::{Telegram, probe};
+pub use config::{PLATFORM, TelegramConfig};
 pub use wire::BotAccount;

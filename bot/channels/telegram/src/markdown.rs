@@ -6,11 +6,9 @@
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag};
+use vicky_chat::link::web_url;
 
-use crate::{
-    api::web_url,
-    wire::{Entity, Formatted},
-};
+use crate::wire::{Entity, Formatted};
 
 /// An element whose marks become an entity.
 struct Span {

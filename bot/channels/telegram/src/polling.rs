@@ -1,19 +1,18 @@
 //! Long polling. Telegram delivers an update again until a poll names a higher offset, so the
 //! offset passes an update only once the chat layer has stored it.
 
-use std::{convert::Infallible, mem::discriminant, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use tokio::{
-    sync::watch,
-    time::{sleep, timeout},
+use tokio::time::timeout;
+use vicky_chat::{
+    EventSender,
+    link::{PlatformError, Reconnector},
 };
-use vicky_chat::{EventSender, NotStored};
 
 use crate::{
     api::Api,
-    error::TelegramError,
     formatting::Names,
     incoming,
     wire::{BotAccount, Update},
@@ -21,79 +20,67 @@ use crate::{
 
 /// Proxies often close a connection that is silent for 30 s.
 const POLL_SECONDS: u64 = 25;
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
 const BUTTON_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Poller<'a> {
-    api: &'a Api,
+    api: Arc<Api>,
     names: &'a Names,
     events: &'a EventSender,
     /// The next poll confirms all updates before this one. With 0 it confirms none.
     offset: i64,
-    backoff: Duration,
-    /// The latest failure, until a poll succeeds.
-    failure: &'a watch::Sender<Option<TelegramError>>,
+    reconnector: Reconnector,
 }
 
 impl<'a> Poller<'a> {
     pub(crate) fn new(
-        api: &'a Api,
+        api: Arc<Api>,
         names: &'a Names,
         events: &'a EventSender,
-        failure: &'a watch::Sender<Option<TelegramError>>,
+        reconnector: Reconnector,
     ) -> Self {
-        failure.send_replace(None);
-        Self { api, names, events, offset: 0, backoff: FIRST_BACKOFF, failure }
+        Self { api, names, events, offset: 0, reconnector }
     }
 
     pub(crate) async fn run(mut self) -> Infallible {
         loop {
             let Err(error) = self.poll_until_failure().await;
-            let earlier = self.failure.send_replace(Some(error.clone()));
-            if earlier.as_ref().map(discriminant) != Some(discriminant(&error)) {
-                tracing::warn!("{error}. Vicky keeps trying.");
-            }
-            match error {
-                // Sending still works in these two cases.
-                TelegramError::Conflict(_) => {}
-                TelegramError::RetryAfter(pause) => sleep(pause).await,
-                _ => self.events.set_accounts(Vec::new()),
-            }
-            self.back_off().await;
+            self.reconnector.pause_after(Err(error)).await;
         }
     }
 
-    async fn poll_until_failure(&mut self) -> Result<Infallible, TelegramError> {
+    async fn poll_until_failure(&mut self) -> Result<Infallible, PlatformError> {
         let bot: BotAccount = self.api.call("getMe", &json!({})).await?;
         if bot.id.to_string() != self.api.account {
-            return Err(TelegramError::Config("telegram.token does not start with the bot's id"));
+            return Err(PlatformError::Settings(
+                "telegram.token does not start with the bot's id".to_owned(),
+            ));
         }
         self.api.call::<Value>("deleteWebhook", &json!({})).await?;
         self.events.set_accounts(vec![(self.api.account.clone(), true)]);
-        if self.failure.borrow().is_none() {
-            tracing::info!("Connected to Telegram as {bot}");
+        let peer = format!("Telegram as {bot}");
+        // After a failure, only a poll shows that it is over.
+        if !self.reconnector.is_failing() {
+            self.reconnector.note_connected(&peer);
         }
         loop {
             let kinds = ["message", "callback_query"];
             let fields =
                 json!({ "offset": self.offset, "timeout": POLL_SECONDS, "allowed_updates": kinds });
             let updates = self.api.call("getUpdates", &fields).await?;
-            if self.failure.send_replace(None).is_some() {
-                tracing::info!("Connected to Telegram as {bot}");
-            }
             // The offset has done its work. It must not be kept, because the ids start again at a
             // random number after a week without updates.
             self.offset = 0;
-            match self.deliver(updates, &bot).await {
-                Ok(()) => self.backoff = FIRST_BACKOFF,
-                Err(NotStored) => self.back_off().await,
-            }
+            self.deliver(updates, &bot).await?;
+            self.reconnector.note_connected(&peer);
         }
     }
 
     /// Reports a batch, and moves the offset up to the first update that was not stored.
-    async fn deliver(&mut self, updates: Vec<Value>, bot: &BotAccount) -> Result<(), NotStored> {
+    async fn deliver(
+        &mut self,
+        updates: Vec<Value>,
+        bot: &BotAccount,
+    ) -> Result<(), PlatformError> {
         let (mut pending, mut presses) = (Vec::new(), Vec::new());
         for update in updates {
             let id = update.get("update_id").and_then(Value::as_i64).unwrap_or_default();
@@ -121,14 +108,9 @@ impl<'a> Poller<'a> {
         match pending.iter().zip(stored).find(|(_, outcome)| outcome.is_err()) {
             Some(((id, _), _)) => {
                 self.offset = *id;
-                Err(NotStored)
+                Err(PlatformError::NotStored)
             }
             None => Ok(()),
         }
-    }
-
-    async fn back_off(&mut self) {
-        sleep(self.backoff).await;
-        self.backoff = (self.backoff * 2).min(MAX_BACKOFF);
     }
 }

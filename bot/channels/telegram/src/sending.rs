@@ -5,16 +5,17 @@
 
 use std::time::Duration;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
-use vicky_chat::{Address, Outgoing, SendError};
+use vicky_chat::{
+    Address, Outgoing, SendError,
+    link::{Media, PlatformError, Upload, UploadKind},
+};
 use vicky_core::Segment;
 
 use crate::{
-    api::{Api, Upload, web_url},
-    error::TelegramError,
+    api::Api,
     formatting::{self, Names},
-    wire::{APPROVAL_PREFIX, Formatted},
+    wire::Formatted,
 };
 
 const MAX_CAPTION_CHARS: usize = 1024;
@@ -24,13 +25,6 @@ const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 type Fields = Map<String, Value>;
 
-enum Media {
-    PhotoUrl(String),
-    /// It goes by this method and in this field, or as a document if Telegram refuses that.
-    Shown(&'static str, &'static str, Upload),
-    Document(Upload),
-}
-
 /// Gives the id of the first message that was posted.
 pub(crate) async fn send(
     api: &Api,
@@ -39,8 +33,7 @@ pub(crate) async fn send(
     message: &Outgoing,
 ) -> Result<Option<String>, SendError> {
     let text = formatting::format(&message.content, message.is_markdown, names);
-    let media = message.content.segments().iter().filter_map(|part| read_media(part).transpose());
-    let mut media = media.collect::<Result<Vec<_>, _>>()?.into_iter().peekable();
+    let mut media = Media::all_in(&message.content)?.into_iter().peekable();
     let captioned = media.next_if(|_| text.text.chars().count() <= MAX_CAPTION_CHARS);
 
     let mut result = post(api, options(to, message), &text, captioned.as_ref()).await;
@@ -53,7 +46,7 @@ pub(crate) async fn send(
     let no_text = Formatted::default();
     for media in media {
         let mut result = post(api, target(to), &no_text, Some(&media)).await;
-        if let Err(TelegramError::RetryAfter(pause)) = result
+        if let Err(PlatformError::RetryAfter(pause)) = result
             && pause <= MAX_PAUSE
         {
             tokio::time::sleep(pause).await;
@@ -76,7 +69,6 @@ pub(crate) fn target(to: &Address) -> Fields {
 fn options(to: &Address, message: &Outgoing) -> Fields {
     let mut fields = target(to);
     for segment in message.content.segments() {
-        // The press of a button has an id that is no number, and cannot be quoted.
         if let Segment::Quote(id) = segment
             && let Ok(id) = id.parse::<i32>()
         {
@@ -84,48 +76,26 @@ fn options(to: &Address, message: &Outgoing) -> Fields {
             fields.insert("reply_parameters".into(), reply);
         }
     }
-    if let Some(code) = &message.approval_code {
-        let (label, data) = (format!("✅ /approve {code}"), format!("{APPROVAL_PREFIX}{code}"));
-        let button = json!({ "text": label, "callback_data": data });
+    if let Some((code, data)) = message.approval_code.as_ref().zip(message.approval_button()) {
+        let button = json!({ "text": format!("✅ /approve {code}"), "callback_data": data });
         fields.insert("reply_markup".into(), json!({ "inline_keyboard": [[button]] }));
     }
     fields
 }
 
-fn read_media(segment: &Segment) -> Result<Option<Media>, SendError> {
-    let upload = |name: &str, data: &str| match BASE64_STANDARD.decode(data) {
-        Ok(bytes) => Ok(Upload { name: name.to_owned(), bytes }),
-        Err(_) => Err(SendError::Rejected("the data is not base64".to_owned())),
-    };
-    Ok(Some(match segment {
-        Segment::ImageUrl(url) if let Some(url) = web_url(url) => Media::PhotoUrl(url.into()),
-        // Telegram would take this for a file's id, or for a path on its server.
-        Segment::ImageUrl(_) => {
-            return Err(SendError::Rejected("a picture needs an http(s) address".to_owned()));
+/// The method and its field for an upload that Telegram can show, and that is no mere document.
+fn way_to_show(upload: &Upload) -> Option<(&'static str, &'static str)> {
+    match upload.kind {
+        UploadKind::Picture if upload.media_type == "image/gif" => {
+            Some(("sendAnimation", "animation"))
         }
-        // These letters are the start of every such file in base64.
-        Segment::ImageData(data) if data.starts_with("R0lGOD") => {
-            Media::Shown("sendAnimation", "animation", upload("picture.gif", data)?)
+        UploadKind::Picture if upload.bytes.len() <= MAX_PHOTO_BYTES => {
+            Some(("sendPhoto", "photo"))
         }
-        Segment::ImageData(data) => {
-            let file = upload(
-                if data.starts_with("iVBOR") { "picture.png" } else { "picture.jpg" },
-                data,
-            )?;
-            if file.bytes.len() <= MAX_PHOTO_BYTES {
-                Media::Shown("sendPhoto", "photo", file)
-            } else {
-                Media::Document(file)
-            }
-        }
-        Segment::Audio(data) => {
-            let name = if data.starts_with("T2dnU") { "voice.ogg" } else { "voice.mp3" };
-            Media::Shown("sendVoice", "voice", upload(name, data)?)
-        }
-        Segment::Video(data) => Media::Shown("sendVideo", "video", upload("video.mp4", data)?),
-        Segment::File { name, data, .. } => Media::Document(upload(name, data)?),
-        _ => return Ok(None),
-    }))
+        UploadKind::Voice => Some(("sendVoice", "voice")),
+        UploadKind::Video => Some(("sendVideo", "video")),
+        UploadKind::Picture | UploadKind::File => None,
+    }
 }
 
 /// Posts one Telegram message. A photo that Telegram refuses, for its shape or because its address
@@ -135,16 +105,16 @@ async fn post(
     mut fields: Fields,
     text: &Formatted,
     media: Option<&Media>,
-) -> Result<Value, TelegramError> {
+) -> Result<Value, PlatformError> {
     let Some(media) = media else { return post_text(api, fields, text).await };
     let without_caption = fields.clone();
     fields.insert("caption".into(), text.text.as_str().into());
     fields.insert("caption_entities".into(), json!(text.entities));
     match media {
-        Media::PhotoUrl(url) => {
+        Media::PictureUrl(url) => {
             fields.insert("photo".into(), url.as_str().into());
             match api.call("sendPhoto", &fields).await {
-                Err(TelegramError::Refused(_)) => {
+                Err(PlatformError::Refused { .. }) => {
                     let mut text = text.clone();
                     text.push(&format!("\n{url}"));
                     post_text(api, without_caption, &text).await
@@ -152,13 +122,15 @@ async fn post(
                 result => result,
             }
         }
-        Media::Shown(method, field, file) => match api.upload(method, &fields, field, file).await {
-            Err(error @ TelegramError::Refused(_)) if !blames_entities(&error) => {
-                api.upload("sendDocument", &fields, "document", file).await
+        Media::Upload(file) => {
+            if let Some((method, field)) = way_to_show(file) {
+                match api.upload(method, &fields, field, file).await {
+                    Err(error @ PlatformError::Refused { .. }) if !blames_entities(&error) => {}
+                    result => return result,
+                }
             }
-            result => result,
-        },
-        Media::Document(file) => api.upload("sendDocument", &fields, "document", file).await,
+            api.upload("sendDocument", &fields, "document", file).await
+        }
     }
 }
 
@@ -166,7 +138,7 @@ async fn post_text(
     api: &Api,
     mut fields: Fields,
     text: &Formatted,
-) -> Result<Value, TelegramError> {
+) -> Result<Value, PlatformError> {
     fields.insert("text".into(), text.text.as_str().into());
     fields.insert("entities".into(), json!(text.entities));
     // For a preview, Telegram fetches the link at once. That would carry off whatever a prompt
@@ -176,8 +148,8 @@ async fn post_text(
 }
 
 /// Telegram refuses a link that it finds malformed, and a mention of someone it does not know.
-fn blames_entities(error: &TelegramError) -> bool {
-    let TelegramError::Refused(reason) = error else { return false };
+fn blames_entities(error: &PlatformError) -> bool {
+    let PlatformError::Refused { reason, .. } = error else { return false };
     let reason = reason.to_lowercase();
     ["entity", "entities", "user not found"].iter().any(|words| reason.contains(words))
 }

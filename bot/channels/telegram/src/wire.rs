@@ -5,9 +5,6 @@ use std::{collections::HashMap, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The data of an approval button is this, and then the code.
-pub(crate) const APPROVAL_PREFIX: &str = "approve:";
-
 /// The bot, as Telegram describes it.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct BotAccount {

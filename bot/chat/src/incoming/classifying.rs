@@ -166,9 +166,9 @@ fn reply_verdict(Case { arrival, settings, components, .. }: Case<'_>) -> Option
         return None;
     }
     let is_own = match (&arrival.quoted, components.log.find_recent(chat, |old| old.has_id(id))) {
-        (Some(quoted), _) => quoted.sender == arrival.place.account,
-        (None, Some(entry)) => entry.source() == Source::Own,
-        (None, None) => return Some(Verdict::PossibleReply),
+        (Some(quoted), _) if !quoted.sender.is_empty() => quoted.sender == arrival.place.account,
+        (_, Some(entry)) => entry.source() == Source::Own,
+        (_, None) => return Some(Verdict::PossibleReply),
     };
     is_own.then_some(Verdict::Reply)
 }

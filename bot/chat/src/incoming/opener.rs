@@ -57,6 +57,7 @@ impl Channel for Opener {
         let mut place = ids.address(chat, inbound.route.as_deref());
         if let Some(account) = ids.account_in(&message.route).filter(|id| *id != place.account) {
             account.clone_into(&mut place.account);
+            place.reply_token = None;
             inbound.route = Some(ids.origin(&place));
         }
         let details = (!message.details.is_empty())

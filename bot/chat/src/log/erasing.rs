@@ -31,7 +31,9 @@ pub(crate) fn may_be_forgotten(
     ids: &Ids,
     forgotten: &Forgotten,
 ) -> bool {
-    let sender = (message.sender != account).then(|| ids.user(&message.sender));
+    // A message whose sender is not known may be anyone's, like the bot's answers.
+    let is_persons = !message.sender.is_empty() && message.sender != account;
+    let sender = is_persons.then(|| ids.user(&message.sender));
     let time = message.time.and_then(|seconds| DateTime::from_timestamp(seconds, 0));
     let (earliest, latest) = match time {
         Some(time) => {

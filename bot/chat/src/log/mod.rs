@@ -30,7 +30,7 @@ pub(crate) use self::{
     entry::{Entry, Source},
     erasing::may_be_forgotten,
 };
-use crate::{outbox::Outcome, settings::LiveSettings, wake::Verdict};
+use crate::{ids::Ids, message::Address, outbox::Outcome, settings::LiveSettings, wake::Verdict};
 
 /// A crash loses the entries of at most this time.
 const BATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -168,6 +168,18 @@ impl ChatLog {
             entry.inbound.speaker.id == *user && !entry.inbound.speaker.name.is_empty()
         };
         self.find_recent(chat, is_theirs).map(|entry| entry.inbound.speaker.name.clone())
+    }
+
+    /// Where a person's latest message in a chat came from, if memory has one.
+    pub(crate) fn last_place_of(
+        &self,
+        ids: &Ids,
+        chat: &ConversationId,
+        user: &UserId,
+    ) -> Option<Address> {
+        let is_theirs =
+            |entry: &Entry| entry.inbound.speaker.id == *user && entry.inbound.route.is_some();
+        Some(ids.address(chat, self.find_recent(chat, is_theirs)?.inbound.route.as_deref()))
     }
 
     /// Whether a chat has had any message since `question`, besides answers to it.

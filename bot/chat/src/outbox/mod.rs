@@ -18,12 +18,12 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use vicky_core::{
-    Content, ConversationId, Language, SendError,
+    Content, ConversationId, Language, SendError, UserId,
     coordination::{Backlog, NewOutboxRow, OutboxStore},
 };
 
 pub(crate) use self::{payload::Payload, split::MAX_PIECES};
-use crate::platform::Platform;
+use crate::{log::ChatLog, platform::Platform};
 
 /// Past these, a message that answers nobody is refused.
 const MAX_ROWS_PER_QUEUE: u64 = 1024;
@@ -85,6 +85,21 @@ pub(crate) struct Draft {
 impl Draft {
     pub(crate) fn new(content: Content) -> Self {
         Self { payload: Payload::of(content), key: None, is_urgent: false, on_outcome: None }
+    }
+
+    /// Sends a message that answers none to the topic in which `person` spoke last, as a reply to
+    /// that message. So it also arrives where the bot may not write unasked.
+    pub(crate) fn follow_latest(
+        &mut self,
+        log: &ChatLog,
+        platform: &Platform,
+        chat: &ConversationId,
+        person: &UserId,
+    ) {
+        let Some(place) = log.last_place_of(&platform.ids, chat, person) else { return };
+        let is_same_account = platform.account_for(chat).as_ref() == Some(&place.account);
+        self.payload.reply_token = place.reply_token.filter(|_| is_same_account);
+        self.payload.thread = place.thread;
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use vicky_core::{Content, Segment};
 
-use super::split::{split, split_into, split_markdown, with_files_apart};
+use super::split::{split, split_into, split_markdown, with_files_apart, with_pictures_apart};
 use crate::adapter::Capabilities;
 
 /// One message within the platform's length. Rows outlast upgrades: add fields, and never rename
@@ -17,6 +17,9 @@ pub(crate) struct Payload {
     pub(crate) is_markdown: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) thread: Option<String>,
+    /// See [`Address::reply_token`](crate::Address::reply_token).
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reply_token: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) approval_code: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -60,7 +63,11 @@ impl Payload {
     /// Cuts a message of any length into those that the platform takes.
     pub(super) fn into_pieces(mut self, capabilities: &Capabilities) -> Vec<Self> {
         let mut all = Vec::new();
-        for content in with_files_apart(std::mem::take(&mut self.content)) {
+        let mut contents = with_files_apart(std::mem::take(&mut self.content));
+        if capabilities.takes_one_picture {
+            contents = contents.iter().flat_map(with_pictures_apart).collect();
+        }
+        for content in contents {
             let has_only_text_and = |is_allowed: fn(&Segment) -> bool| {
                 self.details.is_null()
                     && self.approval_code.is_none()

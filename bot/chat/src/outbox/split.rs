@@ -20,6 +20,21 @@ pub(super) fn with_files_apart(content: Content) -> Vec<Content> {
     runs.map(|run| Content::from(run.to_vec())).collect()
 }
 
+/// Cuts `content` after each picture but the last.
+pub(super) fn with_pictures_apart(content: &Content) -> Vec<Content> {
+    let is_picture =
+        |segment: &Segment| matches!(segment, Segment::ImageData(_) | Segment::ImageUrl(_));
+    let mut runs =
+        Vec::from_iter(content.segments().split_inclusive(is_picture).map(<[_]>::to_vec));
+    if runs.len() > 1
+        && let Some(closing_words) = runs.pop_if(|run| !run.iter().any(is_picture))
+        && let Some(last) = runs.last_mut()
+    {
+        last.extend(closing_words);
+    }
+    runs.into_iter().map(Content::from).collect()
+}
+
 /// Each piece has at most `limit` characters of text. Mentions and pictures stay where they were.
 pub(super) fn split(content: &Content, limit: usize) -> Vec<Content> {
     split_into(content, limit, MAX_PIECES)

@@ -1,7 +1,9 @@
 //! Sends the rows of the outbox, with one worker for each chat and account.
 
+mod batch;
 mod mailboxes;
 mod page;
+mod push_quota;
 mod worker;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};

@@ -9,135 +9,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use vicky_core::{
-    Content, Segment, StoreError,
-    coordination::{NodeId, OutboxRow, OutboxStore},
+    StoreError,
+    coordination::{NodeId, OutboxStore},
 };
 
-use crate::{
-    adapter::Outgoing,
-    log::{Addressee, Answer},
-    outbox::{MAX_PIECES, Payload, QueueId},
-};
+use super::batch::{Batch, Row};
+use crate::outbox::{MAX_PIECES, QueueId};
 
-const UNLOGGED: &str = "[an answer of /why]";
 const PAGE_ROWS: usize = 100;
 /// A paced chat with more rows than this has a backlog.
 const MAX_WITHOUT_BACKLOG: usize = 5;
-
-pub(super) struct Row {
-    pub(super) seq: i64,
-    pub(super) key: String,
-    is_urgent: bool,
-    pub(super) failures: u32,
-    /// Both ages are as they were when the page was read.
-    age: Duration,
-    attempt: Option<(NodeId, Duration)>,
-    /// A large one is read only when its turn comes.
-    payload: Option<Payload>,
-    pub(super) bytes: usize,
-    /// See [`Payload::question`].
-    pub(super) question: Option<String>,
-}
-
-impl Row {
-    fn new(row: OutboxRow) -> Self {
-        let OutboxRow { seq, key, is_urgent, payload, failures, age, attempt } = row;
-        let mut row = Self {
-            seq,
-            key,
-            is_urgent,
-            failures,
-            age,
-            attempt,
-            payload: None,
-            bytes: 0,
-            question: None,
-        };
-        if let Some(json) = payload {
-            row.set_payload(&json);
-        }
-        row
-    }
-
-    /// A payload that cannot be read is blank, and the worker gives it up.
-    fn set_payload(&mut self, json: &str) {
-        let payload: Payload = serde_json::from_str(json).unwrap_or_default();
-        self.question.clone_from(&payload.question);
-        self.payload = Some(payload);
-        self.bytes = json.len();
-    }
-}
-
-/// The rows that go as one message.
-pub(super) struct Batch {
-    pub(super) rows: Vec<Row>,
-    pub(super) message: Outgoing,
-    pub(super) thread: Option<String>,
-    /// The person whom the first row answers.
-    pub(super) asker: Option<String>,
-    pub(super) is_alert: bool,
-    /// See [`Payload::pause_ms`].
-    pub(super) pause: Duration,
-    /// The message as the chat log gets it.
-    pub(super) logged: Answer,
-}
-
-/// The contents one below the other.
-fn joined(contents: &[Content]) -> Content {
-    let line_break = [Segment::Text("\n".to_owned())];
-    let mut segments = Vec::new();
-    for segment in
-        contents.iter().flat_map(|content| line_break.iter().chain(content.segments())).skip(1)
-    {
-        match (segments.last_mut(), segment) {
-            (Some(Segment::Text(last)), Segment::Text(text)) => last.push_str(text),
-            _ => segments.push(segment.clone()),
-        }
-    }
-    segments.into()
-}
-
-impl Batch {
-    /// The message that it answers, if it answers one and can take a quote. A platform may refuse a
-    /// quote, so another attempt has none.
-    pub(super) fn quotable_question(&self) -> Option<&str> {
-        let [row] = self.rows.as_slice() else { return None };
-        let is_in_the_way = |it: &Segment| matches!(it, Segment::Quote(_)) || it.stands_alone();
-        let has_room = self.message.details.is_null()
-            && !self.message.content.segments().iter().any(is_in_the_way);
-        row.question.as_deref().filter(|_| has_room && row.failures == 0)
-    }
-
-    fn new(mut rows: Vec<Row>) -> Self {
-        let addressees = rows.iter().filter_map(|row| row.payload.as_ref()).map(Addressee::of);
-        let addressees = addressees.collect();
-        let mut payloads = rows.iter_mut().map(|row| row.payload.take().unwrap_or_default());
-        let first = payloads.next().unwrap_or_default();
-        let Payload { content, is_markdown, thread, approval_code, details, is_alert, .. } = first;
-        let mut contents = Vec::from_iter([content].into_iter().chain(payloads.map(|p| p.content)));
-        let content = if contents.len() == 1 {
-            contents.pop().unwrap_or_default()
-        } else {
-            joined(&contents)
-        };
-        let pieces = if first.pieces > 0 { contents } else { Vec::new() };
-        let text = if first.is_unlogged { UNLOGGED.to_owned() } else { content.to_string() };
-        let message = Outgoing { content, is_markdown, pieces, approval_code, details };
-        Self {
-            rows,
-            message,
-            thread,
-            asker: first.asker,
-            is_alert,
-            pause: Duration::from_millis(first.pause_ms.into()),
-            logged: Answer { text, addressees },
-        }
-    }
-
-    pub(super) fn seqs(&self) -> Vec<i64> {
-        self.rows.iter().map(|row| row.seq).collect()
-    }
-}
 
 pub(super) struct Page {
     rows: Vec<Row>,
@@ -270,6 +151,7 @@ impl Page {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outbox::Payload;
 
     /// Each word is a row for the person with its first letter. `!` marks an urgent one, and `#` one
     /// that cannot be joined.

@@ -8,14 +8,16 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, sleep_until};
 use vicky_core::{
-    Agent, Segment, StoreError,
+    Agent, StoreError,
     coordination::{NodeId, OutboxStore, SendResult},
     forgetting::Forgetting,
 };
 
 use super::{
+    batch::{Batch, MAX_ATTEMPTS},
     mailboxes::Mailboxes,
-    page::{Batch, Page},
+    page::Page,
+    push_quota::{self, PushQuota},
 };
 use crate::{
     adapter::{Delivery, SendError, UnconfirmedSend},
@@ -31,7 +33,6 @@ use crate::{
 
 /// A message that has waited this long is given up.
 const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
-const MAX_ATTEMPTS: u32 = 3;
 /// How soon a worker looks again at a mute, a refusal, another node or the database.
 const RETRY: Duration = Duration::from_secs(1);
 /// The longest pause while the platform is out of reach. A change of its accounts ends the pause.
@@ -69,6 +70,7 @@ pub(super) struct SendWorker {
     /// Why this worker's last send gave no result, until the platform has said what became of it.
     doubt: Option<String>,
     offline_pause: Duration,
+    push_quota: PushQuota,
     erasings: LaterErasings,
 }
 
@@ -93,6 +95,7 @@ impl SendWorker {
             not_before: None,
             doubt: None,
             offline_pause: RETRY,
+            push_quota: PushQuota::default(),
         }
     }
 
@@ -205,7 +208,12 @@ impl SendWorker {
 
     fn address(&self, account: String, batch: &Batch) -> Address {
         let chat = self.platform.ids.chat(&self.queue.conversation);
-        Address { chat, account, thread: batch.thread.clone() }
+        Address {
+            chat,
+            account,
+            thread: batch.thread.clone(),
+            reply_token: batch.reply_token.clone(),
+        }
     }
 
     /// Takes the rows of the next message, and marks them. Gives none if another node was faster.
@@ -252,7 +260,8 @@ impl SendWorker {
             return Ok(Next::Wait(RETRY));
         }
         let to = self.address(account, &batch);
-        self.add_quote(&mut batch);
+        batch.add_quote(&self.components, &self.queue.conversation);
+        batch.add_names(&self.components.log, &self.platform.ids, &self.queue.conversation);
         // The answer to a request can come before the platform has confirmed the request.
         self.note_request_sent(&batch, true).await;
         let result = self.platform.send(&to, &batch.message).await;
@@ -261,6 +270,7 @@ impl SendWorker {
         }
         if result.is_ok() {
             self.offline_pause = RETRY;
+            self.push_quota.note_sent();
         }
         if result != Err(SendError::Offline) {
             let pause = if self.page.has_backlog() { Duration::ZERO } else { batch.pause };
@@ -288,27 +298,24 @@ impl SendWorker {
                 }
                 self.count_failure(batch, node, cause).await
             }
+            Err(SendError::PushThrottled(_)) if self.push_quota.is_worth_waiting() => {
+                self.put_back(&batch, node, SendResult::Postponed).await?;
+                Ok(Next::Wait(push_quota::PAUSE))
+            }
+            Err(SendError::PushRefused(reason) | SendError::PushThrottled(reason)) => {
+                let texts = self.components.settings.now().language.texts();
+                let cause = match to.reply_token {
+                    Some(_) => texts.why_reply_and_push_refused(reason),
+                    None => texts.why_push_refused(reason),
+                };
+                self.finish(batch, node, SendResult::Failed, Outcome::Failed(cause)).await
+            }
             Err(SendError::Unknown(cause)) => {
                 tracing::warn!("sending to {}: {cause}", self.queue.conversation);
                 self.doubt = Some(cause);
                 self.read_again();
                 Ok(Next::Continue)
             }
-        }
-    }
-
-    /// Has an answer quote its question if the group has moved on. Only now is that known.
-    fn add_quote(&self, batch: &mut Batch) {
-        let (chat, Components { log, settings, .. }) =
-            (&self.queue.conversation, &*self.components);
-        if let Some(question) = batch.quotable_question()
-            && chat.group_id().is_some()
-            && settings.now().replies_in(chat).quotes
-            && log.has_moved_on_from(chat, question)
-            && !log.is_recalled(chat, question)
-        {
-            let quote = [Segment::Quote(question.to_owned())];
-            batch.message.content = [&quote, batch.message.content.segments()].concat().into();
         }
     }
 
@@ -357,7 +364,8 @@ impl SendWorker {
         // Another queue of the chat may have sent later messages, so only this one's count.
         let QueueId { conversation, route } = &self.queue;
         let earlier_ids = store.sent_ids(conversation, route, KNOWN_IDS).await?;
-        let batch = self.page.take_attempt(&*store).await?;
+        let mut batch = self.page.take_attempt(&*store).await?;
+        batch.add_names(&self.components.log, &self.platform.ids, conversation);
         let to = self.address(account, &batch);
         let send = UnconfirmedSend { message: &batch.message, age, earlier_ids: &earlier_ids };
         let delivery = self.platform.was_sent(&to, &send).await;

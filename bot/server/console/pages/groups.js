@@ -105,14 +105,19 @@ export async function groupList(onChange) {
   };
 }
 
+/** The key in the settings of each built-in platform. */
+const SECTIONS = new Map([
+  ["qq", "oneBot"],
+  ["qqbot", "qqBot"],
+  ["telegram", "telegram"],
+  ["satori", "satori"],
+]);
+
 /** The changes that take a group off its platform's whitelist. @param {View} view @param {string} id @returns {[string[], unknown][]} */
 function delisting({ values }, id) {
   const [, platform, own] = /^(?:([a-z]+):)?(.*)$/s.exec(id) ?? [];
-  const section = !platform
-    ? ["oneBot"]
-    : platform === "telegram"
-      ? [platform]
-      : ["adapters", platform];
+  const builtIn = SECTIONS.get(platform ?? "qq");
+  const section = builtIn ? [builtIn] : ["adapters", platform];
   const listed = [valueAt(values, [...section, "groupWhitelist"]) ?? []].flat();
   const others = listed.filter((it) => ![own, id].includes(String(it).trim()));
   return others.length < listed.length ? [[[...section, "groupWhitelist"], others]] : [];

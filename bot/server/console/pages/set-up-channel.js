@@ -1,4 +1,4 @@
-// The guide's second step: QQ or Telegram.
+// The guide's second step: a chat platform.
 
 import { hasStatus, messageOf } from "../api.js";
 import { button, fill, h, labelled, problem, select } from "../dom.js";
@@ -7,7 +7,7 @@ import { isHidden } from "../forms/controls.js";
 import { readSettings, saveValues, valueAt } from "../forms/edits.js";
 import { t } from "../words.js";
 
-/** Each way to connect, with the key and the usual value of its address, and the key that it replaces. */
+/** Each way to connect: the key and the usual value of its address, its secret, and the key that it replaces. */
 const ways = () => [
   {
     id: "dial",
@@ -17,6 +17,7 @@ const ways = () => [
     ),
     section: "oneBot",
     address: { key: "url", label: t("Address"), usual: "ws://127.0.0.1:3001" },
+    secret: { key: "token", label: t("Token") },
     replaces: "listen",
   },
   {
@@ -27,7 +28,19 @@ const ways = () => [
     ),
     section: "oneBot",
     address: { key: "listen", label: t("Listen on"), usual: "127.0.0.1:6199" },
+    secret: { key: "token", label: t("Token") },
     replaces: "url",
+  },
+  {
+    id: "qqBot",
+    name: t("QQ: the official bot API"),
+    help: t(
+      "Make a bot on q.qq.com, and enter its AppID and AppSecret. Its groups appear below once someone there has mentioned it.",
+    ),
+    section: "qqBot",
+    address: { key: "appId", label: "AppID", usual: "" },
+    secret: { key: "secret", label: "AppSecret" },
+    replaces: null,
   },
   {
     id: "telegram",
@@ -37,15 +50,27 @@ const ways = () => [
     ),
     section: "telegram",
     address: { key: "proxy", label: t("Proxy, if you need one"), usual: "" },
+    secret: { key: "token", label: t("Token") },
+    replaces: null,
+  },
+  {
+    id: "satori",
+    name: t("Satori: Feishu, Discord, KOOK and more"),
+    help: t(
+      "Run a Satori server, such as Koishi with its server-satori plugin. Enter its address and its token here. Groups appear below once they have a message.",
+    ),
+    section: "satori",
+    address: { key: "url", label: t("Address"), usual: "http://127.0.0.1:5140/satori" },
+    secret: { key: "token", label: t("Token") },
     replaces: null,
   },
 ];
 
 /** @param {import("../forms/edits.js").View} view @param {() => Promise<unknown>} onSaved */
 export function channelForm(view, onSaved) {
-  const { oneBot, telegram } = view.values;
-  const saved =
-    oneBot?.listen && !oneBot.url ? "listen" : telegram && !oneBot ? "telegram" : "dial";
+  const { oneBot } = view.values;
+  const configured = ways().find((way) => view.values[way.section])?.id ?? "dial";
+  const saved = oneBot?.listen && !oneBot.url ? "listen" : configured;
   const [body, verdict] = [h("div", "stack"), h("div")];
   const menu = select(
     t("Channel"),
@@ -62,7 +87,7 @@ export function channelForm(view, onSaved) {
     const way = ways()[menu.selectedIndex];
     const [addressPath, tokenPath] = [
       [way.section, way.address.key],
-      [way.section, "token"],
+      [way.section, way.secret.key],
     ];
     /** @param {string[]} path @param {string} usual @param {string} type */
     function box(path, usual, type) {
@@ -116,7 +141,7 @@ export function channelForm(view, onSaved) {
         "inputs",
         labelled(t("Channel"), menu),
         labelled(way.address.label, address),
-        labelled(t("Token"), token),
+        labelled(way.secret.label, token),
       ),
       h("p", "note", way.help),
       h(

@@ -42,7 +42,7 @@ const SECTIONS = {
     state: (state) => [modelState(state)],
   },
   channels: {
-    main: keys("oneBot telegram server"),
+    main: keys("oneBot qqBot telegram satori server"),
     whole: [],
     more: keys("console bridge adapters"),
     state: (state) => state.platforms.map(platformState),

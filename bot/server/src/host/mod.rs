@@ -200,6 +200,10 @@ pub struct Status {
     pub accounts: Vec<Account>,
     /// Whether Telegram is connected, or `null` if it is not configured.
     pub telegram: Option<bool>,
+    /// The same for QQ's official API.
+    pub qq_bot: Option<bool>,
+    /// Whether a login behind the Satori server is online, or `null` if that is not configured.
+    pub satori: Option<bool>,
     pub scripts_live: usize,
     pub scripts_failed: usize,
     /// What stands before a cost.

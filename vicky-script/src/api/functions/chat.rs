@@ -106,7 +106,7 @@ pub(super) const TOPIC: Topic = Topic {
                 USER_NAME,
                 ("groupId: string", "Empty outside a group."),
                 ("conversationId: string", "Such as `group:300` or `private:20002`."),
-                ("platform: string", "`qq`, `telegram`, `terminal` or `api`."),
+                ("platform: string", "`qq`, `qqbot`, `telegram`, `satori`, `terminal` or `api`."),
                 ("role: Role", "A `moderator` owns or administers this group."),
                 ("isAdmin: boolean", "Whether they are one of the bot's admins."),
                 (

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
-use vicky_chat::{MAX_IMAGE_BYTES, Post, is_picture, to_chat_text};
+use vicky_chat::{MAX_IMAGE_BYTES, Post, is_picture, link::MediaError, to_chat_text};
 use vicky_core::{
     Content, ConversationId, Segment, Texts, ToolContext, ToolError, ToolResult, net::FetchError,
     tool_group,
@@ -16,7 +16,6 @@ use super::{
     guard, in_group, message_id,
 };
 use crate::{
-    downloads::MediaError,
     qq::{Implementation, number},
     sending::{SEGMENTS, VIA_GROUP},
 };

@@ -1,10 +1,25 @@
-//! Reads a frame as JSON.
+//! Reads the JSON that a platform sends.
 
 use serde_json::Value;
 
-/// JavaScript writes a name that was cut in the middle of an emoji with half of an escape, which
-/// serde refuses. That must not cost the message.
-pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
+/// The text at a JSON pointer such as `/author/id`, or an empty one if there is none.
+pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The first text at these pointers that is not empty.
+pub fn first_text<'a>(value: &'a Value, pointers: &[&str]) -> Option<&'a str> {
+    pointers.iter().map(|pointer| text_at(value, pointer)).find(|text| !text.is_empty())
+}
+
+/// The list at a JSON pointer, or an empty one if there is none.
+pub fn list_at<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Reads a frame or a response. JavaScript writes a name that was cut in the middle of an emoji
+/// with half of an escape, which serde refuses. That must not cost the message.
+pub fn parse_json(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(bytes).or_else(|_| {
         serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(bytes)))
     })
@@ -42,7 +57,7 @@ mod tests {
     fn half_an_emoji_costs_only_itself() {
         let frame = br#"["ab\ud83d", "\ud83d\ude42\ud83d\n\u0022", "\\ud83d"]"#;
         assert_eq!(
-            super::parse(frame).unwrap(),
+            super::parse_json(frame).unwrap(),
             serde_json::json!(["ab\u{fffd}", "🙂\u{fffd}\n\"", "\\ud83d"])
         );
     }

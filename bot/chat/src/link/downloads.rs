@@ -3,17 +3,22 @@
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
-use vicky_chat::DownloadError;
 use vicky_core::net::{FetchError, FetchRequest, GuardedClient, Hosts};
+
+use crate::adapter::DownloadError;
 
 const MAX_DOWNLOADS: usize = 8;
 
+/// Why a download has failed.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum MediaError {
+pub enum MediaError {
+    /// The request was not allowed, or got no whole response.
     #[error(transparent)]
     Fetch(#[from] FetchError),
+    /// The response has this status.
     #[error("the server answered with HTTP {0}")]
     Status(u16),
+    /// The platform has given no address for the file.
     #[error("it came with no link")]
     NoLink,
 }
@@ -27,7 +32,8 @@ impl From<MediaError> for DownloadError {
     }
 }
 
-pub(crate) struct Downloads {
+/// Downloads from addresses that the operator has not chosen.
+pub struct Downloads {
     client: GuardedClient,
     permits: Semaphore,
 }
@@ -40,11 +46,12 @@ impl Default for Downloads {
 
 impl Downloads {
     /// Only a few downloads run at once, because each is held in memory.
-    pub(crate) async fn permit(&self) -> Option<SemaphorePermit<'_>> {
+    pub async fn permit(&self) -> Option<SemaphorePermit<'_>> {
         self.permits.acquire().await.ok()
     }
 
-    pub(crate) async fn fetch(
+    /// Gets the body at `url`, which must be on one of `hosts`.
+    pub async fn fetch(
         &self,
         url: &str,
         hosts: &Hosts,
