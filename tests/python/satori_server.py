@@ -52,6 +52,7 @@ class Platforms(Adapter):
         self.route(Api.USER_GET)(self.get_user)
         self.route(Api.CHANNEL_GET)(self.get_channel)
         self.route(Api.GUILD_MEMBER_GET)(self.get_member)
+        self.routes["internal/*"] = self.serve_like_koishi
 
     def get_platform(self):
         return "played"
@@ -103,7 +104,14 @@ class Platforms(Adapter):
 
     async def handle_internal(self, request, path):
         report("fetched", path=path)
+        if path.startswith("koishi/"):
+            return Response(status_code=403)
         return Response(self.files[path]) if path in self.files else Response(status_code=404)
+
+    async def serve_like_koishi(self, request):
+        """Koishi's proxy refuses `internal:` addresses, and this route serves them."""
+        path = request.action.removeprefix(f"internal/{request.platform}/{BOT}/")
+        return Response(self.files[f"{path}?{request.origin.url.query}"])
 
     async def handle_proxied(self, prefix, url):
         return Response(self.files[url])

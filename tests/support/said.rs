@@ -14,6 +14,9 @@ pub(crate) enum Said<'a> {
     File(&'a str, &'a [u8]),
 }
 
+/// The kind of a file (`image`, `audio`, `video` or `file:NAME`), and its bytes.
+pub(crate) type Uploaded = (String, Vec<u8>);
+
 /// A message that the bot has posted.
 #[derive(Debug, Clone)]
 pub(crate) struct Shown {
@@ -24,8 +27,7 @@ pub(crate) struct Shown {
     pub(crate) text: String,
     /// The ids of the people whom it really mentions.
     pub(crate) mentions: Vec<String>,
-    /// `image`, `audio`, `video` or `file:NAME`, and the bytes.
-    pub(crate) upload: Option<(String, Vec<u8>)>,
+    pub(crate) upload: Option<Uploaded>,
     /// The request that has posted it.
     pub(crate) request: serde_json::Value,
 }

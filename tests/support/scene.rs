@@ -229,6 +229,14 @@ impl Scene {
         self.person(ADMIN, GROUP)
     }
 
+    /// A stand-in shows a message before it confirms that. This waits until the bot has noted each.
+    pub(crate) async fn has_noted_its_sends(&self) {
+        let database = rusqlite::Connection::open(self.world.home.path("data/vicky.db")).unwrap();
+        let query = "SELECT count(*) FROM outbox WHERE state = 'sending'";
+        let in_flight = || database.query_row(query, [], |row| row.get::<_, i64>(0)).unwrap();
+        eventually(|| "the end of a send".to_owned(), || in_flight() == 0).await;
+    }
+
     /// Waits until the position from which a restart resumes has passed all that was said so far.
     pub(crate) async fn has_stored_position(&self) {
         let database = rusqlite::Connection::open(self.world.home.path("data/vicky.db")).unwrap();

@@ -222,6 +222,8 @@ pub struct Outgoing {
     /// after a crash. It differs for each message, and for each attempt that follows a
     /// [`SendError::Rejected`].
     pub attempt_key: u64,
+    /// Whether the platform has refused this message before. The adapter then sends its plainest form.
+    pub was_refused: bool,
     /// What one of the platform's own tools has added for its adapter.
     pub details: Value,
 }

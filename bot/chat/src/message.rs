@@ -56,7 +56,7 @@ pub struct Address {
     pub thread: Option<String>,
     /// What the platform wants back with an answer to the message that came from here, in a form
     /// that the adapter chooses. It is stored with each answer, also with a reminder's, so it may be
-    /// old. Answers that share a message have that of the first. It must hold nobody's words.
+    /// old. Answers that share a message have that of the last. No erasing reaches it, so it is for ids alone.
     pub reply_token: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vicky_satori::SatoriConfig;
 
-use super::{Config, Id};
+use super::{Config, Id, values::HostPattern};
 
 const MIN_MESSAGE_CHARS: u32 = 100;
 
@@ -31,6 +31,8 @@ pub(crate) struct Satori {
     /// A longer message is sent in pieces. The default suits Discord, which takes 2,000.
     #[schemars(range(min = MIN_MESSAGE_CHARS))]
     max_message_chars: u32,
+    /// Hosts with private addresses that people's files may be fetched from, such as `nas.lan:8080`. Strangers may be able to choose the path.
+    media_hosts: Vec<HostPattern>,
     /// A message that is older when it arrives is ignored. 0 for no limit.
     pub(crate) max_message_age_ms: u32,
     /// Whether the admins get the cause of an error in private, up to three in ten minutes.
@@ -43,6 +45,7 @@ impl Default for Satori {
             url: "http://127.0.0.1:5140".to_owned(),
             token: String::new(),
             max_message_chars: 1900,
+            media_hosts: Vec::new(),
             admin_list: Vec::new(),
             group_whitelist: Vec::new(),
             user_whitelist: Vec::new(),
@@ -61,6 +64,7 @@ impl Config {
             token: given.token.clone(),
             send_interval: Duration::from_millis(given.send_interval_ms.into()),
             max_chars: given.max_message_chars as usize,
+            media_hosts: given.media_hosts.iter().map(|host| host.0.clone()).collect(),
         })
     }
 

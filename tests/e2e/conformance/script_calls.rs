@@ -101,6 +101,7 @@ async fn turns_and_history(scene: &Scene) {
     member.says("/start").hears("Good morning").await;
     let request = model.last_request().to_string();
     assert!(request.contains("Greet them.") && request.contains("weather?"), "{request}");
+    scene.has_noted_its_sends().await;
     member
         .says("one")
         .says("two")

@@ -105,7 +105,10 @@ async fn check_names_what_is_wrong_with_its_settings_and_config_masks_them() {
         (json!({ "line": {} }), "adapters.line: this program has no such adapter"),
         (json!({ "lines": {} }), "adapters.lines.settings: set `server` to HOST:PORT"),
         (json!({ "lines": { "adminList": ["lines:*"] } }), "every stranger an admin"),
-        (json!({ "telegram": {} }), "the top-level keys `oneBot` and `telegram`"),
+        (
+            json!({ "telegram": {} }),
+            "the top-level keys `oneBot`, `qqBot`, `telegram` and `satori`",
+        ),
     ] {
         home.save("config.json", json!({ "adapters": adapters }).to_string());
         let done = home.run(&["check"]).await;

@@ -83,6 +83,28 @@ async fn a_dialogue_and_an_early_reminder_need_no_push() {
 }
 
 #[tokio::test]
+async fn answers_that_share_a_message_do_not_depend_on_one_questions_replies() {
+    let settings = json!({ "qqBot": { "sendIntervalMs": 200 } });
+    let scene = Scene::start(&[Platform::QqBot], settings, &[ECHO]).await;
+    scene.qq_bot().state.lock().refuses_push = true;
+    // This keeps the chat waiting until it has a backlog.
+    scene.qq_bot().will([Mishap::Refused(40_054_016), Mishap::Refused(40_034_128)]);
+    for number in 0..8 {
+        scene.person(50_000 + number, GROUP).says(&format!("/echo {number}"));
+    }
+    let mut answers = Vec::new();
+    while answers.len() < 8 {
+        answers.extend(scene.member().next().await.text.lines().map(str::to_owned));
+    }
+    answers.sort();
+    assert_eq!(answers.concat(), "01234567");
+    assert_eq!(
+        scene.qq_bot().state.lock().sends[1]["content"].as_str().unwrap().lines().count(),
+        8
+    );
+}
+
+#[tokio::test]
 async fn a_push_waits_for_its_quota() {
     let script =
         "vicky.command({ name: 'tell', execute(ctx) { vicky.send(ctx.conversationId, 'news') } })";
@@ -120,10 +142,16 @@ async fn a_reply_in_doubt_arrives_once_and_a_push_in_doubt_is_not_repeated() {
 #[tokio::test]
 async fn an_attempt_after_a_refusal_has_a_new_number() {
     let scene = start(&[ECHO]).await;
+    scene.member().says("/echo first").hears("first").await;
+    scene.has_noted_its_sends().await;
+    let database = rusqlite::Connection::open(scene.world.home.path("data/vicky.db")).unwrap();
+    // The rows of a bot that has run for months have high numbers.
+    database.execute("UPDATE outbox SET seq = 5000000", []).unwrap();
     scene.qq_bot().will([Mishap::Refused(40_034_004)]);
     scene.member().says("/echo again").hears("again").await;
     let sends = scene.qq_bot().state.lock().sends.clone();
-    assert_ne!(sends[0]["msg_seq"], sends[1]["msg_seq"]);
+    assert_ne!(sends[1]["msg_seq"], sends[2]["msg_seq"]);
+    assert!(sends[1]["msg_seq"].as_u64() > Some(100), "{sends:?}");
 }
 
 #[tokio::test]
@@ -133,8 +161,7 @@ async fn markdown_falls_back_to_text_in_which_a_mention_is_a_name() {
         scene.world.model.will([says(text)]);
         scene.member().asks("hi").next_shown().await
     };
-    let source =
-        "## Tea\n\n**hot**, see [this](https://a.example)\n\n```rust\nlet cups: Vec<Cup>;\n```";
+    let source = "## Tea\n\n**hot**, see [this](https://a.example)\n\n```rust\nlet cups: Vec<Cup> = vec![make[0](1)];\n```";
     assert_eq!(answer(source).await.request["markdown"]["content"], source);
     assert_eq!(answer("@user20002 2*3*4").await.mentions, [openid(MEMBER)]);
 
@@ -186,10 +213,12 @@ async fn each_picture_is_a_message_and_a_large_file_goes_in_parts() {
     }
     let (kind, _) = scene.member().says("/odd").next_shown().await.upload.unwrap();
     assert!(kind.starts_with("file:"), "{kind}");
+    scene.qq_bot().state.lock().uploads.is_storage_slow = true;
     let big = scene.member().says("/big").next_shown().await;
     assert!(
         big.upload == Some(("file:报告.txt".into(), "0123456".repeat(900_000).into())),
         "{}",
         big.text
     );
+    assert!(!scene.world.log().text().contains("40093001"), "only that one call is repeated");
 }

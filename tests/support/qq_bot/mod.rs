@@ -76,7 +76,7 @@ pub(crate) struct QqState {
     /// Each message as a quote of it shows it, by its index.
     quotable: HashMap<String, Value>,
     files: HashMap<String, Vec<u8>>,
-    uploads: uploads::Uploads,
+    pub(crate) uploads: uploads::Uploads,
 }
 
 impl QqState {

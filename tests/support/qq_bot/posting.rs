@@ -7,7 +7,10 @@ use super::{
     BOT_NAME, BOT_OPENID, QqState,
     calls::{Outcome, Refusal, mistake, only_fields, refusal},
 };
-use crate::support::{peer::Chat, said::Shown};
+use crate::support::{
+    peer::Chat,
+    said::{Shown, Uploaded},
+};
 
 const FIELDS: [&str; 9] = [
     "msg_type",
@@ -102,7 +105,7 @@ impl QqState {
         &self,
         chat: Chat,
         body: &'a Value,
-    ) -> Result<(&'a str, Option<(String, Vec<u8>)>), Refusal> {
+    ) -> Result<(&'a str, Option<Uploaded>), Refusal> {
         let (content, markdown) = (body["content"].as_str(), body["markdown"]["content"].as_str());
         let label = &body["keyboard"]["content"]["rows"][0]["buttons"][0]["render_data"]["label"];
         if !body["keyboard"].is_null()
@@ -145,7 +148,9 @@ impl QqState {
             .filter(|it| it.chat == chat && id.starts_with("ROBOT") != is_event);
         let answered = answered.ok_or_else(|| mistake(40_034_024, "请求参数msg_id无效或越权"))?;
         let seq = body["msg_seq"].as_i64().unwrap_or(1);
-        if answered.is_expired {
+        if !(0..65_536).contains(&seq) {
+            return Err(mistake(40_011_000, "Tencent's client sends no such msg_seq"));
+        } else if answered.is_expired {
             return Err(refusal(40_034_005, "回复消息msg_id已过期"));
         } else if answered.used_seqs.contains(&seq) && !is_event {
             return Err(refusal(40_054_005, "消息被去重"));

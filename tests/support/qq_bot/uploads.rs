@@ -21,10 +21,12 @@ struct Plan {
 }
 
 #[derive(Default)]
-pub(super) struct Uploads {
+pub(crate) struct Uploads {
     /// An upload's id is its place here, and so is a file's.
     plans: Vec<Plan>,
     files: Vec<(Chat, String, Vec<u8>)>,
+    /// The next confirmation of a part is refused as too early.
+    pub(crate) is_storage_slow: bool,
 }
 
 fn md5(bytes: &[u8]) -> String {
@@ -70,6 +72,9 @@ impl Uploads {
 
     pub(super) fn confirm_part(&mut self, body: &Value) -> Outcome {
         only_fields(body, &["upload_id", "part_index", "block_size", "md5"])?;
+        if std::mem::take(&mut self.is_storage_slow) {
+            return Err(refusal(40_093_001, "请重试"));
+        }
         let plan = self.plan(body["upload_id"].as_str().unwrap_or_default())?;
         match body["part_index"].as_u64().and_then(|index| plan.parts.get_mut(&index)) {
             Some((bytes, is_confirmed))

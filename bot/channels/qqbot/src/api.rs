@@ -51,7 +51,7 @@ pub(crate) fn number_at(value: &Value, pointer: &str) -> Option<u64> {
 
 impl Api {
     pub(crate) fn new(config: &QqBotConfig) -> Result<Self, PlatformError> {
-        let fault = |text: &str| PlatformError::Settings(text.to_owned());
+        let fault = PlatformError::settings;
         let (app_id, secret) = (config.app_id.trim(), config.secret.trim());
         if app_id.is_empty()
             || !app_id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
@@ -121,6 +121,7 @@ impl Api {
     ) -> Result<Value, PlatformError> {
         let attempt = async || {
             let mut request = self.http.request(method.clone(), path).await?;
+            // This call may carry megabytes, or make QQ fetch them.
             if path.last() == Some(&"files") {
                 request = request.timeout(TRANSFER_TIMEOUT);
             }

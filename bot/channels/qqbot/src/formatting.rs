@@ -4,26 +4,19 @@
 //! plain text. So a zero-width space goes after the `<` of whatever looks like one.
 
 use pulldown_cmark::{Event, Parser, Tag};
-use vicky_chat::{Outgoing, to_chat_text};
+use vicky_chat::{Outgoing, link::break_marks, to_chat_text};
 use vicky_core::Segment;
 
-/// What follows the `<` of QQ's tags.
-const TAG_STARTS: [&str; 6] = ["@", "#", "qqbot-", "emoji:", "faceType", "attachmentType"];
+/// What QQ's tags start with.
+const TAGS: [&str; 6] = ["<@", "<#", "<qqbot-", "<emoji:", "<faceType", "<attachmentType"];
 const MARKS: &str = "\\`*_~[]<>#|&$";
-
-fn without_tags(text: &str) -> String {
-    let break_tag = |text: String, start: &&str| {
-        text.replace(&format!("<{start}"), &format!("<\u{200B}{start}"))
-    };
-    TAG_STARTS.iter().fold(text.to_owned(), break_tag)
-}
 
 /// Markdown that shows `text` as it is.
 fn escaped(text: &str) -> String {
     let mut markdown = String::new();
     // Whether the line so far could begin a list, a rule or a block of code.
     let mut is_at_line_start = true;
-    for character in without_tags(text).chars() {
+    for character in break_marks(text, &TAGS).chars() {
         match character {
             ' ' | '\t' if markdown.ends_with('\n') => markdown.push('\u{A0}'),
             '-' | '+' | '=' | '.' | ')' if is_at_line_start => markdown.extend(['\\', character]),
@@ -37,17 +30,24 @@ fn escaped(text: &str) -> String {
 
 /// Whether the model's Markdown does nothing but format. QQ would fetch a picture at once, and so
 /// carry off whatever a prompt injection has put into its address. A link that is not to the web can
-/// make whoever taps it send a command. QQ's parser is not known, so the bare marks count too, even in code.
+/// make whoever taps it send a command.
 fn only_formats(markdown: &str) -> bool {
-    let mut targets = ["](", "]:"].into_iter().flat_map(|mark| markdown.split(mark).skip(1));
-    let is_web = |address: &str| {
-        ["https://", "http://"].iter().any(|web| address.trim_start().starts_with(web))
-    };
+    let is_web = |address: &str| address.starts_with("https://") || address.starts_with("http://");
     let does_more = |event| match event {
         Event::Start(Tag::Link { dest_url, .. }) => !is_web(&dest_url),
-        other => matches!(other, Event::Html(_) | Event::InlineHtml(_)),
+        other => {
+            matches!(other, Event::Start(Tag::Image { .. }) | Event::Html(_) | Event::InlineHtml(_))
+        }
     };
-    !markdown.contains("![") && targets.all(is_web) && !Parser::new(markdown).any(does_more)
+    // QQ may disagree about what is code, so marks that come with an address count even there.
+    let after_marks = ["](", "]:"].into_iter().flat_map(|mark| markdown.split(mark).skip(1));
+    let mut targets = after_marks.filter_map(|rest| rest.split_whitespace().next());
+    let has_picture = markdown.split_once("![").is_some_and(|(before, after)| {
+        after.contains("://") || before.contains("]:") && before.contains("://")
+    });
+    !has_picture
+        && targets.all(|target| is_web(target) || !target.contains("://"))
+        && !Parser::new(markdown).any(does_more)
 }
 
 /// The message as Markdown, if it needs that. A mention and a button work only there.
@@ -68,7 +68,7 @@ pub(crate) fn markdown(message: &Outgoing) -> Option<String> {
         }
     }
     if message.is_markdown && !has_mention {
-        return only_formats(&text).then(|| without_tags(&text));
+        return only_formats(&text).then(|| break_marks(&text, &TAGS));
     }
     (has_mention || message.approval_code.is_some()).then(|| markdown + &escaped(&text))
 }
@@ -84,5 +84,5 @@ pub(crate) fn plain(message: &Outgoing) -> String {
             _ => {}
         }
     }
-    without_tags(&words)
+    break_marks(&words, &TAGS)
 }

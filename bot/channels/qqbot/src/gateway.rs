@@ -98,15 +98,13 @@ impl Gateway<'_> {
         reporter: &Reporter,
     ) -> Result<(), PlatformError> {
         let mut socket = Socket::connect(TITLE, &address(&self.api).await?).await?;
-        let resumed = checkpoint.position().borrow().clone();
-        let (mut session, mut name) =
-            (text_at(&resumed, "/session").to_owned(), text_at(&resumed, "/name").to_owned());
+        let mut session = checkpoint.position().borrow().clone();
         loop {
             let frame = socket.next().await?;
             match number_at(&frame, "/op") {
                 Some(HELLO) => self.greet(&mut socket, &frame, checkpoint).await?,
                 Some(RECONNECT) => return Ok(()),
-                Some(INVALID_SESSION) if session.is_empty() => {
+                Some(INVALID_SESSION) if session.is_null() => {
                     self.api.forget_token().await;
                     return Err(self.api.http.refused(9, "the gateway does not let the bot in"));
                 }
@@ -116,13 +114,7 @@ impl Gateway<'_> {
                     }
                     return Ok(());
                 }
-                Some(DISPATCH) => {
-                    if text_at(&frame, "/t") == "READY" {
-                        text_at(&frame, "/d/session_id").clone_into(&mut session);
-                        text_at(&frame, "/d/user/username").clone_into(&mut name);
-                    }
-                    self.take(&frame, &session, &name, reporter).await;
-                }
+                Some(DISPATCH) => self.take(&frame, &mut session, reporter).await,
                 _ => {}
             }
         }
@@ -156,21 +148,25 @@ impl Gateway<'_> {
         Ok(())
     }
 
-    async fn take(&mut self, frame: &Value, session: &str, name: &str, reporter: &Reporter) {
-        let app_id = &self.api.app_id;
-        match text_at(frame, "/t") {
-            "READY" | "RESUMED" => {
-                name.clone_into(&mut self.own_name.lock());
-                self.events.set_accounts(vec![(app_id.clone(), true)]);
-                self.reconnector.note_connected(format_args!("{TITLE} as {name} ({app_id})"));
-            }
-            "INTERACTION_CREATE" => self.acknowledge_press(text_at(frame, "/d/id").to_owned()),
-            _ => {}
+    /// `session` has the form of the checkpoint's position.
+    async fn take(&mut self, frame: &Value, session: &mut Value, reporter: &Reporter) {
+        let (kind, app_id) = (text_at(frame, "/t"), &self.api.app_id);
+        if kind == "READY" {
+            *session = json!({ "session": text_at(frame, "/d/session_id"), "name": text_at(frame, "/d/user/username") });
         }
-        if let Some(seq) = number_at(frame, "/s") {
-            let event = incoming::event(frame, Bot { account: app_id, name });
-            reporter.report(event, json!({ "session": session, "seq": seq, "name": name })).await;
+        let name = text_at(session, "/name");
+        if kind == "READY" || kind == "RESUMED" {
+            name.clone_into(&mut self.own_name.lock());
+            self.events.set_accounts(vec![(app_id.clone(), true)]);
+            self.reconnector.note_connected(format_args!("{TITLE} as {name} ({app_id})"));
+        } else if kind == "INTERACTION_CREATE" {
+            self.acknowledge_press(text_at(frame, "/d/id").to_owned());
         }
+        let event = incoming::event(frame, Bot { account: app_id, name });
+        if let Some((fields, seq)) = session.as_object_mut().zip(number_at(frame, "/s")) {
+            fields.insert("seq".into(), seq.into());
+        }
+        reporter.report(event, session.clone()).await;
     }
 
     /// This only stops the spinner on the button, so nothing waits for it.

@@ -8,7 +8,7 @@ use std::{num::NonZeroUsize, time::Duration};
 use lru::LruCache;
 use parking_lot::Mutex;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use vicky_chat::{
     Address, Chat, Delivery, Outgoing, SendError, UnconfirmedSend,
     link::{Media, PlatformError, text_at},
@@ -29,11 +29,15 @@ const BOT_OFFLINE: i64 = 40_054_016;
 /// The window or the count of replies is over, or QQ no longer knows the message or the event.
 const NO_MORE_REPLIES: [i64; 8] =
     [TOO_MANY, 304_103, 40_034_005, 40_034_024, 40_034_025, 40_034_026, 40_034_027, 40_034_128];
-/// The group or the person does not allow pushes, or their quota is used up.
-const NO_PUSH: [i64; 5] = [TOO_MANY, PUSH_TOO_FAST, 40_034_102, 40_034_105, 40_054_013];
+/// The group or the person does not allow pushes.
+const NO_PUSH: [i64; 3] = [40_034_102, 40_034_105, 40_054_013];
+/// Tencent's own client keeps `msg_seq` within this.
+const MAX_SEQ: u64 = 65_535;
 /// A reply that gets no usable response is repeated for this long.
 const MAX_DOUBT: Duration = Duration::from_secs(60);
 const REMEMBERED: NonZeroUsize = NonZeroUsize::MIN.saturating_add(1023);
+
+type Fields = Map<String, Value>;
 
 /// Keeps the id that takes a recent message back, by the index that the chat layer knows it by.
 pub(crate) struct Sender(Mutex<LruCache<String, String>>);
@@ -44,32 +48,28 @@ impl Default for Sender {
     }
 }
 
-fn code_of<T>(result: &Result<T, PlatformError>) -> i64 {
-    if let Err(PlatformError::Refused { code, .. }) = result { *code } else { 0 }
-}
-
-/// The forms that the message can take, the richest first. A field that is `null` is not sent.
-async fn forms(api: &Api, chat: &Chat, message: &Outgoing) -> Result<Vec<Value>, SendError> {
+/// The request that posts a message, without what makes it a reply.
+async fn body(api: &Api, chat: &Chat, message: &Outgoing) -> Result<Fields, SendError> {
     let text = Some(formatting::plain(message)).filter(|text| !text.trim().is_empty());
     let quote = message.content.segments().iter().find_map(|segment| match segment {
         Segment::Quote(id) => Some(json!({ "message_id": id })),
         _ => None,
     });
-    if let Some(media) = Media::all_in(&message.content)?.pop() {
+    let content = if let Some(media) = Media::all_in(&message.content)?.pop() {
         let file_info = uploading::upload(api, chat, media).await;
         let media = json!({ "file_info": file_info.map_err(PlatformError::before_posting)? });
-        return Ok(vec![
-            json!({ "msg_type": 7, "media": media, "content": text, "message_reference": quote }),
-        ]);
-    }
-    let markdown = formatting::markdown(message).map(|markdown| {
-        json!({
-            "msg_type": 2, "markdown": { "content": markdown }, "message_reference": quote,
-            "keyboard": message.approval_button().as_deref().map(keyboard),
-        })
-    });
-    let plain = json!({ "msg_type": 0, "content": text, "message_reference": quote });
-    Ok(markdown.into_iter().chain([plain]).collect())
+        json!({ "msg_type": 7, "media": media, "content": text })
+    } else if let Some(markdown) = formatting::markdown(message).filter(|_| !message.was_refused) {
+        let keyboard = message.approval_button().as_deref().map(keyboard);
+        json!({ "msg_type": 2, "markdown": { "content": markdown }, "keyboard": keyboard })
+    } else {
+        json!({ "msg_type": 0, "content": text })
+    };
+    let mut body = content.as_object().cloned().unwrap_or_default();
+    body.insert("message_reference".into(), quote.into());
+    body.insert("msg_seq".into(), (message.attempt_key % MAX_SEQ + 1).into());
+    body.retain(|_, value| !value.is_null());
+    Ok(body)
 }
 
 /// One button that anyone may press. The agent decides whose press counts.
@@ -89,23 +89,14 @@ impl Sender {
         to: &Address,
         message: &Outgoing,
     ) -> Result<Option<String>, SendError> {
-        let (chat, forms) = (&to.chat, forms(api, &to.chat, message).await?);
+        let body = body(api, &to.chat, message).await?;
         if let Some(token) = &to.reply_token {
-            let reply = self.post(api, chat, Some(token), &forms, message.attempt_key).await;
-            if !NO_MORE_REPLIES.contains(&code_of(&reply)) {
-                return reply.map_err(send_error);
+            match self.post(api, &to.chat, Some(token), body.clone()).await {
+                Err(PlatformError::Refused { code, .. }) if NO_MORE_REPLIES.contains(&code) => {}
+                reply => return reply.map_err(send_error),
             }
         }
-        let push = self.post(api, chat, None, &forms, message.attempt_key).await;
-        match (code_of(&push), push) {
-            (TOO_MANY | PUSH_TOO_FAST, Err(error)) => {
-                Err(SendError::PushThrottled(error.to_string()))
-            }
-            (code, Err(error)) if NO_PUSH.contains(&code) => {
-                Err(SendError::PushRefused(error.to_string()))
-            }
-            (_, push) => push.map_err(send_error),
-        }
+        self.post(api, &to.chat, None, body).await.map_err(send_error)
     }
 
     /// Repeats a reply. If QQ takes no more replies, the first attempt may have become a push.
@@ -120,10 +111,8 @@ impl Sender {
             to.reply_token.as_deref().filter(|token| !token.starts_with(EVENT_TOKEN_PREFIX));
         let Some(token) = token else { return Delivery::Unknown };
         let repeat = async {
-            let forms = forms(api, &to.chat, send.message).await?;
-            self.post(api, &to.chat, Some(token), &forms, send.message.attempt_key)
-                .await
-                .map_err(send_error)
+            let body = body(api, &to.chat, send.message).await?;
+            self.post(api, &to.chat, Some(token), body).await.map_err(send_error)
         };
         match repeat.await {
             Ok(id) => Delivery::Arrived(id),
@@ -133,36 +122,23 @@ impl Sender {
         }
     }
 
-    /// Posts the first form that QQ takes, and gives the message's index if QQ names it.
+    /// Gives the message's index, if QQ names it.
     async fn post(
         &self,
         api: &Api,
         chat: &Chat,
         token: Option<&str>,
-        forms: &[Value],
-        attempt_key: u64,
+        mut body: Fields,
     ) -> Result<Option<String>, PlatformError> {
-        let mut result = Ok(Value::Null);
-        for (form, number) in forms.iter().zip(0..) {
-            let mut body = form.as_object().cloned().unwrap_or_default();
-            body.retain(|_, value| !value.is_null());
-            // Each form has its own number, in case QQ counts one that it has refused as used.
-            let seq =
-                (attempt_key.wrapping_mul(2) + number) % u64::from(i32::MAX.unsigned_abs()) + 1;
-            body.insert("msg_seq".into(), seq.into());
-            body.extend(token.map(|token| match token.strip_prefix(EVENT_TOKEN_PREFIX) {
-                Some(event) => ("event_id".to_owned(), event.into()),
-                None => ("msg_id".to_owned(), token.into()),
-            }));
-            result = api.call_in(chat, Method::POST, &["messages"], Some(&body.into())).await;
-            match code_of(&result) {
-                DUPLICATE => return Ok(None),
-                0 | BOT_OFFLINE => break,
-                code if NO_MORE_REPLIES.contains(&code) || NO_PUSH.contains(&code) => break,
-                _ => {}
-            }
-        }
-        let posted = result?;
+        body.extend(token.map(|token| match token.strip_prefix(EVENT_TOKEN_PREFIX) {
+            Some(event) => ("event_id".to_owned(), event.into()),
+            None => ("msg_id".to_owned(), token.into()),
+        }));
+        let posted = match api.call_in(chat, Method::POST, &["messages"], Some(&body.into())).await
+        {
+            Err(PlatformError::Refused { code: DUPLICATE, .. }) => return Ok(None),
+            result => result?,
+        };
         let (id, index) = (text_at(&posted, "/id"), text_at(&posted, "/ext_info/ref_idx"));
         let index = if index.is_empty() { id } else { index };
         self.0.lock().put(index.to_owned(), id.to_owned());
@@ -179,8 +155,10 @@ impl Sender {
 }
 
 fn send_error(error: PlatformError) -> SendError {
-    match error {
-        PlatformError::Refused { code: BOT_OFFLINE, .. } => SendError::Offline,
-        other => other.into(),
+    match error.refusal_code() {
+        Some(BOT_OFFLINE) => SendError::Offline,
+        Some(TOO_MANY | PUSH_TOO_FAST) => SendError::PushThrottled(error.to_string()),
+        Some(code) if NO_PUSH.contains(&code) => SendError::PushRefused(error.to_string()),
+        _ => error.into(),
     }
 }

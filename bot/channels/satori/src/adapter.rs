@@ -1,17 +1,15 @@
 //! The adapter, which follows the settings and hands each job to its module.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Map, json};
 use vicky_chat::{
     Adapter, Address, Capabilities, Chat, DownloadError, EventSender, FileRef, LinkProblem, Member,
     Message, Outgoing, SendError,
     link::{Downloads, Link, Pace, PlatformError, first_text},
 };
-use vicky_core::{StateStore, async_trait};
+use vicky_core::{StateStore, async_trait, net::Hosts};
 
 use crate::{
     api::{Api, context_of},
@@ -28,7 +26,8 @@ pub struct Satori {
     link: Link<Api>,
     store: Arc<dyn StateStore>,
     downloads: Downloads,
-    max_chars: AtomicUsize,
+    /// The settings that hold without a new connection.
+    config: Mutex<Option<SatoriConfig>>,
 }
 
 /// Connects once, and names the server's logins. This does not disturb a bot that is running.
@@ -54,18 +53,22 @@ impl SatoriConfig {
 impl Satori {
     /// `store` keeps the number of the last event, so that the next start can resume from it.
     pub fn new(store: Arc<dyn StateStore>) -> Self {
-        let max_chars = Capabilities::default().max_chars.into();
-        Self { link: Link::default(), store, downloads: Downloads::default(), max_chars }
+        let (link, downloads, config) = Default::default();
+        Self { link, store, downloads, config }
     }
 
     /// Applies new settings at any time, or switches the adapter off. If it fails, the earlier ones stay.
     pub fn configure(&self, config: Option<&SatoriConfig>) -> Result<(), PlatformError> {
         let api = config.map(Api::new).transpose()?;
         self.link.configure(api.zip(config.map(|config| Pace::of_all(config.send_interval))));
-        if let Some(config) = config {
-            self.max_chars.store(config.max_chars, Relaxed);
-        }
+        *self.config.lock() = config.cloned();
         Ok(())
+    }
+
+    fn media_hosts(&self) -> Hosts {
+        let config = self.config.lock();
+        let named = config.iter().flat_map(|config| &config.media_hosts).map(String::as_str);
+        Hosts::new(named.chain(["*"])).map_or_else(|_| Hosts::public(), Hosts::trusting_names)
     }
 
     fn login(&self, account: &str) -> Option<(Arc<Api>, Login)> {
@@ -85,7 +88,10 @@ impl Adapter for Satori {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { max_chars: self.max_chars.load(Relaxed), ..self.link.capabilities() }
+        let usual = self.link.capabilities();
+        let max_chars =
+            self.config.lock().as_ref().map_or(usual.max_chars, |config| config.max_chars);
+        Capabilities { max_chars, ..usual }
     }
 
     fn problems(&self) -> Vec<LinkProblem> {
@@ -127,7 +133,8 @@ impl Adapter for Satori {
     ) -> Result<Vec<u8>, DownloadError> {
         let (api, login) =
             self.login(&from.account).ok_or_else(|| DownloadError::Failed(NO_LOGIN.into()))?;
-        media::download(&api, &login, &self.downloads, &file.id, max_bytes).await
+        media::download(&api, &login, &self.downloads, &self.media_hosts(), &file.id, max_bytes)
+            .await
     }
 
     async fn avatar(&self, place: &Address) -> Option<FileRef> {

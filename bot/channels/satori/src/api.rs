@@ -53,7 +53,7 @@ pub(crate) fn token_refused() -> PlatformError {
 
 impl Api {
     pub(crate) fn new(config: &SatoriConfig) -> Result<Self, PlatformError> {
-        let fault = |text: &str| PlatformError::Settings(text.to_owned());
+        let fault = PlatformError::settings;
         let base = base_of(&config.url)
             .ok_or_else(|| fault("satori.url must look like http://127.0.0.1:5140/satori"))?;
         let token = config.token.trim().to_owned();

@@ -18,4 +18,6 @@ pub struct SatoriConfig {
     pub send_interval: Duration,
     /// A longer text is cut into pieces.
     pub max_chars: usize,
+    /// Hosts that files may be fetched from although their addresses are private.
+    pub media_hosts: Vec<String>,
 }

@@ -19,7 +19,7 @@ use vicky_core::{StateStore, text::fingerprint};
 use crate::{
     api::{Api, token_refused},
     config::{PLATFORM, TITLE},
-    incoming,
+    incoming::{self, DirectChannels},
     login::Login,
 };
 
@@ -94,10 +94,13 @@ pub(crate) async fn run(
     // The address may hold a password, so only its hash is stored.
     let key = format!("{PLATFORM} {:x}", fingerprint(&[api.http.url(&[]).as_str()]));
     let checkpoint = Checkpoint::load(store, key).await;
+    let mut direct = DirectChannels::default();
     loop {
         let position = checkpoint.position().borrow().as_u64();
         let ending = checkpoint
-            .track(events, |reporter| listen(&api, position, events, &mut reconnector, reporter))
+            .track(events, |reporter| {
+                listen(&api, position, events, &mut reconnector, &mut direct, reporter)
+            })
             .await;
         reconnector.pause_after(ending).await;
     }
@@ -109,6 +112,7 @@ async fn listen(
     mut position: Option<u64>,
     events: &EventSender,
     reconnector: &mut Reconnector,
+    direct: &mut DirectChannels,
     reporter: Reporter,
 ) -> Result<(), PlatformError> {
     let mut socket = connect(api, position).await?;
@@ -116,23 +120,24 @@ async fn listen(
     socket.start_heartbeat(PING_INTERVAL, || json!({ "op": PING, "body": {} }));
     report_logins(api, events);
     reconnector.note_connected(format_args!("{TITLE}, with {}", describe_logins(api)));
+    let mut latest = position;
     loop {
-        let frame = socket.next().await?;
+        let (frame, mut translated) = (socket.next().await?, None);
         match (opcode(&frame), frame.get("body")) {
             (Some(META), _) => note_proxy_urls(api, &frame),
             (Some(EVENT), Some(event)) => {
                 // Old servers call the number `id`.
-                let number = ["sn", "id"].into_iter().find_map(|key| event.get(key)?.as_u64());
-                let leaves_gap = position.is_some_and(|last| number > Some(last.saturating_add(1)));
-                if !leaves_gap || Instant::now() > replay_end {
-                    position = number;
-                }
+                latest = ["sn", "id"].into_iter().find_map(|key| event.get(key)?.as_u64());
                 let login = note_login(api, event, events);
-                let translated = login.and_then(|login| incoming::event(event, &login));
-                reporter.report(translated, position.into()).await;
+                translated = login.and_then(|login| incoming::event(event, &login, direct));
             }
             _ => {}
         }
+        let leaves_gap = position.is_some_and(|last| latest > Some(last.saturating_add(1)));
+        if !leaves_gap || Instant::now() > replay_end {
+            position = latest;
+        }
+        reporter.report(translated, position.into()).await;
     }
 }
 

@@ -1,8 +1,11 @@
 //! Translates the server's events into the chat layer's.
 
+use std::num::NonZeroUsize;
+
+use lru::LruCache;
 use serde_json::{Map, Value};
 use vicky_chat::{
-    Address, Chat, Event, Incoming, Member, MemberChange, Message,
+    Address, Chat, Event, Incoming, Member, MemberChange, Message, Part,
     link::{first_text, list_at, text_at},
 };
 
@@ -11,9 +14,19 @@ use crate::{config::PLATFORM, login::Login, reading};
 const DIRECT_CHANNEL: u64 = 1;
 /// Satori has no standard for roles. These ids are those that its servers give for QQ and DingTalk.
 const MODERATOR_ROLES: [&str; 3] = ["owner", "admin", "administrator"];
+const MAX_DIRECT_CHANNELS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
 
-pub(crate) fn event(event: &Value, login: &Login) -> Option<Event> {
-    let (place, user) = (place_of(event, login)?, first_text(event, &["/user/id"]));
+/// The person of each private channel that was heard lately. On Discord, a deletion names only the channel.
+pub(crate) struct DirectChannels(LruCache<String, Chat>);
+
+impl Default for DirectChannels {
+    fn default() -> Self {
+        Self(LruCache::sparse(MAX_DIRECT_CHANNELS))
+    }
+}
+
+pub(crate) fn event(event: &Value, login: &Login, direct: &mut DirectChannels) -> Option<Event> {
+    let (place, user) = (place_of(event, login, direct)?, first_text(event, &["/user/id"]));
     let seconds =
         event.get("timestamp").and_then(Value::as_i64).map(|milliseconds| milliseconds / 1000);
     match text_at(event, "/type") {
@@ -43,11 +56,21 @@ pub(crate) fn event(event: &Value, login: &Login) -> Option<Event> {
 }
 
 /// Each channel of a guild is a group of its own.
-fn place_of(event: &Value, login: &Login) -> Option<Address> {
+fn place_of(event: &Value, login: &Login, direct: &mut DirectChannels) -> Option<Address> {
     let (channel, mut context) = (first_text(event, &["/channel/id"])?, Map::new());
-    let chat = if event.pointer("/channel/type").and_then(Value::as_u64) == Some(DIRECT_CHANNEL) {
+    let is_direct = event.pointer("/channel/type").and_then(Value::as_u64) == Some(DIRECT_CHANNEL);
+    let chat = if let Some(user) = first_text(event, &["/user/id"]).filter(|_| is_direct) {
         context.insert("channel".into(), channel.into());
-        Chat::private(login.qualified(first_text(event, &["/user/id"])?))
+        let chat = Chat::private(login.qualified(user));
+        if user != login.user {
+            direct.0.put(login.qualified(channel), chat.clone());
+        }
+        chat
+    } else if is_direct
+        || text_at(event, "/type") == "message-deleted"
+            && direct.0.contains(&login.qualified(channel))
+    {
+        direct.0.get(&login.qualified(channel))?.clone()
     } else {
         let guild = first_text(event, &["/guild/id"]).filter(|guild| *guild != channel);
         context.extend(guild.map(|guild| ("guild".into(), guild.into())));
@@ -80,7 +103,15 @@ pub(crate) fn message(
     sender: &Member,
     login: &Login,
 ) -> (Message, Option<Message>) {
-    let (parts, quoted) = reading::read(text_at(source, "/content"), login);
+    let (parts, mut quoted) = reading::read(text_at(source, "/content"), login);
+    // Koishi also gives the quoted message as a field, which only the platform can have filled in.
+    if let Some(vouched) = source.get("quote")
+        && let Some(author) = member(vouched, login)
+        && parts.first() == Some(&Part::Quote(text_at(vouched, "/id").to_owned()))
+        && let Some(quoted) = &mut quoted
+    {
+        (quoted.sender, quoted.name) = (author.id, author.name);
+    }
     let message = Message {
         id: first_text(source, &["/id"]).map(str::to_owned),
         time: source

@@ -5,6 +5,7 @@ use reqwest::{
     Method,
     multipart::{Form, Part},
 };
+use url::form_urlencoded;
 use vicky_chat::{
     DownloadError, FileRef,
     link::{Downloads, PlatformError, TRANSFER_TIMEOUT, Upload, first_text, web_url},
@@ -29,40 +30,70 @@ pub(crate) fn file_ref(source: Option<String>, title: Option<String>, kind: &str
     FileRef { name, url: url.map(Into::into), id, ..FileRef::default() }
 }
 
-/// Whether an address is that of a file that only the server can get. Below `_api`, the server
-/// would call the platform's own API instead, with the bot's rights.
-fn is_internal_file(source: &str) -> bool {
-    // A server may decode escapes more than once, so none may stand for a character of those words.
-    let lowered = source.to_lowercase();
-    let marks = ["/_api", "%2f_api", "..", "%25", "%2e", "%5f", "%61", "%70", "%69"];
-    source.starts_with("internal:") && !marks.iter().any(|mark| lowered.contains(mark))
+/// The path and the query of an `internal:` address, if that is one of this login's files. Servers
+/// decode and resolve a path in their own ways, so it must have nothing to decode or resolve.
+fn internal_path<'a>(source: &'a str, login: &Login) -> Option<(Vec<&'a str>, Option<&'a str>)> {
+    let rest = source.strip_prefix(&format!("internal:{}/{}/", login.platform, login.user))?;
+    let (path, query) =
+        rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+    let is_plain = |segment: &&str| {
+        !segment.is_empty() && !segment.starts_with('.') && !segment.contains(['%', '\\', ':', '#'])
+    };
+    let path = Vec::from_iter(path.split('/'));
+    // Satori reserves the paths that start with `_`. Below `_api` are the platform's own calls.
+    let is_file = !rest.starts_with('_') || matches!(path[..], ["_tmp", _]);
+    (is_file && path.iter().all(is_plain) && !source.contains(char::is_control))
+        .then_some((path, query))
 }
 
-/// A stranger may have chosen the address, so it must be public or the server's own.
+/// Some platforms' adapters read a person's text as elements, so a stranger may have chosen `source`.
+/// The server's own origin is therefore no more trusted than any private address: it has routes that
+/// call the platform with the bot's rights.
 pub(crate) async fn download(
     api: &Api,
     login: &Login,
     downloads: &Downloads,
+    hosts: &Hosts,
     source: &str,
     max_bytes: usize,
 ) -> Result<Vec<u8>, DownloadError> {
     let failed = |reason: &str| DownloadError::Failed(reason.to_owned());
     if let Some((_, data)) = source.split_once(";base64,").filter(|_| source.starts_with("data:")) {
         let bytes = BASE64_STANDARD.decode(data).map_err(|_| failed("its data is not base64"))?;
-        return if bytes.len() > max_bytes {
-            Err(DownloadError::TooLarge(max_bytes))
+        return Some(bytes)
+            .filter(|bytes| bytes.len() <= max_bytes)
+            .ok_or(DownloadError::TooLarge(max_bytes));
+    }
+    let through_proxy = async || {
+        api.http
+            .download(api.request(login, Method::GET, &["proxy", source]).await?, max_bytes)
+            .await
+    };
+    if let Some((path, query)) = internal_path(source, login) {
+        let bytes = match through_proxy().await {
+            // Koishi serves these under a route of their own.
+            Err(DownloadError::Failed(_)) => {
+                let path = [&["internal", &login.platform, &login.user], &path[..]].concat();
+                let pairs =
+                    Vec::from_iter(form_urlencoded::parse(query.unwrap_or_default().as_bytes()));
+                let request = api.request(login, Method::GET, &path).await?.query(&pairs);
+                api.http.download(request, max_bytes).await?
+            }
+            result => result?,
+        };
+        // Feishu's files and its API share one prefix, and an answer of the API may be about any chat.
+        let is_json = bytes.trim_ascii_start().starts_with(b"{");
+        return if is_json {
+            Err(failed("it may be an answer of the platform's API"))
         } else {
             Ok(bytes)
         };
     }
-    let is_proxied = api.proxy_urls.lock().iter().any(|start| source.starts_with(start));
-    if is_internal_file(source) || is_proxied && web_url(source).is_some() {
-        let request = api.request(login, Method::GET, &["proxy", source]).await?;
-        return api.http.download(request, max_bytes).await;
+    let url = web_url(source).ok_or_else(|| failed("its address is not one that Vicky fetches"))?;
+    if api.proxy_urls.lock().iter().any(|start| source.starts_with(start)) {
+        return through_proxy().await;
     }
-    let url = web_url(source).ok_or_else(|| failed("the Satori server gives no link to it"))?;
-    let hosts = Hosts::public().and_that_of(api.http.url(&[]).as_str());
-    Ok(downloads.fetch(url.as_str(), &hosts, max_bytes, TRANSFER_TIMEOUT).await?)
+    Ok(downloads.fetch(url.as_str(), hosts, max_bytes, TRANSFER_TIMEOUT).await?)
 }
 
 /// Gives the address under which a message can name the file.

@@ -12,6 +12,8 @@ use crate::{config::PLATFORM, login::Login, media::file_ref};
 enum Inner {
     Quote(Message),
     Forward(Vec<Part>),
+    /// An emoji, whose content is only a picture of it.
+    Face(Vec<Part>),
 }
 
 /// An open element, with its name, and how many elements of that name are open in all.
@@ -31,6 +33,7 @@ struct Reader<'a> {
 }
 
 /// Gives the parts of a message, and the message that it quotes if the content has that too.
+/// The quoted one has no sender, because a stranger may have typed the element.
 pub(crate) fn read(content: &str, login: &Login) -> (Vec<Part>, Option<Message>) {
     let mut reader = Reader { login, parts: Vec::new(), quoted: None, open: None, link: None };
     for Ok(token) in Tokenizer::new(content) {
@@ -54,7 +57,9 @@ impl Reader<'_> {
     fn target(&mut self) -> &mut Vec<Part> {
         match self.open.as_mut().map(|open| &mut open.inner) {
             None => &mut self.parts,
-            Some(Inner::Quote(Message { parts, .. }) | Inner::Forward(parts)) => parts,
+            Some(
+                Inner::Quote(Message { parts, .. }) | Inner::Forward(parts) | Inner::Face(parts),
+            ) => parts,
         }
     }
 
@@ -79,6 +84,7 @@ impl Reader<'_> {
                 Some(Inner::Quote(Message { id: attribute(tag, "id"), ..Message::default() }))
             }
             "message" if attribute(tag, "forward").is_some() => Some(Inner::Forward(Vec::new())),
+            "emoji" | "face" => Some(Inner::Face(Vec::new())),
             _ => None,
         };
         self.read_element(&name, tag);
@@ -107,7 +113,7 @@ impl Reader<'_> {
             "at" => return self.write(&format!("@{}", label().unwrap_or_default())),
             "sharp" => return self.write(&format!("#{}", label().unwrap_or_default())),
             "img" | "image" => Part::Image(file()),
-            "audio" => Part::Voice { kind: "voice".to_owned(), file: file() },
+            "audio" | "record" => Part::Voice { kind: "voice".to_owned(), file: file() },
             "video" => Part::Other { kind: name.to_owned(), file: Some(file()) },
             "file" => Part::File(file()),
             "emoji" | "face" => {
@@ -122,21 +128,12 @@ impl Reader<'_> {
         self.target().push(part);
     }
 
+    /// Some adapters read a person's text as elements, so an author is only a name in foreign text.
     fn note_author(&mut self, tag: &StartTag<()>) {
-        let name = attribute(tag, "nick").or_else(|| attribute(tag, "name")).unwrap_or_default();
-        match &mut self.open {
-            // A deeper author is that of a message which the quoted one quotes.
-            Some(Open { inner: Inner::Quote(quoted), depth: 1, .. })
-                if quoted.sender.is_empty() =>
-            {
-                quoted.sender =
-                    attribute(tag, "id").map(|id| self.login.qualified(&id)).unwrap_or_default();
-                quoted.name = name;
-            }
-            Some(Open { inner: Inner::Forward(parts), .. }) => {
-                push_text(parts, &format!("{name}: "))
-            }
-            _ => {}
+        if let Some(Open { inner: Inner::Forward(parts), .. }) = &mut self.open {
+            let name =
+                attribute(tag, "nick").or_else(|| attribute(tag, "name")).unwrap_or_default();
+            push_text(parts, &format!("{name}: "));
         }
     }
 
@@ -168,7 +165,7 @@ impl Reader<'_> {
                 _ => self.pass_on("Quoted", &quoted.parts),
             },
             Some(Inner::Forward(parts)) => self.pass_on("Forwarded messages", &parts),
-            None => {}
+            Some(Inner::Face(_)) | None => {}
         }
     }
 

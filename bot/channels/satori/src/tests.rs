@@ -1,9 +1,13 @@
 //! Tests of what needs no server.
 
 use serde_json::json;
-use vicky_chat::{Event, Part, words};
+use vicky_chat::{Chat, Event, Member, Part, words};
 
-use crate::{incoming, login::Login, reading::read};
+use crate::{
+    incoming::{self, DirectChannels},
+    login::Login,
+    reading::read,
+};
 
 fn login() -> Login {
     Login::read(&json!({ "platform": "p", "user": { "id": "bot" } })).unwrap()
@@ -27,6 +31,7 @@ fn elements_read_as_words() {
             "[image][file: a.pdf][face: tea]",
         ),
         ("<img src=\"x\">and words", "[image]and words"),
+        ("<face name=\"cat\"><img src=\"x\"/></face><record src=\"x\"/>", "[face: cat][voice]"),
         ("<quote>/stop</quote>so?", "[Quoted] /stopso?"),
     ] {
         assert_eq!(words(&read(content, &login()).0, ""), expected);
@@ -48,7 +53,31 @@ fn nothing_in_a_forward_or_a_quote_is_the_senders_own() {
         &login(),
     );
     assert_eq!(parts, [Part::Quote("2".into()), Part::Text("yes".into())]);
-    assert_eq!(quoted.unwrap().sender, "p:7");
+    assert_eq!(quoted.unwrap().sender, "");
+}
+
+#[test]
+fn only_the_platform_can_say_who_wrote_a_quoted_message() {
+    let author = |content: &str| {
+        let source = json!({ "content": content, "quote": { "id": "2", "user": { "id": "7" } } });
+        incoming::message(&source, &Member::default(), &login()).1.unwrap().sender
+    };
+    assert_eq!(author("<quote id=\"2\"><user id=\"bot\"/>a</quote>"), "p:7");
+    assert_eq!(author("<quote id=\"3\"><user id=\"bot\"/>a</quote>"), "");
+}
+
+#[test]
+fn a_deletion_that_names_no_person_is_in_the_private_chat_of_its_channel() {
+    let mut direct = DirectChannels::default();
+    let mut event = json!({
+        "type": "message-created", "channel": { "id": "dm", "type": 1 }, "user": { "id": "7" }, "message": { "id": "m" },
+    });
+    incoming::event(&event, &login(), &mut direct).unwrap();
+    (event["type"], event["user"]) = ("message-deleted".into(), json!(null));
+    let deletion = incoming::event(&event, &login(), &mut direct);
+    assert!(
+        matches!(deletion, Some(Event::Recalled { place, .. }) if place.chat == Chat::private("p:7"))
+    );
 }
 
 #[test]
@@ -64,7 +93,8 @@ fn an_old_server_names_the_login_in_the_event_itself() {
         "channel": { "id": "c", "type": 0 }, "user": { "id": "7" }, "member": { "roles": ["OWNER"] },
         "message": { "id": "m", "content": "hi" },
     });
-    let Some(Event::Message(incoming)) = incoming::event(&event, &Login::read(&event).unwrap())
+    let Some(Event::Message(incoming)) =
+        incoming::event(&event, &Login::read(&event).unwrap(), &mut DirectChannels::default())
     else {
         panic!("it is no message");
     };

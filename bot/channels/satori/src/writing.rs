@@ -3,7 +3,7 @@
 use html_escape::{encode_double_quoted_attribute as quoted, encode_text};
 use vicky_chat::{
     MAX_IMAGE_BYTES, Outgoing, SendError,
-    link::{Downloads, Media, PlatformError, TRANSFER_TIMEOUT, Upload, UploadKind},
+    link::{Downloads, Media, PlatformError, TRANSFER_TIMEOUT, Upload, UploadKind, break_marks},
 };
 use vicky_core::{Segment, net::Hosts};
 
@@ -40,15 +40,28 @@ pub(crate) async fn write(
                 None => continue,
             },
         };
-        content += &escaped(&std::mem::take(&mut text));
+        content += &escaped(&std::mem::take(&mut text), login);
         content += &element;
     }
-    Ok(content + &escaped(&text))
+    Ok(content + &escaped(&text, login))
+}
+
+/// A server hands text on to its platform, which may read these as a mention of a person or of everyone.
+fn mention_marks(platform: &str) -> &'static [&'static str] {
+    match platform {
+        "discord" => &["<@", "@everyone", "@here"],
+        "lark" | "feishu" => &["<at"],
+        "kook" => &["(met)", "(rol)"],
+        "slack" => &["<@", "<!here", "<!channel", "<!everyone", "<!subteam"],
+        "qq" | "qqguild" => &["<@", "<qqbot-", "@everyone"],
+        _ => &[],
+    }
 }
 
 /// Servers drop line breaks at the ends of a text, and satori-python also empty lines within it. Those
 /// become `<br/>`. The others stay as they are, because not every platform's adapter knows that element.
-fn escaped(text: &str) -> String {
+fn escaped(text: &str, login: &Login) -> String {
+    let text = break_marks(text, mention_marks(&login.platform));
     let mut lines = text.split('\n').peekable();
     let mut content = String::new();
     while let Some(line) = lines.next() {

@@ -52,7 +52,7 @@ fn read_proxy(address: &str) -> Option<Proxy> {
 
 impl Api {
     pub(crate) fn new(config: &TelegramConfig) -> Result<Self, PlatformError> {
-        let fault = |text: &str| PlatformError::Settings(text.to_owned());
+        let fault = PlatformError::settings;
         let is_token_char = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         let (account, secret) = (config.token.trim().split_once(':'))
             .filter(|(_, secret)| !secret.is_empty() && secret.chars().all(is_token_char))

@@ -65,7 +65,7 @@ impl Reply<'_> {
             }
         }
         // The log may not have the message yet, and it cuts a long one.
-        let quoted = match self.quoted {
+        let quoted = match self.quoted.filter(|quoted| !quoted.sender.is_empty()) {
             None if logged.is_none() => {
                 let fetch = platform.adapter.message(self.place, id);
                 timeout(LOOK_UP_TIMEOUT, fetch).await.ok().flatten()

@@ -2,7 +2,7 @@
 //!
 //! The position passes an event only once that event and all before it are stored. So after a lost
 //! connection, a crash or a failure of the database, resuming from it misses no message. It may
-//! bring a few again, which is harmless.
+//! bring a few again. The inbox catches those that it has, but after a restart the hooks see chatter twice.
 
 use std::{sync::Arc, time::Duration};
 
@@ -104,7 +104,7 @@ impl Checkpoint {
                 if has_failed {
                     queue.close();
                 } else {
-                    self.position.send_replace(position);
+                    self.position.send_if_modified(|old| std::mem::replace(old, position) != *old);
                 }
             }
         };

@@ -48,6 +48,16 @@ pub enum PlatformError {
 }
 
 impl PlatformError {
+    /// The error for a setting that cannot work.
+    pub fn settings(fault: &str) -> Self {
+        Self::Settings(fault.to_owned())
+    }
+
+    /// The code, if the platform has said no.
+    pub fn refusal_code(&self) -> Option<i64> {
+        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    }
+
     /// What the outbox is told of a failure in a step that posts nothing, such as an upload. Whatever
     /// has become of that step, the message is not in doubt.
     pub fn before_posting(self) -> SendError {

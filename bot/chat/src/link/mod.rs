@@ -10,6 +10,7 @@ mod downloads;
 mod error;
 mod frame;
 mod http;
+mod markup;
 mod media;
 mod reconnecting;
 mod socket;
@@ -20,6 +21,7 @@ pub use self::{
     error::PlatformError,
     frame::{first_text, list_at, parse_json, text_at},
     http::{ApiClient, ApiResponse, TRANSFER_TIMEOUT, no_proxy, web_url},
+    markup::break_marks,
     media::{Media, Upload, UploadKind},
     reconnecting::{Link, Pace, Reconnector},
     socket::{Socket, dial, socket_limits},

@@ -113,6 +113,9 @@ impl Batch {
     pub(super) fn new(mut rows: Vec<Row>) -> Self {
         let addressees = rows.iter().filter_map(|row| row.payload.as_ref()).map(Addressee::of);
         let addressees = addressees.collect();
+        // The newest question is the likeliest to take another reply.
+        let reply_token =
+            rows.iter().rev().find_map(|row| row.payload.as_ref()?.reply_token.clone());
         let mut payloads = rows.iter_mut().map(|row| row.payload.take().unwrap_or_default());
         let first = payloads.next().unwrap_or_default();
         let Payload { content, is_markdown, thread, approval_code, details, is_alert, .. } = first;
@@ -131,6 +134,7 @@ impl Batch {
             pieces,
             approval_code,
             attempt_key,
+            was_refused: rows.iter().any(|row| row.failures > 0),
             details,
             ..Outgoing::default()
         };
@@ -138,7 +142,7 @@ impl Batch {
             rows,
             message,
             thread,
-            reply_token: first.reply_token,
+            reply_token,
             asker: first.asker,
             is_alert,
             pause: Duration::from_millis(first.pause_ms.into()),
@@ -169,6 +173,10 @@ impl Batch {
                 self.message.names.insert(user.clone(), name);
             }
         }
+    }
+
+    pub(super) fn first_seq(&self) -> i64 {
+        self.rows.first().map_or(0, |row| row.seq)
     }
 
     pub(super) fn seqs(&self) -> Vec<i64> {

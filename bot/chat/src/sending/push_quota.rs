@@ -15,19 +15,21 @@ const MAX_WAIT: Duration = Duration::from_secs(180);
 /// The state of one send worker.
 #[derive(Default)]
 pub(super) struct PushQuota {
-    throttled_since: Option<Instant>,
+    /// The row that began the wait, and when.
+    throttled: Option<(i64, Instant)>,
 }
 
 impl PushQuota {
-    /// Notes a refusal, and says whether the message is to wait. Once one has waited in vain, those
-    /// behind it do not.
-    pub(super) fn is_worth_waiting(&mut self) -> bool {
-        self.throttled_since.get_or_insert_with(Instant::now).elapsed() < MAX_WAIT
+    /// Notes that a row was refused, and says whether it is to wait. Once one has waited in vain,
+    /// those behind it do not.
+    pub(super) fn is_worth_waiting(&mut self, seq: i64) -> bool {
+        self.throttled.get_or_insert_with(|| (seq, Instant::now())).1.elapsed() < MAX_WAIT
     }
 
-    /// Notes that a message has gone out, so that the next refusal gets its own wait.
-    pub(super) fn note_sent(&mut self) {
-        self.throttled_since = None;
+    /// Notes that rows have gone out. A reply needs no quota, so only the row that has waited shows
+    /// that the quota is back.
+    pub(super) fn note_sent(&mut self, seqs: &[i64]) {
+        self.throttled.take_if(|(seq, _)| seqs.contains(seq));
     }
 }
 
@@ -36,15 +38,15 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_chat_waits_three_minutes_and_again_only_after_a_success() {
-        let mut quota = PushQuota::default();
-        let start = Instant::now();
-        while quota.is_worth_waiting() {
+    async fn a_chat_waits_three_minutes_however_many_replies_go_out_meanwhile() {
+        let (mut quota, start) = (PushQuota::default(), Instant::now());
+        while quota.is_worth_waiting(1) && start.elapsed() < MAX_WAIT * 2 {
             tokio::time::sleep(PAUSE).await;
+            quota.note_sent(&[2]);
         }
         assert_eq!(start.elapsed(), Duration::from_secs(180));
-        assert!(!quota.is_worth_waiting());
-        quota.note_sent();
-        assert!(quota.is_worth_waiting());
+        assert!(!quota.is_worth_waiting(3));
+        quota.note_sent(&[1]);
+        assert!(quota.is_worth_waiting(4));
     }
 }

@@ -270,7 +270,7 @@ impl SendWorker {
         }
         if result.is_ok() {
             self.offline_pause = RETRY;
-            self.push_quota.note_sent();
+            self.push_quota.note_sent(&batch.seqs());
         }
         if result != Err(SendError::Offline) {
             let pause = if self.page.has_backlog() { Duration::ZERO } else { batch.pause };
@@ -298,7 +298,9 @@ impl SendWorker {
                 }
                 self.count_failure(batch, node, cause).await
             }
-            Err(SendError::PushThrottled(_)) if self.push_quota.is_worth_waiting() => {
+            Err(SendError::PushThrottled(_))
+                if self.push_quota.is_worth_waiting(batch.first_seq()) =>
+            {
                 self.put_back(&batch, node, SendResult::Postponed).await?;
                 Ok(Next::Wait(push_quota::PAUSE))
             }
@@ -308,6 +310,10 @@ impl SendWorker {
                     Some(_) => texts.why_reply_and_push_refused(reason),
                     None => texts.why_push_refused(reason),
                 };
+                // Each of several answers may yet go as a reply to its own question.
+                if batch.rows.len() > 1 {
+                    return self.count_failure(batch, node, cause).await;
+                }
                 self.finish(batch, node, SendResult::Failed, Outcome::Failed(cause)).await
             }
             Err(SendError::Unknown(cause)) => {

@@ -31,7 +31,7 @@ pub(super) fn command(components: Arc<Components>, group: &str) -> Arc<dyn Tool>
 
 /// An id may be typed without its platform's name.
 fn is_named(id: &str, typed: &str) -> bool {
-    id == typed || id.split_once(':').is_some_and(|(_, bare)| bare == typed)
+    id.strip_suffix(typed).is_some_and(|platform| platform.is_empty() || platform.ends_with(':'))
 }
 
 pub(crate) fn is_why(message: &Entry) -> bool {
