@@ -29,8 +29,8 @@ def report(kind, **fields):
     print(json.dumps({"report": kind, **fields}), flush=True)
 
 
-def login_on(platform, status=LoginStatus.ONLINE):
-    return Login(platform=platform, status=status, user=User(BOT, f"Vicky on {platform}"))
+def login_on(platform, status=LoginStatus.ONLINE, bot=BOT):
+    return Login(platform=platform, status=status, user=User(bot, f"Vicky on {platform}"))
 
 
 class Platforms(Adapter):
@@ -41,7 +41,7 @@ class Platforms(Adapter):
 
     def __init__(self):
         super().__init__()
-        self.logins = {name: login_on(name) for name in ["kook", "discord"]}
+        self.logins = {(name, BOT): login_on(name) for name in ["kook", "discord"]}
         self.files = {}
         self.messages = {}
         self.mishaps = deque()
@@ -58,7 +58,7 @@ class Platforms(Adapter):
         return "played"
 
     def ensure(self, platform, self_id):
-        return platform in self.logins and self_id == BOT
+        return (platform, self_id) in self.logins
 
     @staticmethod
     def proxy_urls():
@@ -82,8 +82,9 @@ class Platforms(Adapter):
                     if event["type"] == "message-created":
                         self.keep(event["login"]["platform"], {**event, **event["message"]})
                     yield Event.parse(event)
-                case {"login": platform, "status": status}:
-                    login = self.logins[platform] = login_on(platform, LoginStatus(status))
+                case {"login": platform, "status": status, **rest}:
+                    login = login_on(platform, LoginStatus(status), rest.get("bot", BOT))
+                    self.logins[platform, login.id] = login
                     fields = {"type": "login-updated", "timestamp": 0, "login": login.dump()}
                     yield Event.parse(fields)
                 case {"file": name, "data": data}:
@@ -172,7 +173,7 @@ class Platforms(Adapter):
             "user": {"id": BOT},
         }
         self.keep(request.platform, message)
-        fields = {**request.params, "platform": request.platform}
+        fields = {**request.params, "platform": request.platform, "bot": request.self_id}
         report("posted", id=message["id"], request=fields, **shown)
         return message
 

@@ -140,6 +140,9 @@ pub struct Capabilities {
     pub merges_pieces: bool,
     /// Whether a message can have only one picture. The outbox then makes a message of each.
     pub takes_one_picture: bool,
+    /// Where Markdown is formatted, each table and formula becomes a picture in a message of its own.
+    /// If that would make more messages of an answer than this, nothing is drawn. Default: no limit.
+    pub max_messages_per_answer: usize,
     /// The least time between two messages to one group.
     pub group_interval: Duration,
     /// The least time between two messages to one person.
@@ -160,6 +163,7 @@ impl Default for Capabilities {
             formats_markdown: false,
             merges_pieces: false,
             takes_one_picture: false,
+            max_messages_per_answer: usize::MAX,
             group_interval: Duration::ZERO,
             private_interval: Duration::ZERO,
             typing_lasts: None,

@@ -70,7 +70,8 @@ impl ChatLayer {
     /// `documents` reads the files that people send, and draws answers.
     pub fn new(stores: ChatStores, adapters: Vec<Arc<dyn Adapter>>, documents: Worker) -> Self {
         let documents = documents.within(DOCUMENT_TIME, DOCUMENT_MEMORY_BYTES);
-        let (settings, platforms) = (LiveSettings::default(), Platforms::new(adapters));
+        let (settings, platforms) =
+            (LiveSettings::default(), Platforms::new(adapters, &stores.state));
         let outbox = Arc::new(Outbox::new(stores.outbox));
         let log = Arc::new(ChatLog::new(stores.chat_log, settings.clone()));
         let alerts = Arc::new(Alerts::new(

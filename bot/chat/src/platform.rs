@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
-use vicky_core::ConversationId;
+use vicky_core::{ConversationId, StateStore, StoreError};
 
 use crate::{
     adapter::{Adapter, Delivery, Outgoing, SendError, UnconfirmedSend},
@@ -14,6 +14,8 @@ use crate::{
     message::Address,
 };
 
+/// Has the account that serves each chat, for the chats that several accounts could reach.
+const NAMESPACE: &str = "serving";
 const MAX_CHATS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(4095);
 /// Copies of one message reach two accounts well within this. After it, the account that served a
 /// group may have left it.
@@ -24,17 +26,19 @@ pub(crate) struct Platform {
     pub(crate) adapter: Arc<dyn Adapter>,
     /// The accounts that are connected, each with whether it is logged in.
     accounts: watch::Sender<Vec<(String, bool)>>,
-    /// The account that last heard a chat, and when.
-    serving: Mutex<LruCache<ConversationId, (String, Instant)>>,
+    /// The account that last heard a chat, and when, unless that was before this start.
+    serving: Mutex<LruCache<ConversationId, (String, Option<Instant>)>>,
+    store: Arc<dyn StateStore>,
 }
 
 impl Platform {
-    fn new(adapter: Arc<dyn Adapter>) -> Self {
+    fn new(adapter: Arc<dyn Adapter>, store: Arc<dyn StateStore>) -> Self {
         Self {
             ids: Ids::new(adapter.platform()),
             adapter,
             accounts: watch::Sender::default(),
             serving: Mutex::new(LruCache::sparse(MAX_CHATS)),
+            store,
         }
     }
 
@@ -79,17 +83,31 @@ impl Platform {
     /// now the one that serves the chat.
     pub(crate) fn note_heard(&self, chat: &ConversationId, account: &str) -> bool {
         let (mut serving, now) = (self.serving.lock(), Instant::now());
-        let (holder, heard) = serving.get_or_insert_mut(chat.clone(), || (account.to_owned(), now));
-        if holder != account
-            && chat.group_id().is_some()
-            && now - *heard < HANDOVER
-            && self.is_connected(holder)
-        {
-            return false;
+        let (holder, heard) = serving.get_or_insert_mut(chat.clone(), Default::default);
+        if holder != account {
+            let is_held =
+                heard.is_some_and(|heard| now - heard < HANDOVER) && self.is_connected(holder);
+            if is_held && chat.group_id().is_some() {
+                return false;
+            }
+            account.clone_into(holder);
+            self.store_serving(chat, account);
         }
-        account.clone_into(holder);
-        *heard = now;
+        *heard = Some(now);
         true
+    }
+
+    /// After a restart, a message that answers nobody must still go through an account that is in the chat.
+    fn store_serving(&self, chat: &ConversationId, account: &str) {
+        if self.accounts_for(chat).len() > 1 {
+            let (store, chat, account) =
+                (Arc::clone(&self.store), chat.to_string(), account.to_owned());
+            tokio::spawn(async move {
+                if let Err(error) = store.put(NAMESPACE, &chat, Some(&account)).await {
+                    tracing::warn!("the account that serves {chat} was not stored: {error}");
+                }
+            });
+        }
     }
 
     /// The connected account that last heard a chat.
@@ -128,8 +146,22 @@ impl Platform {
 pub(crate) struct Platforms(Arc<[Arc<Platform>]>);
 
 impl Platforms {
-    pub(crate) fn new(adapters: Vec<Arc<dyn Adapter>>) -> Self {
-        Self(adapters.into_iter().map(|adapter| Arc::new(Platform::new(adapter))).collect())
+    pub(crate) fn new(adapters: Vec<Arc<dyn Adapter>>, store: &Arc<dyn StateStore>) -> Self {
+        let platform = |adapter| Arc::new(Platform::new(adapter, Arc::clone(store)));
+        Self(adapters.into_iter().map(platform).collect())
+    }
+
+    /// Reads which account has served each chat before this start.
+    pub(crate) async fn load(&self) -> Result<(), StoreError> {
+        let Some(any) = self.0.first() else { return Ok(()) };
+        for (chat, account) in any.store.list(NAMESPACE, "").await? {
+            if let Ok(chat) = chat.parse()
+                && let Some(platform) = self.of(&chat)
+            {
+                platform.serving.lock().put(chat, (account, None));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Platform>> {

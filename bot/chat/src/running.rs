@@ -41,6 +41,9 @@ impl RunningChats {
         if let Err(error) = components.mutes.load().await {
             tracing::warn!("the stored mutes were not read: {error}");
         }
+        if let Err(error) = components.platforms.load().await {
+            tracing::warn!("the accounts that serve each chat were not read: {error}");
+        }
         let (mut tasks, observer) = (JoinSet::new(), Arc::default());
         for platform in components.platforms.all() {
             let (components, platform) = (Arc::clone(&components), Arc::clone(platform));

@@ -333,7 +333,8 @@ export const CHINESE = {
   "The server's models": "服务器上的模型",
   "The settings are saved.": "设置已保存。",
   "The text stays the same.": "内容没有变化。",
-  "The token was refused. Both sides must have the same.": "令牌被拒绝，两边的令牌必须一致。",
+  "The token was refused. Check the token or secret in the settings.":
+    "令牌被拒绝，请检查设置中的令牌或密钥。",
   "The transcript is saved.": "测试对话已保存。",
   "The whole request": "完整请求",
   "There are no other chats.": "没有其他对话。",

@@ -34,7 +34,7 @@ const cause = (text, detail) =>
 /** @param {Problem} problem */
 function linkCause({ kind, account, detail }) {
   const text = {
-    token: t("The token was refused. Both sides must have the same."),
+    token: t("The token was refused. Check the token or secret in the settings."),
     unreachable: t("Nothing answers at that address."),
     lost: t("The connection was lost."),
     other: t("The connection has failed."),

@@ -78,14 +78,17 @@ impl Config {
         qq_bot.chain(satori).chain(added).collect()
     }
 
-    /// Takes the platform's name off the ids that have it, because `/whoami` shows them so.
+    /// Takes the platform's name off the ids that have it, because `/whoami` shows them so. The log
+    /// also puts the kind of chat in front.
     pub(super) fn complete_platforms(&mut self) {
         for (name, lists) in self.lists_of_text_ids() {
             let prefix = format!("{name}:");
             for id in lists.into_iter().flatten() {
                 // A Chinese keyboard types the wide colon.
                 let typed = id.trim().replace('：', ":");
-                typed.strip_prefix(&prefix).unwrap_or(&typed).clone_into(id);
+                let starts = ["", "group:", "private:"].map(|kind| format!("{kind}{prefix}"));
+                let own = starts.iter().find_map(|start| typed.strip_prefix(start));
+                own.unwrap_or(&typed).clone_into(id);
             }
         }
     }

@@ -78,8 +78,9 @@ impl Config {
             return Err(("satori.maxMessageChars".to_owned(), fault));
         }
         let has_platform = |id: &str| {
-            id.split_once(':')
-                .is_some_and(|(platform, own)| !platform.is_empty() && !own.is_empty())
+            id.split_once(':').is_some_and(|(platform, own)| {
+                !platform.is_empty() && !platform.contains(char::is_uppercase) && !own.is_empty()
+            })
         };
         for (key, ids) in [
             ("adminList", &given.admin_list),
@@ -88,7 +89,7 @@ impl Config {
         ] {
             if let Some(id) = ids.iter().find(|id| *id != "*" && !has_platform(id)) {
                 let fault = format!(
-                    "`{id}` names no platform; write it as /whoami shows it, such as discord:42"
+                    "`{id}` names no platform in lower case; write it as /whoami shows it, such as discord:42"
                 );
                 return Err((format!("satori.{key}"), fault));
             }

@@ -102,7 +102,8 @@ impl TryFrom<String> for TelegramId {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match text.trim().trim_start_matches(TELEGRAM_PREFIX) {
+        let id = text.trim().trim_start_matches("group:").trim_start_matches("private:");
+        match id.trim_start_matches(TELEGRAM_PREFIX) {
             "*" => Ok(Self("*".to_owned())),
             id if let Ok(id) = id.parse::<i64>() => Ok(Self(id.to_string())),
             _ => Err(format!("`{text}` is no Telegram id; /whoami shows the number")),
@@ -132,7 +133,7 @@ impl TryFrom<String> for GroupId {
             _ if let Ok(id) = Id::try_from(text.clone()) => Ok(Self(id.as_ref().to_owned())),
             _ if split_text_id(text.trim()).is_some() => Ok(Self(text.trim().to_owned())),
             _ => Err(format!(
-                "`{text}` is no group; write 300 for QQ, or an id as /whoami shows it, such as telegram:-100123"
+                "`{text}` is no group; write 300 for QQ, or an id as /whoami shows it, such as qqbot:OPENID or telegram:-100123"
             )),
         }
     }

@@ -118,6 +118,10 @@ async fn check_names_the_bot_or_the_fault_and_shows_no_secret() {
         assert!(checked.code == code && output.contains(expected), "{key}: {output}");
         assert_no_secret(&output);
     }
+    let (home, swapped) =
+        (Home::new(), json!({ "qqBot": { "appId": APP_SECRET, "secret": APP_ID } }));
+    let shown = home.save("config.json", swapped.to_string()).run(&["config"]).await;
+    assert!(shown.out.is_empty() && shown.err.contains("are swapped"), "{shown:?}");
     assert_eq!(
         scene.qq_bot().has_admitted(1).await,
         ["identify"],

@@ -172,6 +172,18 @@ async fn markdown_falls_back_to_text_in_which_a_mention_is_a_name() {
 }
 
 #[tokio::test]
+async fn an_answer_with_many_tables_stays_within_its_replies() {
+    let scene = start(&[]).await;
+    scene.qq_bot().state.lock().refuses_push = true;
+    let section = "Some words.\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n";
+    scene.world.model.will([says(section), says(&format!("{}The end.", section.repeat(3)))]);
+    scene.member().asks("one table").hears("Some words.").await;
+    assert!(scene.member().next().await.has_picture);
+    let whole = scene.member().asks("three tables").next().await.text;
+    assert!(whole.matches("| 1 | 2 |").count() == 3 && whole.ends_with("The end."), "{whole}");
+}
+
+#[tokio::test]
 async fn no_text_becomes_a_tag_a_picture_or_a_command() {
     let scene = start(&[ECHO]).await;
     let mention = format!("<qqbot-at-user id=\"{}\" />", openid(ADMIN));

@@ -43,10 +43,29 @@ async fn a_message_that_answers_nobody_waits_for_the_login_of_its_own_platform()
         assert_eq!(news.request["referrer"], Value::Null);
     }
     server.order(json!({ "login": "kook", "status": OFFLINE }));
+    scene.world.log().has("kook:9000 (Vicky on kook, offline)").await;
     scene.admin().says("/tell group:satori:kook:6");
     scene.stays_silent().await;
     server.order(json!({ "login": "kook", "status": ONLINE }));
     assert_eq!(server.next_shown(log).await.chat, Chat::Group(6));
+}
+
+#[tokio::test]
+#[ignore = "needs a Python with tests/python/requirements.txt, named in TEST_PYTHON"]
+async fn after_a_restart_a_chat_keeps_the_login_that_has_heard_it() {
+    let mut scene =
+        start(json!({ "groupWhitelist": ["group:satori:discord:300", "discord:301"] })).await;
+    let server = scene.satori();
+    server.order(json!({ "login": "discord", "bot": "9001", "status": ONLINE }));
+    let mut event = server.event("message-created", "discord", Chat::Group(301), MEMBER);
+    event["login"]["user"]["id"] = "9001".into();
+    event["message"] = json!({ "id": "1", "content": "hello" });
+    server.order(json!({ "event": event }));
+    scene.member().says("/echo heard").hears("heard").await;
+    scene.has_stored_position().await;
+    scene.restart(Signal::TERM).await;
+    scene.admin().says("/tell group:satori:discord:301");
+    assert_eq!(scene.person(MEMBER, Chat::Group(301)).next_shown().await.request["bot"], "9001");
 }
 
 #[tokio::test]
@@ -133,6 +152,7 @@ async fn check_names_the_logins_or_the_fault_and_shows_no_secret() {
         ("token", json!(format!("{SATORI_TOKEN}x")), 1, "does not accept the token"),
         ("token", json!(""), 1, "does not accept the token"),
         ("groupWhitelist", json!([300]), 1, "`300` names no platform"),
+        ("groupWhitelist", json!(["Discord:300"]), 1, "in lower case"),
         ("adminList", json!(["discord:*"]), 1, "every stranger an admin"),
         ("maxMessageChars", json!(0), 1, "at least 100"),
     ] {

@@ -81,6 +81,8 @@ impl Adapter for QqBot {
             max_chars: MAX_CHARS,
             formats_markdown: true,
             takes_one_picture: true,
+            // QQ takes four or five replies, and a tool may have used one.
+            max_messages_per_answer: 3,
             ..self.link.capabilities()
         }
     }

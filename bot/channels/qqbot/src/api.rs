@@ -63,6 +63,9 @@ impl Api {
         if secret.is_empty() {
             return Err(fault("qqBot.secret must be the bot's AppSecret from q.qq.com"));
         }
+        if secret.parse::<u64>().is_ok() && app_id.parse::<u64>().is_err() {
+            return Err(fault("qqBot.appId and qqBot.secret are swapped; the AppID is the number"));
+        }
         let base = web_url(&config.api_url)
             .ok_or_else(|| fault("qqBot.apiUrl must start with http:// or https://"))?;
         let http = ApiClient::new(TITLE, base, Some(no_proxy()), secret);

@@ -161,6 +161,7 @@ fn note_login(api: &Api, event: &Value, events: &EventSender) -> Option<Login> {
         logins.extend((kind != "login-removed").then(|| login.clone()));
         drop(logins);
         report_logins(api, events);
+        tracing::info!("{TITLE} now has {}", describe_logins(api));
     }
     Some(login)
 }

@@ -38,11 +38,14 @@ impl AnswerWriter {
     pub(crate) async fn write(&self, answer: Markdown) -> Vec<Payload> {
         let style = self.components.settings.now().replies_in(&self.chat());
         let capabilities = self.platform.adapter.capabilities();
-        let sections = if style.draws {
+        let mut sections = if style.draws {
             self.draw(&answer, !capabilities.formats_markdown).await
         } else {
             Vec::new()
         };
+        if sections.len() > capabilities.max_messages_per_answer {
+            sections.clear();
+        }
         let has_pictures = sections.iter().any(|section| matches!(section, Drawn::Picture(_)));
         if capabilities.formats_markdown && (has_pictures || answer.has_marks()) {
             // Formatted text cannot hold a mention, and reaching someone matters more than bold words.

@@ -301,6 +301,10 @@ impl SendWorker {
             Err(SendError::PushThrottled(_))
                 if self.push_quota.is_worth_waiting(batch.first_seq()) =>
             {
+                tracing::info!(
+                    "sending to {} waits for its quota of pushes",
+                    self.queue.conversation
+                );
                 self.put_back(&batch, node, SendResult::Postponed).await?;
                 Ok(Next::Wait(push_quota::PAUSE))
             }
