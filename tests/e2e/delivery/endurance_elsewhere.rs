@@ -14,6 +14,9 @@ use crate::{
 };
 
 const FIRST_GROUP: i64 = 300;
+/// satori-python keeps 100 events, and delivers ten a second again. The bot lives too briefly between
+/// two kills to keep up with that, so it gets time to catch up before the server drops any.
+const KILLS_PER_CATCH_UP: u64 = 12;
 
 /// Has the next send hang, just after or just before its delivery.
 fn aim_at_next_send(scene: &Scene, is_delivered: bool) {
@@ -49,6 +52,16 @@ fn posted(scene: &Scene) -> Vec<(Option<usize>, String)> {
         if let Chat::Group(group) = chat { Some((group - FIRST_GROUP) as usize) } else { None }
     };
     shown.into_iter().map(|message| (number(message.chat), message.text)).collect()
+}
+
+/// Starts the bot, and waits until it has read all that was posted while it was down.
+async fn start_and_catch_up(scene: &mut Scene) {
+    let private_answers =
+        |scene: &Scene| posted(scene).iter().filter(|(group, _)| group.is_none()).count();
+    let earlier = private_answers(scene);
+    scene.private(ADMIN).says("/reminders");
+    scene.start_again().await;
+    eventually(|| scene.world.log().text(), || private_answers(scene) > earlier).await;
 }
 
 /// Checks that no kill leaves a chat with two sends in doubt, and that nothing is doubled. Gives the
@@ -91,14 +104,13 @@ async fn kill_under_load(platform: Platform, kills: u64) -> (Tally, usize) {
         let chats = BTreeSet::from_iter(sending.iter().map(|send| send.split(' ').next()));
         assert_eq!(chats.len(), sending.len(), "a chat has two sends in doubt: {sending:?}");
         in_doubt.extend(sending);
-        if kill == kills {
-            // An empty inbox proves nothing until the bot has read the last event.
-            scene.private(ADMIN).says("/reminders");
+        // At the end, an empty inbox proves nothing until the bot has read the last event.
+        if kill == kills || platform == Platform::Satori && kill % KILLS_PER_CATCH_UP == 0 {
+            start_and_catch_up(&mut scene).await;
+        } else {
+            scene.start_again().await;
         }
-        scene.start_again().await;
     }
-    let has_read_all = || posted(&scene).iter().any(|(group, _)| group.is_none());
-    eventually(|| scene.world.log().text(), has_read_all).await;
     let tables = tables(&scene.world);
     assert_eq!(tables.drain().await, [""; 0], "the bot has not finished these");
 
@@ -126,6 +138,7 @@ async fn a_kill_on_telegram_leaves_at_most_one_send_per_chat_in_doubt() {
 #[ignore = "takes a minute, and needs a Python with tests/python/requirements.txt, named in TEST_PYTHON"]
 async fn a_kill_on_satori_leaves_at_most_one_send_per_chat_in_doubt() {
     let (tally, unknown) = kill_under_load(Platform::Satori, 48).await;
+    assert!(tally.has_stored_all(), "a resume has missed events");
     assert!(tally.lost.len() <= unknown, "{:?}", tally.lost);
 }
 
