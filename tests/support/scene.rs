@@ -8,7 +8,7 @@ use super::{
     eventually,
     model::says,
     peer::{BOT, Chat, Peer, at, image, quote, text},
-    program::Process,
+    program::{Home, Process},
     qq_bot::{ACCESS_TOKEN, APP_ID, APP_SECRET, QqApi, openid},
     said::{Said, Shown},
     satori::{SATORI_TOKEN, SatoriServer},
@@ -105,6 +105,17 @@ pub(crate) fn assert_no_secret(text: &str) {
     for secret in [TELEGRAM_SECRET, APP_SECRET, ACCESS_TOKEN, SATORI_TOKEN] {
         assert!(!text.contains(secret), "{secret} is in:\n{text}");
     }
+}
+
+/// Asserts that `check --connect` ends with `code` and says `expected` for these settings, and that
+/// neither it nor `config` shows a secret.
+pub(crate) async fn assert_check_says(settings: &Value, code: i32, expected: &str) {
+    let home = Home::new();
+    home.save("config.json", settings.to_string());
+    let (checked, shown) = (home.run(&["check", "--connect"]).await, home.run(&["config"]).await);
+    let report = [checked.out, checked.err].concat();
+    assert!(checked.code == code && report.contains(expected), "{settings}: {report}");
+    assert_no_secret(&[report, shown.out, shown.err].concat());
 }
 
 pub(crate) struct Scene {

@@ -110,13 +110,7 @@ async fn check_names_the_bot_or_the_fault_and_shows_no_secret() {
             "baseUrl": scene.world.model.url, "apiKey": KEY, "model": "test", "qqBot": qq_bot_settings(scene.qq_bot()),
         });
         settings["qqBot"][key] = value;
-        let home = Home::new();
-        home.save("config.json", settings.to_string());
-        let (checked, shown) =
-            (home.run(&["check", "--connect"]).await, home.run(&["config"]).await);
-        let output = [checked.out, checked.err, shown.out, shown.err].concat();
-        assert!(checked.code == code && output.contains(expected), "{key}: {output}");
-        assert_no_secret(&output);
+        assert_check_says(&settings, code, expected).await;
     }
     let (home, swapped) =
         (Home::new(), json!({ "qqBot": { "appId": APP_SECRET, "secret": APP_ID } }));

@@ -160,12 +160,6 @@ async fn check_names_the_logins_or_the_fault_and_shows_no_secret() {
         let mut settings =
             json!({ "baseUrl": model.url, "apiKey": KEY, "model": "test", "satori": channel });
         settings["satori"][key] = value;
-        let home = Home::new();
-        home.save("config.json", settings.to_string());
-        let (checked, shown) =
-            (home.run(&["check", "--connect"]).await, home.run(&["config"]).await);
-        let output = [checked.out, checked.err, shown.out, shown.err].concat();
-        assert!(checked.code == code && output.contains(expected), "{key}: {output}");
-        assert_no_secret(&output);
+        assert_check_says(&settings, code, expected).await;
     }
 }

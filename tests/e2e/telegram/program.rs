@@ -193,7 +193,7 @@ async fn the_status_says_whether_telegram_is_connected() {
 
 #[tokio::test]
 async fn check_asks_telegram_and_names_each_mistake() {
-    let (home, api, model) = (Home::new(), BotApi::start().await, Model::start().await);
+    let (api, model) = (BotApi::start().await, Model::start().await);
     model.always(|_| says("ok"));
     api.state.lock().has_privacy_mode = true;
     for (key, value, code, expected) in [
@@ -209,11 +209,7 @@ async fn check_asks_telegram_and_names_each_mistake() {
         let mut telegram = telegram_settings(&api);
         telegram[key] = value;
         let settings = json!({ "baseUrl": model.url, "apiKey": KEY, "telegram": telegram });
-        let checked =
-            home.save("config.json", settings.to_string()).run(&["check", "--connect"]).await;
-        let report = format!("{}{}", checked.out, checked.err);
-        assert!(checked.code == code && report.contains(expected), "{key}: {checked:?}");
-        assert!(!report.contains(TELEGRAM_SECRET), "{report}");
+        assert_check_says(&settings, code, expected).await;
     }
     assert!(api.calls("getUpdates").is_empty(), "a check must not disturb the running bot");
 }

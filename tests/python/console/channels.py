@@ -2,7 +2,7 @@
 
 import sys
 
-from driver import ask_for, click, expect, shows, signed_in, visit
+from driver import ask_for, click, connect_after_a_wrong_token, expect, shows, signed_in, visit
 
 link, app_id, secret, satori_url, satori_token = sys.argv[1:]
 
@@ -18,12 +18,7 @@ with signed_in(link) as page:
     shows(channel, f"{app_id} · online")
 
     channel.get_by_label("Channel").select_option("satori")
-    channel.get_by_label("Address").fill(satori_url)
-    channel.get_by_label("Token").fill("mistyped")
-    click(channel, "Connect")
-    shows(channel, "The token was refused.")
-    channel.get_by_label("Token").fill(satori_token)
-    click(channel, "Connect")
+    connect_after_a_wrong_token(channel, satori_url, satori_token)
     shows(channel, "discord:9000 · online")
 
     click(admin, "Make a pairing code")

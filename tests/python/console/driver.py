@@ -76,6 +76,16 @@ def shows(place, words):
     expect(place.get_by_text(words).first).to_be_visible()
 
 
+def connect_after_a_wrong_token(channel, address, token):
+    """Fills in the guide's step for a channel, where a mistyped token must be refused first."""
+    channel.get_by_label("Address").fill(address)
+    channel.get_by_label("Token").fill("mistyped")
+    click(channel, "Connect")
+    shows(channel, "The token was refused.")
+    channel.get_by_label("Token").fill(token)
+    click(channel, "Connect")
+
+
 @contextmanager
 def failing(page, method, pattern):
     """These requests get no answer meanwhile."""

@@ -2,7 +2,7 @@
 
 import sys
 
-from driver import ask_for, click, expect, shows, signed_in, visit
+from driver import ask_for, click, connect_after_a_wrong_token, expect, shows, signed_in, visit
 
 link, model_url, key, peer_url, token = sys.argv[1:]
 
@@ -23,12 +23,7 @@ with signed_in(link) as page:
     click(model, "Test and save")
     shows(model, "large has answered, and is saved.")
 
-    channel.get_by_label("Address").fill(peer_url)
-    channel.get_by_label("Token").fill("mistyped")
-    click(channel, "Connect")
-    shows(channel, "The token was refused.")
-    channel.get_by_label("Token").fill(token)
-    click(channel, "Connect")
+    connect_after_a_wrong_token(channel, peer_url, token)
     shows(channel, "3000000001 · online")
 
     click(admin, "Make a pairing code")

@@ -11,7 +11,7 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 use vicky_chat::{
     Address, Chat, Delivery, Outgoing, SendError, UnconfirmedSend,
-    link::{Media, PlatformError, text_at},
+    link::{Media, PlatformError, first_text, text_at},
 };
 use vicky_core::Segment;
 
@@ -139,10 +139,11 @@ impl Sender {
             Err(PlatformError::Refused { code: DUPLICATE, .. }) => return Ok(None),
             result => result?,
         };
-        let (id, index) = (text_at(&posted, "/id"), text_at(&posted, "/ext_info/ref_idx"));
-        let index = if index.is_empty() { id } else { index };
-        self.0.lock().put(index.to_owned(), id.to_owned());
-        Ok(Some(index.to_owned()).filter(|index| !index.is_empty()))
+        let Some(index) = first_text(&posted, &["/ext_info/ref_idx", "/id"]) else {
+            return Ok(None);
+        };
+        self.0.lock().put(index.to_owned(), text_at(&posted, "/id").to_owned());
+        Ok(Some(index.to_owned()))
     }
 
     pub(crate) async fn recall(&self, api: &Api, chat: &Chat, index: &str) -> Result<(), String> {

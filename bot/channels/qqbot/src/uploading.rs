@@ -81,7 +81,10 @@ async fn upload_in_parts(
 ) -> Result<Value, PlatformError> {
     let bytes = file.bytes.as_slice();
     let (md5, sha1) = (hash::<Md5>(bytes).await, hash::<Sha1>(bytes).await);
-    let md5_of_start = hash::<Md5>(bytes.get(..HASHED_START_BYTES).unwrap_or(bytes)).await;
+    let md5_of_start = match bytes.get(..HASHED_START_BYTES) {
+        Some(start) => hash::<Md5>(start).await,
+        None => md5.clone(),
+    };
     let description = json!({
         "file_type": file_type(kind), "file_name": file.name, "file_size": bytes.len(),
         "md5": md5, "sha1": sha1, "md5_10m": md5_of_start,

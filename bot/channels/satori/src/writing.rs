@@ -1,6 +1,6 @@
 //! Writes a message's content. Only its segments become elements, and never its text.
 
-use html_escape::{encode_double_quoted_attribute as quoted, encode_text};
+use html_escape::encode_double_quoted_attribute as quoted;
 use vicky_chat::{
     MAX_IMAGE_BYTES, Outgoing, SendError,
     link::{Downloads, Media, PlatformError, TRANSFER_TIMEOUT, Upload, UploadKind, break_marks},
@@ -65,7 +65,7 @@ fn escaped(text: &str, login: &Login) -> String {
     let mut lines = text.split('\n').peekable();
     let mut content = String::new();
     while let Some(line) = lines.next() {
-        content += &encode_text(line).replace('"', "&quot;");
+        content += &quoted(line);
         if let Some(next) = lines.peek() {
             let is_at_risk = line.trim().is_empty() || next.trim().is_empty();
             content += if is_at_risk { "<br/>" } else { "\n" };
